@@ -1,0 +1,1 @@
+"""Pure decisions about who sees what. No I/O."""

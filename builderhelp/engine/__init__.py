@@ -1,0 +1,1 @@
+"""The catalog, running a tool, assembling a packet, and freshness."""

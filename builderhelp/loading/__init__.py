@@ -1,0 +1,1 @@
+"""Settings, sources, policies and plugins, read into one snapshot."""

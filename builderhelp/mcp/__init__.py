@@ -1,0 +1,1 @@
+"""The wire: messages, validation, methods, listening and older clients. No I/O."""

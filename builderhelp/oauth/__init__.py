@@ -1,0 +1,1 @@
+"""Token checks and the authorization server."""

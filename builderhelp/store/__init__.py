@@ -1,0 +1,1 @@
+"""Tables, migrations and the change feed, on SQLite or PostgreSQL."""

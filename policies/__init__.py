@@ -1,0 +1,1 @@
+"""The default roles and their test cases, which init copies into a site."""
