@@ -1,0 +1,59 @@
+"""Which fields of a row a caller sees."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from builderhelp.access.rows import PUBLIC_RECORD_SCOPES, Sight
+from builderhelp.api.marks import OPEN
+
+FieldKind = Literal["text", "number", "date", "boolean", "unknown"]
+
+PERSONAL = "personal"
+PRICE = "price"
+COST = "cost"
+
+
+class Field(Struct, frozen=True):
+    name: str
+    kind: FieldKind = "unknown"
+    label: str | None = None
+    description: str = ""
+
+
+def readable_labels(role_labels: frozenset[str], sight: Sight, suppressed: bool) -> frozenset[str]:
+    labels = role_labels | {OPEN}
+    if sight is Sight.PASSED_ON:
+        labels -= {PERSONAL, PRICE}
+    if suppressed:
+        labels -= {PERSONAL}
+    return labels
+
+
+def label_of(field: Field, scope: str) -> str:
+    """Outside the public record, a number that nobody labelled may be what the builder paid."""
+    if field.label is not None:
+        return field.label
+    return COST if field.kind == "number" and scope not in PUBLIC_RECORD_SCOPES else OPEN
+
+
+def hides_numbers(field: Field, scope: str, labels: frozenset[str]) -> bool:
+    """Whether a field of unknown kind shows only while its value is not a number."""
+    return field.kind == "unknown" and label_of(Field(field.name, "number", field.label), scope) not in labels
+
+
+def judge_field(
+    field: Field, scope: str, labels: frozenset[str], sight: Sight, customer_field: str | None
+) -> tuple[bool, str]:
+    """Whether a field shows to one who reads `labels`, and why."""
+    if field.name == customer_field and sight is not Sight.WHOLE:
+        return False, "it names another customer"
+    label = label_of(field, scope)
+    if label == OPEN:
+        return True, "it has no label"
+    basis = f'it is labelled "{label}"' if field.label else f'an unlabelled number counts as "{label}"'
+    return (
+        (True, f"{basis}, which the caller reads")
+        if label in labels
+        else (False, f"{basis}, which is withheld")
+    )

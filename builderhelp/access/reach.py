@@ -1,0 +1,112 @@
+"""Which parcels and customers a caller reaches."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+
+from msgspec import Struct
+
+from builderhelp.access.roles import Identity, Role
+
+
+class Link(Struct, frozen=True):
+    """A customer holds a parcel from `since` up to, but not on, `until`."""
+
+    customer: str
+    parcel: str
+    since: date | None = None
+    until: date | None = None
+
+    def has_begun(self, today: date) -> bool:
+        return self.since is None or self.since <= today
+
+    def is_current(self, today: date) -> bool:
+        return self.has_begun(today) and (self.until is None or today < self.until)
+
+
+class Grant(Struct, frozen=True):
+    """A person or client may act for one customer, or see one parcel."""
+
+    subject: str
+    customer: str | None = None
+    parcel: str | None = None
+    expires_at: float | None = None
+
+
+class Standing(Struct, frozen=True, gc=False):
+    """How a caller stands to one parcel."""
+
+    current: bool  # False for a former owner
+    customers: frozenset[str] = frozenset()  # the caller's customers who hold it, or held it
+    predecessors: frozenset[str] = frozenset()  # those who held it before a current one of them
+
+
+FULL_STANDING = Standing(current=True)
+
+
+class Reach(Struct, frozen=True, gc=False):
+    everything: bool
+    customers: frozenset[str] = frozenset()
+    parcels: Mapping[str, Standing] = {}
+    valid_until: float = math.inf
+
+    def standing(self, parcel: str) -> Standing | None:
+        return FULL_STANDING if self.everything else self.parcels.get(parcel)
+
+    def has_customer(self, customer: str | None) -> bool:
+        return self.everything or customer in self.customers
+
+    def has_record(self, parcel: str | None, customer: str | None) -> bool:
+        """Whether a record about this parcel, this customer, or both, is within reach."""
+        standing = FULL_STANDING if parcel is None else self.standing(parcel)
+        if standing is None:
+            return False
+        return standing.current if customer is None else self.has_customer(customer)
+
+
+def reaches_everything(role: Role, identity: Identity) -> bool:
+    # A token that names customers is held to them, whatever its role.
+    return role.reach == "all" and not identity.customers
+
+
+def live_grants(role: Role, grants: Iterable[Grant], now: float) -> list[Grant]:
+    return [
+        grant
+        for grant in grants
+        if (grant.expires_at is None or now < grant.expires_at)
+        and (grant.parcel is None or role.reach != "own")
+    ]
+
+
+def customers_of(identity: Identity, grants: Iterable[Grant]) -> frozenset[str]:
+    return identity.customers.union(grant.customer for grant in grants if grant.customer is not None)
+
+
+def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[Link], today: date) -> Reach:
+    """The reach of live `grants`. `links` holds every link of each parcel that their customers are linked to."""
+    customers = customers_of(identity, grants)
+    granted = {grant.parcel for grant in grants if grant.parcel is not None}
+    by_parcel: defaultdict[str, list[Link]] = defaultdict(list)
+    for link in links:
+        if link.has_begun(today):
+            by_parcel[link.parcel].append(link)
+
+    parcels = dict.fromkeys(granted, FULL_STANDING)
+    for parcel, begun in by_parcel.items():
+        own = [link for link in begun if link.customer in customers]
+        held = [link for link in own if link.is_current(today)]
+        if own:
+            parcels[parcel] = Standing(
+                current=bool(held) or parcel in granted,
+                customers=frozenset(link.customer for link in own),
+                predecessors=frozenset(
+                    other.customer for other in begun if any(_precedes(other, link, today) for link in held)
+                ),
+            )
+    expiries = [grant.expires_at for grant in grants if grant.expires_at is not None]
+    return Reach(False, customers, parcels, min(expiries, default=math.inf))
+
+
+def _precedes(other: Link, current: Link, today: date) -> bool:
+    return not other.is_current(today) or (other.since or date.min) < (current.since or date.min)

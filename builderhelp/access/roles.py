@@ -1,0 +1,33 @@
+"""Roles, and what a token says of its bearer."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+RoleReach = Literal["all", "own", "granted"]
+
+
+class Role(Struct, frozen=True, kw_only=True):
+    name: str
+    reach: RoleReach
+    scopes: frozenset[str]
+    labels: frozenset[str]
+    description: str = ""
+
+
+class Identity(Struct, frozen=True, kw_only=True):
+    """A verified token's claims. They grant nothing until they meet the current policies and grants."""
+
+    subject: str
+    client_id: str
+    role: str
+    expires_at: float
+    scopes: frozenset[str] | None = None  # None follows the role, whatever it comes to hold
+    customers: frozenset[str] = frozenset()
+    issued_at: float = 0.0
+    token_id: str = ""
+    family: str = ""  # shared by the tokens of one sign-in, so that they can be revoked together
+
+
+def effective_scopes(role: Role, identity: Identity) -> frozenset[str]:
+    return role.scopes if identity.scopes is None else role.scopes & identity.scopes

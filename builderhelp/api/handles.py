@@ -1,0 +1,143 @@
+"""Handles: a plugin's only way to records, each already bound to the caller."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal, TypeVar
+
+from builderhelp.api.caller import Caller
+from builderhelp.api.questions import Question
+from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, RowFilter, Section
+from builderhelp.api.tables import Database
+
+T = TypeVar("T")
+ListName = Literal["tools", "prompts", "resources"]
+
+
+class Handle(ABC):
+    """A parcel or customer that the caller is known to reach. It works only during its call."""
+
+    __slots__ = ()
+    id: str
+
+    @abstractmethod
+    async def rows(self, section: str) -> list[Row]:
+        """Every row of a section that the caller may see: none if they may not read it.
+
+        Raises `Unavailable` if its source is down.
+        """
+
+    @abstractmethod
+    async def section(self, name: str, cursor: str | None = None, only: RowFilter | None = None) -> Section:
+        """One page of a section."""
+
+    @abstractmethod
+    async def sections(
+        self, names: Sequence[str] | None = None, size: int = RESULT_BYTES
+    ) -> dict[str, Section]:
+        """The sections that the caller may read, loaded at once and cut to about `size` bytes in all."""
+
+
+class Parcel(Handle):
+    """As a parameter, this becomes the argument `parcel_id`. `id` is the full id, `JURISDICTION:ID`."""
+
+    __slots__ = ()
+
+    @property
+    def jurisdiction(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def local_id(self) -> str:
+        return self.id.partition(":")[2]
+
+    @abstractmethod
+    async def packet(self, sections: Sequence[str] | None = None, size: int = RESULT_BYTES) -> Packet:
+        """The owner packet."""
+
+    @abstractmethod
+    async def customer_ids(self) -> list[str]:
+        """The customers who hold the parcel today, of those that the caller reaches."""
+
+
+class Customer(Handle):
+    """As a parameter, this becomes the argument `customer_id`."""
+
+    __slots__ = ()
+    name: str
+
+    @abstractmethod
+    async def parcel_ids(self) -> list[str]:
+        """The parcels that the customer holds or once held, in a stable order."""
+
+
+class Context(ABC):
+    """The call in progress. As a parameter, it is filled in by the server."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def caller(self) -> Caller: ...
+
+    @property
+    @abstractmethod
+    def today(self) -> date:
+        """In the site's time zone."""
+
+    @property
+    @abstractmethod
+    def database(self) -> Database:
+        """For the plugin's own `Tables`."""
+
+    @abstractmethod
+    async def parcel(self, parcel_id: str) -> Parcel:
+        """Raises `NotFound` for a parcel that is unknown or out of reach."""
+
+    @abstractmethod
+    async def customer(self, customer_id: str) -> Customer:
+        """Raises `NotFound` for a customer who is unknown or out of reach."""
+
+    @abstractmethod
+    def reaches(self, parcel_id: str | None, customer_id: str | None) -> bool:
+        """Whether the caller may see a record of this customer's on this parcel. Either may be None."""
+
+    @abstractmethod
+    async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
+        """Searches the parcels in reach, by the fields that the caller may see."""
+
+    @abstractmethod
+    def cursor(self, purpose: str, position: object) -> str:
+        """Seals a position in a listing, so that any worker can continue it, for this caller alone."""
+
+    @abstractmethod
+    def position(self, purpose: str, cursor: str, kind: type[T]) -> T:
+        """Opens a `cursor` made for the same purpose, or raises `ToolError`."""
+
+    @abstractmethod
+    async def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Tells the client how far the call has come, if it asked to know."""
+
+    @abstractmethod
+    def can_ask(self, question: Question) -> bool:
+        """Whether this client can answer such a question."""
+
+    @abstractmethod
+    async def ask(self, **questions: Question) -> dict[str, Any]:
+        """The client's answers, by the same names.
+
+        Until all are in, this ends the call, and the client calls again: the function then runs
+        from its start. So ask before writing anything.
+        """
+
+    @abstractmethod
+    async def announce_parcel(self, parcel_id: str, section: str, customer_id: str | None = None) -> None:
+        """Tells the subscribers who can see it that a section of this parcel has changed."""
+
+    @abstractmethod
+    async def announce_resource(self, uri: str) -> None:
+        """Tells a resource's subscribers that it has changed."""
+
+    @abstractmethod
+    async def announce_catalog(self, changed: ListName) -> None:
+        """Has every worker call the plugins' hooks again, then tells those who listen to that list."""

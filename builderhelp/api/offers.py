@@ -1,0 +1,151 @@
+"""The decorators that turn a typed async function into a tool, a lookup, a resource or a prompt."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import date
+from typing import Any, Literal, TypedDict, Unpack
+
+from msgspec import Struct
+
+from builderhelp.api.durations import seconds
+from builderhelp.api.handles import Context
+
+Function = Callable[..., Awaitable[Any]]
+Completer = Callable[[Context, str], Awaitable[Sequence[str]]]
+Ownership = Literal["parcel", "customer", "inherited"]
+
+
+class Deprecation(Struct, frozen=True, forbid_unknown_fields=True):
+    """Notice that a tool will go: on `removal`, or 12 months after `since`."""
+
+    since: date
+    replacement: str | None = None
+    removal: date | None = None
+
+
+class Offer(Struct, frozen=True, kw_only=True):
+    function: Function
+    name: str
+    description: str
+    scope: str | None
+    title: str | None = None
+    only_for: Sequence[str] | None = None
+    unconfined: bool = False
+    former_owners: bool = False
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Awaitable[Any]:
+        return self.function(*arguments, **keywords)
+
+
+class Tool(Offer, frozen=True, kw_only=True):
+    read_only: bool
+    destructive: bool
+    idempotent: bool
+    input_schema: Mapping[str, Any] | None
+    deprecated: Deprecation | None
+
+
+class Lookup(Offer, frozen=True, kw_only=True):
+    section: str
+    rows: Ownership | None
+    fresh_for: float
+    sums: Sequence[str]
+    deprecated: Deprecation | None
+
+
+class Resource(Offer, frozen=True, kw_only=True):
+    uri: str
+    mime_type: str | None
+    fresh_for: float | None
+    public: bool
+    complete: Mapping[str, Completer]
+
+
+class Prompt(Offer, frozen=True, kw_only=True):
+    complete: Mapping[str, Completer]
+
+
+class Options(TypedDict, total=False):
+    """What every decorator takes."""
+
+    name: str  # the function's, unless given
+    description: str  # its docstring, unless given
+    title: str
+    only_for: Sequence[str]  # customer ids; to other customers it does not exist
+    unconfined: bool  # must be declared by a function that needs neither a Parcel nor a Customer
+    former_owners: bool  # lets a former owner pass a parcel: for functions that read through the handle alone
+
+
+def _offer(function: Function, scope: str | None, options: Options) -> dict[str, Any]:
+    described = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
+    return {"function": function, "scope": scope, **described, **options}
+
+
+def lookup(
+    *,
+    scope: str,
+    section: str | None = None,
+    rows: Ownership | None = None,
+    fresh_for: str = "0s",
+    sums: Sequence[str] = (),
+    deprecated: Deprecation | None = None,
+    **options: Unpack[Options],
+) -> Callable[[Function], Lookup]:
+    """A tool and a packet section, from a function that takes a handle and returns a list of structs."""
+    return lambda function: Lookup(
+        section=section or options.get("name", function.__name__).removeprefix("get_"),
+        rows=rows,
+        fresh_for=seconds(fresh_for),
+        sums=sums,
+        deprecated=deprecated,
+        **_offer(function, scope, options),
+    )
+
+
+def tool(
+    *,
+    scope: str | None,
+    read_only: bool = False,
+    destructive: bool | None = None,
+    idempotent: bool = False,
+    input_schema: Mapping[str, Any] | None = None,
+    deprecated: Deprecation | None = None,
+    **options: Unpack[Options],
+) -> Callable[[Function], Tool]:
+    """A tool that is not a lookup. With `scope=None` every token has it."""
+    return lambda function: Tool(
+        read_only=read_only,
+        destructive=not read_only if destructive is None else destructive,
+        idempotent=idempotent,
+        input_schema=input_schema,
+        deprecated=deprecated,
+        **_offer(function, scope, options),
+    )
+
+
+def resource(
+    uri: str,
+    *,
+    scope: str | None,
+    mime_type: str | None = None,
+    fresh_for: str | None = None,
+    public: bool = False,
+    complete: Mapping[str, Completer] | None = None,
+    **options: Unpack[Options],
+) -> Callable[[Function], Resource]:
+    """A resource, or a template if the URI holds `{variables}`; `{+path}` may hold slashes."""
+    return lambda function: Resource(
+        uri=uri,
+        mime_type=mime_type,
+        fresh_for=None if fresh_for is None else seconds(fresh_for),
+        public=public,
+        complete=complete or {},
+        **_offer(function, scope, options),
+    )
+
+
+def prompt(
+    *, scope: str | None, complete: Mapping[str, Completer] | None = None, **options: Unpack[Options]
+) -> Callable[[Function], Prompt]:
+    """A prompt, from a function that returns text or a list of messages."""
+    return lambda function: Prompt(complete=complete or {}, **_offer(function, scope, options))

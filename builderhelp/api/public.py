@@ -1,0 +1,66 @@
+"""Every name that `from builderhelp import ...` gives a plugin."""
+
+from builderhelp.api.caller import Caller
+from builderhelp.api.content import Audio, Content, Contents, Embedded, Image, Link, Message, Text
+from builderhelp.api.drivers import Driver
+from builderhelp.api.errors import NotFound, SiteError, ToolError, Unavailable
+from builderhelp.api.handles import Context, Customer, Parcel
+from builderhelp.api.hooks import API_VERSION, CallRecord, hookimpl
+from builderhelp.api.ids import field_name
+from builderhelp.api.marks import describe, header, label
+from builderhelp.api.offers import Deprecation, Lookup, Prompt, Resource, Tool, lookup, prompt, resource, tool
+from builderhelp.api.questions import Form, Roots, Sample, Visit
+from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatch, ParcelMatches, Row, RowFilter, Section
+from builderhelp.api.secrets import Secret
+from builderhelp.api.tables import Database, Statements, Tables
+
+__all__ = [
+    "API_VERSION",
+    "RESULT_BYTES",
+    "Audio",
+    "CallRecord",
+    "Caller",
+    "Content",
+    "Contents",
+    "Context",
+    "Customer",
+    "Database",
+    "Deprecation",
+    "Driver",
+    "Embedded",
+    "Form",
+    "Image",
+    "Link",
+    "Lookup",
+    "Message",
+    "NotFound",
+    "Packet",
+    "Parcel",
+    "ParcelMatch",
+    "ParcelMatches",
+    "Prompt",
+    "Resource",
+    "Roots",
+    "Row",
+    "RowFilter",
+    "Sample",
+    "Secret",
+    "Section",
+    "SiteError",
+    "Statements",
+    "Tables",
+    "Text",
+    "Tool",
+    "ToolError",
+    "Unavailable",
+    "Visit",
+    "describe",
+    "field_name",
+    "header",
+    "hookimpl",
+    "label",
+    "lookup",
+    "prompt",
+    "resource",
+    "tool",
+]

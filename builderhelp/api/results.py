@@ -1,0 +1,65 @@
+"""The shapes in which records reach a caller."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["ok", "empty", "truncated", "unavailable", "not_covered"]
+Row = dict[str, Any]
+
+# A result is sent twice, as text and as structure, and both together stay under 25,000 tokens.
+RESULT_BYTES = 28_000
+
+
+class Section(Struct, omit_defaults=True, gc=False):
+    """One kind of record, cut to what the caller may see.
+
+    `rows` are encoded for sending; a plugin that wants their values calls a handle's `rows`.
+    """
+
+    status: Status
+    rows: list[Any]
+    source: str
+    as_of: str
+    total: int | None = None
+    next_cursor: str | None = None
+    reason: str | None = None
+    sums: dict[str, Decimal] | None = None
+    stale: bool | None = None
+
+
+class Packet(Struct, omit_defaults=True, gc=False):
+    """Everything that the caller may know of one parcel."""
+
+    parcel_id: str
+    sections: dict[str, Section]
+    note: str | None = None
+
+
+class RowFilter(Struct, frozen=True, kw_only=True):
+    """Narrows a section to rows with given values, and to a range of one date field."""
+
+    where: Mapping[str, str | float | bool] | None = None
+    date_field: str | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+class ParcelMatch(Struct, omit_defaults=True):
+    """A parcel in the caller's reach."""
+
+    parcel_id: str
+    customer_ids: list[str]
+    customer_names: list[str] | None = None
+    fields: dict[str, str] | None = None
+
+
+class ParcelMatches(Struct, omit_defaults=True):
+    """One page of parcels, the best match first."""
+
+    parcels: list[ParcelMatch]
+    next_cursor: str | None = None
+    note: str | None = None

@@ -1,0 +1,36 @@
+"""Tables of a plugin's own, kept in the site's store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from msgspec import Struct
+
+
+class Tables(Struct, frozen=True):
+    """A plugin's migrations, oldest first, each a list of statements that run once in one transaction.
+
+    Only ever append. The SQL must suit both SQLite and PostgreSQL.
+    """
+
+    name: str
+    migrations: Sequence[Sequence[str]]
+
+
+class Statements(ABC):
+    @abstractmethod
+    async def fetch(self, sql: str, /, **parameters: Any) -> Sequence[Sequence[Any]]:
+        """Runs one statement with `:name` parameters, and returns its rows, if any."""
+
+
+class Database(Statements):
+    """Outside a transaction, `fetch` only reads."""
+
+    @abstractmethod
+    async def fetch_few(self, sql: str, /, **parameters: Any) -> Sequence[Sequence[Any]]:
+        """`fetch` for an indexed read of a few rows. Far quicker, since on SQLite it holds up the worker."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Statements]:
+        """All or nothing, and on disk when the block ends."""
