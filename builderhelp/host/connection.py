@@ -1,0 +1,223 @@
+"""One SDK client for one URL, principal and token: its stream of notices, and its tool list."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from mcp import Client
+from mcp.client import MCPMessage, NotificationFilter
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.types import CallToolResult, ElicitRequestParams, ElicitResult, Implementation
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from builderhelp import __version__
+from builderhelp.host.cache import Listing, ToolCache, Tools
+from builderhelp.host.counts import CacheCounts, Cause, Tally
+from builderhelp.host.errors import HostError, TokenRefused, Unreachable
+from builderhelp.host.listing import answer_teaching, fetch_listing, teach
+from builderhelp.host.timing import Timing
+from builderhelp.host.tokens import Grant
+from builderhelp.host.transport import Dial, host_errors, shown
+
+log = logging.getLogger("builderhelp.host")
+
+MAX_FETCHES = 5
+ACKNOWLEDGEMENT_WAIT = 2.0
+# A stream that ends sooner counts as a failure, so a server that accepts and hangs up is not hammered.
+STEADY_STREAM = 5.0
+
+Ask = Callable[[str, ElicitRequestParams], Awaitable[ElicitResult]]
+"""Puts a server's question to the named principal."""
+
+
+class Identity(msgspec.Struct, frozen=True):
+    """All that must match for a private list to be used again."""
+
+    url: str
+    principal: str
+    grant: Grant
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    dial: Dial
+    timing: Timing
+    timeout: float
+    report: bool
+    ask: Ask | None
+
+
+class Connection:
+    """Its token never changes, so whatever it fetches belongs to its identity."""
+
+    client: Client
+
+    def __init__(self, identity: Identity, cache: ToolCache, options: Options, tally: Tally) -> None:
+        self.identity = identity
+        self.cache = cache
+        self.stirred = asyncio.Event()
+        """Set, and replaced, whenever the tools may have changed."""
+        self._options = options
+        self._tally = tally
+        self._failure: HostError | None = None
+        self._opened = asyncio.Event()
+        self._closing = asyncio.Event()
+        self._token_works = asyncio.Event()
+        self._fetching = asyncio.Lock()
+        self._source: Tools | None = None
+        self._tools: Tools = ()
+        self._taught: Tools | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self._failure is not None
+
+    async def run(self) -> None:
+        """Hold the client open until `close`. The SDK must enter and leave it in one task."""
+        try:
+            with host_errors(self.identity.url):
+                async with self._new_client() as self.client:
+                    listener = asyncio.create_task(self._listen())
+                    try:
+                        await self._closing.wait()
+                    finally:
+                        listener.cancel()
+                        await asyncio.wait([listener])
+        except HostError as error:
+            self._failure = error
+        finally:
+            self._failure = self._failure or HostError("The connection is closed.")
+            self._opened.set()
+            self.close()
+
+    async def wait_open(self) -> None:
+        await self._opened.wait()
+        if self._failure is not None:
+            raise self._failure
+
+    def close(self) -> None:
+        self.cache.close()
+        self._closing.set()
+        self.stir()
+
+    def stir(self) -> None:
+        self.stirred.set()
+        self.stirred = asyncio.Event()
+
+    def invalidate(self, cause: Cause) -> None:
+        self.cache.invalidate(cause)
+        self.stir()
+
+    async def tools(self) -> Tools:
+        async with self._fetching:
+            for _ in range(MAX_FETCHES):
+                found = self.cache.lookup(self._options.timing.clock())
+                if isinstance(found, Listing):
+                    self._tally.hits += 1
+                    self.cache.shared.unreported.hits += 1
+                    return self._own_copy(found.tools)
+                ticket = self.cache.begin_fetch()
+                listing = await self._fetch(found)
+                if self.cache.end_fetch(ticket, listing):
+                    return self._own_copy(listing.tools)
+        raise Unreachable(
+            f"The tools of {shown(self.identity.url)} changed during {MAX_FETCHES} fetches in a row."
+        )
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
+        with host_errors(self.identity.url):
+            if (tools := self._source) is not None and tools is not self._taught:
+                await teach(self.client, tools)
+                self._taught = tools
+            return await self.client.call_tool(name, arguments)
+
+    async def _fetch(self, cause: Cause) -> Listing:
+        unreported = self.cache.shared.unreported
+        earlier = unreported.take()
+        report = CacheCounts(earlier.hits, {**earlier.misses, cause: earlier.misses.get(cause, 0) + 1})
+        self._taught = None
+        try:
+            with host_errors(self.identity.url):
+                listing = await fetch_listing(
+                    self.client, self._options.timing.clock, report if self._options.report else None
+                )
+        except BaseException:
+            unreported.put_back(earlier)
+            raise
+        self._tally.misses[cause] += 1
+        self._taught = listing.tools
+        self._token_works.set()
+        return listing
+
+    def _own_copy(self, tools: Tools) -> Tools:
+        """The SDK's tools are mutable, so each user gets a copy: the very same one until the list changes."""
+        if tools is not self._source:
+            if tools != self._source:
+                self._tools = tuple(tool.model_copy(deep=True) for tool in tools)
+                if self._source is not None:
+                    self.stir()
+            self._source = tools
+        return self._tools
+
+    def _new_client(self) -> Client:
+        options, identity = self._options, self.identity
+
+        async def ask(context: object, params: ElicitRequestParams) -> ElicitResult:
+            assert options.ask is not None
+            return await options.ask(identity.principal, params)
+
+        return Client(
+            options.dial(identity.url, identity.grant.token, options.timeout),
+            cache=None,
+            middleware=[answer_teaching, NotificationFilter(self._hear)],
+            read_timeout_seconds=options.timeout,
+            elicitation_callback=ask if options.ask else None,
+            client_info=Implementation(name="builderhelp-host", version=__version__),
+        )
+
+    def _hear(self, message: MCPMessage[Any]) -> MCPMessage[Any]:
+        # A filter runs as the notice is read, before any other task can look in the cache.
+        if message.method == "notifications/tools/list_changed":
+            self.invalidate("notice")
+        return message
+
+    async def _listen(self) -> None:
+        tools = self.client.server_capabilities.tools
+        if self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS or not (tools and tools.list_changed):
+            # There is no stream to lose: the TTL alone decides.
+            self.cache.start_listening()
+            self._opened.set()
+            return
+        # Behind a proxy that buffers streams, the host goes on without a cache.
+        asyncio.get_running_loop().call_later(ACKNOWLEDGEMENT_WAIT, self._opened.set)
+        timing, failures = self._options.timing, 0
+        while True:
+            began = timing.clock()
+            try:
+                await self._hold_stream()
+            except TokenRefused:
+                self._token_works.clear()
+                self.stir()
+                await self._token_works.wait()
+            except HostError as error:
+                log.info("Not listening: %s", error)
+            else:
+                if timing.clock() - began >= STEADY_STREAM:
+                    failures = 0
+            failures += 1
+            await timing.back_off(failures)
+
+    async def _hold_stream(self) -> None:
+        try:
+            with host_errors(self.identity.url), suppress(SubscriptionLost):
+                async with self.client.listen(tools_list_changed=True) as notices:
+                    self.cache.start_listening()
+                    self._opened.set()
+                    self.stir()
+                    async for _ in notices:
+                        pass
+        finally:
+            self.cache.lose_stream()
+            self._opened.set()
