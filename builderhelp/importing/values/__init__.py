@@ -1,0 +1,1 @@
+"""What a column of text holds: numbers, dates, truth values, or just text."""

@@ -1,0 +1,74 @@
+"""A tally of what each column's cells could be, taken as the file streams past."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from typing import Literal
+
+from builderhelp.api.ids import is_placeholder
+from builderhelp.importing.reading.table import JOINT
+from builderhelp.importing.values.dates import moment_of
+from builderhelp.importing.values.hints import Hint
+from builderhelp.importing.values.numbers import Form, form_of
+
+DateTrait = Literal["date", "day-first", "month-first", "either order"]
+Trait = Form | DateTrait | Literal["boolean", "word", "placeholder"]
+
+TRUTH = {"true": True, "false": False}
+_SHAPE = str.maketrans("12345678", "99999999")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
+_WORDS_THAT_SETTLE_IT = 2000
+
+
+class Survey:
+    def __init__(self, hint: Hint | None) -> None:
+        self.hint = hint
+        self.traits: Counter[Trait] = Counter()
+        self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
+        self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
+
+    def add(self, lines: Sequence[int], cells: list[str]) -> None:
+        if self._plainly_text():
+            return
+        others = cells if self.hint == "date" else self._add_numbers(lines, cells)
+        for cell, count in Counter(others).items():
+            if cell:
+                trait = self._trait(cell, count)
+                self.traits[trait] += count
+                if trait not in self.examples:
+                    self.examples[trait] = lines[cells.index(cell)], cell
+
+    def forms(self) -> Counter[Form]:
+        return Counter({trait: count for trait, count in self.traits.items() if isinstance(trait, Form)})
+
+    def _plainly_text(self) -> bool:
+        words = self.traits["word"]
+        return self.hint != "money" and words > max(_WORDS_THAT_SETTLE_IT, 0.9 * self.traits.total())
+
+    def _add_numbers(self, lines: Sequence[int], cells: list[str]) -> list[str]:
+        """Counts numbers by shape, of which even a million amounts have few. Returns the other cells."""
+        shapes = JOINT.join(cells).translate(_SHAPE).split(JOINT)
+        others = set()
+        for shape, count in Counter(shapes).items():
+            if form := form_of(shape):
+                self.traits[form] += count
+                if form not in self.examples:
+                    index = shapes.index(shape)
+                    self.examples[form] = lines[index], cells[index]
+            elif shape:
+                others.add(shape)
+        return list(compress(cells, map(others.__contains__, shapes))) if others else []
+
+    def _trait(self, cell: str, count: int) -> Trait:
+        if moment := moment_of(cell, expected=self.hint == "date"):
+            if moment.clock:
+                self.clocks[moment.midnight] += count
+            if moment.day_first and moment.month_first:
+                return "date" if moment.day_first == moment.month_first else "either order"
+            return "day-first" if moment.day_first else "month-first"
+        if cell.lower() in TRUTH:
+            return "boolean"
+        if is_placeholder(cell) or _SPREADSHEET_ERROR.fullmatch(cell):
+            return "placeholder"
+        return form_of(cell) or "word"

@@ -1,0 +1,29 @@
+"""Reads a file as an import does, up to the typed rows, without a site."""
+
+import tempfile
+
+from builderhelp.importing.keys import KeyNames, find_keys
+from builderhelp.importing.ledger import Ledger
+from builderhelp.importing.reading.files import open_grid
+from builderhelp.importing.reading.table import read_table
+from builderhelp.importing.scan import scan
+from builderhelp.importing.values.conversion import Converter
+from builderhelp.importing.values.readings import Conventions, decide
+
+
+def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventions):
+    names = KeyNames(parcel=tuple(parcel.split(",")) if parcel else ())
+    with open_grid(path, names.wanted(), sheet) as grid, tempfile.TemporaryFile() as spool:
+        table = read_table(grid, names.wanted())
+        keys = find_keys(table, names, lambda ids: 0)
+        scanned = scan(table, keys, ledger or Ledger(), spool, lambda done: None)
+        readings = decide(scanned.surveys, kinds or {}, Conventions(**conventions), grid)
+        rows = []
+        for batch, _ in scanned.batches():
+            values = {
+                column.field: Converter(reading)(batch.columns[table.columns.index(column)])[0]
+                for column, reading in readings.items()
+            }
+            for row in zip(*values.values(), strict=True):
+                rows.append({field: value for field, value in zip(values, row, strict=True) if value != ""})
+        return rows
