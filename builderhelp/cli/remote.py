@@ -1,0 +1,105 @@
+"""What the commands that talk to a running server share: their options, signing in, and printing."""
+
+import asyncio
+import logging
+import os
+import re
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+import msgspec
+
+from builderhelp.api.errors import SiteError
+
+if TYPE_CHECKING:
+    from builderhelp.host import User
+    from builderhelp.host.connection import Ask
+
+T = TypeVar("T")
+
+TOKEN_VARIABLE = "BUILDERHELP_TOKEN"
+UNLIMITED_WIDTH = 100_000
+NARROWEST_COLUMN = 16
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def remote_options(command: Callable[..., T]) -> Callable[..., T]:
+    for option in (
+        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+        click.option(
+            "--sign-in", is_flag=True, help="Forget the saved sign-in for this URL, and sign in anew."
+        ),
+        click.option("--url", required=True, envvar="BUILDERHELP_URL", show_envvar=True, help="The MCP URL."),
+    ):
+        command = option(command)
+    return command
+
+
+def run_as_user(
+    url: str, sign_in: bool, action: "Callable[[User], Awaitable[T]]", ask: "Ask | None" = None
+) -> T:
+    """Run the action with the token in the environment, or else with a sign-in through the browser."""
+    # The SDK takes a second to import, which `--help` should not wait for.
+    from builderhelp.host import Host, HostError, TokenRefused, browser_sign_in
+    from builderhelp.host.transport import check_url, sign_in_errors
+
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token and sign_in:
+        raise SiteError(f"--sign-in has no effect while {TOKEN_VARIABLE} is set. Unset it first.")
+
+    async def run() -> T:
+        check_url(url)
+        async with Host(ask=ask) as host:
+            if token:
+                return await action(host.user(url, "local", token))
+            saved = browser_sign_in(url, Path(click.get_app_dir("builderhelp")) / "tokens")
+            if sign_in:
+                with sign_in_errors(url):
+                    await saved.auth.delete_tokens()
+            return await action(host.user(url, "local", saved))
+
+    # The SDK logs each failure that it also raises, and the user is to get one message.
+    logging.getLogger("mcp").addHandler(logging.NullHandler())
+    try:
+        return asyncio.run(run())
+    except TokenRefused as error:
+        advice = f"Put another in {TOKEN_VARIABLE}, or unset it to sign in." if token else "Try --sign-in."
+        raise SiteError(printable(f"{error} {advice}")) from error
+    except HostError as error:
+        raise SiteError(printable(str(error))) from error
+
+
+def printable(text: str) -> str:
+    """A server's text, without the characters that would give orders to a terminal."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """One line a row in a pipe. In a terminal cells wrap, and rows with too many columns become blocks."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def cells(texts: Sequence[str]) -> list[Text]:
+        return [Text(" ".join(printable(text).split())) for text in texts]
+
+    console = Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH)
+    if len(columns) * NARROWEST_COLUMN <= console.width:
+        table = Table(*(Column(name, overflow="fold") for name in cells(columns)), box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*cells(row))
+    else:
+        table = Table.grid(Column(style="bold", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+        for row in rows:
+            for name, value in zip(columns, row, strict=True):
+                if value:
+                    table.add_row(*cells([name, value]))
+            table.add_row()
+    console.print(table)
