@@ -84,7 +84,7 @@ def customers_of(identity: Identity, grants: Iterable[Grant]) -> frozenset[str]:
 
 
 def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[Link], today: date) -> Reach:
-    """The reach of live `grants`. `links` holds every link of each parcel that their customers are linked to."""
+    """The reach of live `grants`. `links` holds every link of each of their customers' parcels."""
     customers = customers_of(identity, grants)
     granted = {grant.parcel for grant in grants if grant.parcel is not None}
     by_parcel: defaultdict[str, list[Link]] = defaultdict(list)

@@ -1,6 +1,6 @@
 """Which rows of a source a caller sees."""
 
-from enum import Enum
+from enum import StrEnum
 from typing import Literal
 
 from builderhelp.access.reach import Reach, Standing
@@ -11,7 +11,7 @@ Owner = Ownership | Literal["staff"]
 PUBLIC_RECORD_SCOPES = frozenset({"property:read", "permits:read"})
 
 
-class Sight(Enum):
+class Sight(StrEnum):
     """How much of a row shows."""
 
     NONE = "none"

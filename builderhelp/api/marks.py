@@ -18,5 +18,5 @@ def describe(text: str) -> Meta:
 
 
 def header(name: str) -> Meta:
-    """Has clients repeat an argument in `Mcp-Param-NAME`, for a gateway to route on. Not for personal data."""
+    """Has clients repeat an argument in `Mcp-Param-NAME`, for a gateway. Not for personal data."""
     return Meta(extra_json_schema={HEADER_KEY: name})

@@ -46,7 +46,7 @@ class Tool(Offer, frozen=True, kw_only=True):
 
 
 class Lookup(Offer, frozen=True, kw_only=True):
-    section: str
+    section: str | None
     rows: Ownership | None
     fresh_for: float
     sums: Sequence[str]
@@ -91,9 +91,9 @@ def lookup(
     deprecated: Deprecation | None = None,
     **options: Unpack[Options],
 ) -> Callable[[Function], Lookup]:
-    """A tool and a packet section, from a function that takes a handle and returns a list of structs."""
+    """A tool, and a packet section if one is named, from a function of a handle to a list of structs."""
     return lambda function: Lookup(
-        section=section or options.get("name", function.__name__).removeprefix("get_"),
+        section=section,
         rows=rows,
         fresh_for=seconds(fresh_for),
         sums=sums,

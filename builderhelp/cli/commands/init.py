@@ -1,0 +1,24 @@
+"""Make a new site in a folder."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from builderhelp.loading.site import Site, create_site
+
+
+async def _make_store(site: Site) -> None:
+    async with site.open_store():
+        pass
+
+
+@click.command("init", help=__doc__)
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def command(folder: Path) -> None:
+    site = create_site(folder)
+    asyncio.run(_make_store(site))
+    click.echo(f"Made a site in {site.folder}. Next, from that folder:")
+    click.echo(
+        "  builderhelp import FILE --as NAME --jurisdiction COUNTY --parcel COLUMN --scope property:read"
+    )

@@ -1,0 +1,78 @@
+"""Cuts a source's rows to those, and the fields of those, that a caller may see.
+
+Every row of every source passes through here: imported, fetched or computed.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from builderhelp.access.fields import Field, hides_numbers, judge_field, readable_labels
+from builderhelp.access.reach import Reach, Standing
+from builderhelp.access.rows import Sight, judge_row
+from builderhelp.engine.sources import Block, Source
+
+_NONE = Sight.NONE
+_NOT_NUMBERS = b'"tf'  # how JSON text and booleans begin
+
+Projection = Callable[[bytes], list[Any]]
+
+
+class SourceView:
+    """A source as seen by one set of labels."""
+
+    def __init__(self, source: Source, role_labels: frozenset[str]) -> None:
+        self.source = source
+        self._role_labels = role_labels
+        self._projections: dict[tuple[Sight, bool], Projection] = {}
+        self.fields = [field for field in self.fields_for(Sight.WHOLE) if not self._is_doubtful(field)]
+
+    def rows(self, blocks: Iterable[Block], reach: Reach, standing: Standing, suppressed: bool) -> list[Any]:
+        rows: list[Any] = []
+        for customer, body in blocks:
+            sight = judge_row(self.source.owner, customer, reach, standing)[0]
+            if sight is not _NONE:
+                project = self._projections.get((sight, suppressed)) or self._projection(sight, suppressed)
+                rows += project(body)
+        return rows
+
+    def judge(self, field: Field, sight: Sight, suppressed: bool = False) -> tuple[bool, str]:
+        labels = readable_labels(self._role_labels, sight, suppressed)
+        return judge_field(field, self.source.audience.scope or "", labels, sight, self.source.customer_field)
+
+    def fields_for(self, sight: Sight, suppressed: bool = False) -> list[Field]:
+        return [field for field in self.source.fields if self.judge(field, sight, suppressed)[0]]
+
+    def _is_doubtful(self, field: Field) -> bool:
+        labels = readable_labels(self._role_labels, Sight.WHOLE, suppressed=False)
+        return hides_numbers(field, self.source.audience.scope or "", labels)
+
+    def _projection(self, sight: Sight, suppressed: bool) -> Projection:
+        # Decoding into a struct of the visible fields skips all others, named or not, and leaves values
+        # as the bytes they were stored as.
+        fields = {f"f{index}": field for index, field in enumerate(self.fields_for(sight, suppressed))}
+        row = msgspec.defstruct(
+            "Row",
+            [(slot, msgspec.Raw, msgspec.UNSET) for slot in fields],
+            rename={slot: field.name for slot, field in fields.items()},
+            gc=False,
+        )
+        project: Projection = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
+        if doubtful := [slot for slot, field in fields.items() if self._is_doubtful(field)]:
+            project = _without_numbers(project, doubtful)
+        self._projections[sight, suppressed] = project
+        return project
+
+
+def _without_numbers(project: Projection, slots: list[str]) -> Projection:
+    def project_text(body: bytes) -> list[Any]:
+        rows = project(body)
+        for row in rows:
+            for slot in slots:
+                value = getattr(row, slot)
+                if value is not msgspec.UNSET and memoryview(value)[0] not in _NOT_NUMBERS:
+                    setattr(row, slot, msgspec.UNSET)
+        return rows
+
+    return project_text

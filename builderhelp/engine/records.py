@@ -1,0 +1,60 @@
+"""What the engine needs of a store."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from builderhelp.access.reach import Grant, Link
+from builderhelp.access.roles import Identity
+from builderhelp.api.tables import Database
+
+Topic = Literal[
+    "catalog",  # imports, notices, suppressed parcels: the snapshot is read again
+    "links",  # anyone's reach may have changed
+    "subject",  # the key's grants or tokens have changed
+    "keys",  # the signing keys have changed
+    "parcel",  # the key is a JSON array: a parcel, the section that changed, and whose row it was
+    "resource",  # the key is a URI whose contents changed
+    "list",  # the key is a list that a plugin says it changed
+]
+
+
+class Change(Struct, frozen=True):
+    topic: Topic
+    key: str = ""
+
+
+class Records(Protocol):
+    database: Database
+
+    async def blocks(self, generations: tuple[int, ...], key: str) -> Sequence[tuple[int, str | None, bytes]]:
+        """Generation, customer and body of each block under a parcel or customer id, in order."""
+
+    async def has_parcel(self, generations: tuple[int, ...], parcel: str) -> bool:
+        """Whether it has a row in one of the generations, or a link."""
+
+    async def parcels_from(self, generations: tuple[int, ...], first: str, limit: int) -> list[str]:
+        """The parcels that exist, in order of id, from `first` on."""
+
+    async def linked_jurisdictions(self) -> list[str]: ...
+
+    async def aliased(self, alias: str) -> list[str]: ...
+
+    async def links_of_parcel(self, parcel: str) -> list[Link]: ...
+
+    async def links_around(self, customers: Collection[str]) -> list[Link]:
+        """Every link of every parcel that one of the customers is linked to."""
+
+    async def customer_name(self, customer: str) -> str | None: ...
+
+    async def customers_from(self, first: str, limit: int) -> list[str]: ...
+
+    async def grants(self, subject: str) -> list[Grant]: ...
+
+    async def is_revoked(self, identity: Identity) -> bool: ...
+
+    async def announce(self, change: Change) -> None: ...
+
+    async def record_incident(self, resource: str, reason: str) -> None:
+        """Keeps a resource private from now on, on every worker."""

@@ -1,0 +1,46 @@
+"""Guards that cost nothing unless the guarded work has to wait.
+
+Most calls are answered from the store without once yielding to the event loop. A timer or a
+watcher for each of them would cost more than the call.
+"""
+
+import asyncio
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def guard_if_it_waits(
+    work: Coroutine[Any, Any, T], guard: Callable[..., AbstractAsyncContextManager[object]], *arguments: Any
+) -> T:
+    """Runs `work`, inside `guard(*arguments)` from the moment it first waits. Entering must not wait."""
+    try:
+        awaited = work.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    async with guard(*arguments):
+        return await _resume(work, awaited)
+
+
+def within(seconds: float, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+    """Raises `TimeoutError` if `work` is still waiting after that long."""
+    return guard_if_it_waits(work, asyncio.timeout, seconds)
+
+
+@types.coroutine
+def _resume(work: Coroutine[Any, Any, T], awaited: object) -> Generator[object, None, T]:
+    try:
+        while True:
+            try:
+                yield awaited
+            except BaseException as thrown:
+                awaited = work.throw(thrown)
+            else:
+                awaited = work.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result

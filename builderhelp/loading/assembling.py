@@ -1,0 +1,124 @@
+"""Builds one snapshot from a site's files, its plugins and what the store holds."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Struct
+
+from builderhelp.api.durations import seconds
+from builderhelp.engine.snapshot import Limits, Snapshot
+from builderhelp.engine.sources import Source
+from builderhelp.loading.contributions import Contribution, contribution_of
+from builderhelp.loading.imported_sources import IMPORT_DRIVER, governing_file, imported_source_parts
+from builderhelp.loading.live_sources import LiveSources
+from builderhelp.loading.offerings import Offerings
+from builderhelp.loading.plugin_code import Plugin
+from builderhelp.loading.policies import Policy, declared_labels, declared_scopes, read_policy, roles_of
+from builderhelp.loading.settings import SETTINGS_FILE, Settings, read_settings
+from builderhelp.loading.source_file import SourceFile, read_source_file
+from builderhelp.loading.toml_file import TomlFile
+from builderhelp.store.catalog_state import CatalogState
+
+# Each TOML file's text and each imported plugin, under the name by which errors blame it.
+Parts = Mapping[str, str | Plugin]
+
+
+class Assembly(Struct, frozen=True):
+    """A snapshot, and what it was made from."""
+
+    snapshot: Snapshot
+    settings: Settings
+    settings_file: TomlFile
+    policies: Sequence[Policy]
+    source_files: Mapping[str, SourceFile]
+    plugins: Sequence[Contribution]
+    state: CatalogState
+    parts: Parts
+
+
+def assemble(
+    parts: Parts,
+    state: CatalogState,
+    environment: Mapping[str, str],
+    live: LiveSources,
+    in_service: Collection[str] = (),
+) -> Assembly:
+    """Raises `BrokenPart` for the first fault."""
+    files = {path: TomlFile(path, text) for path, text in sorted(parts.items()) if isinstance(text, str)}
+    settings_file = files[SETTINGS_FILE]
+    settings = read_settings(settings_file, environment)
+    policies = [read_policy(file) for path, file in files.items() if path.startswith("policies/")]
+    labels = declared_labels(policies)
+
+    offerings = Offerings(settings, settings_file, labels)
+    # Those in service come first, so that a clash of names is blamed on the newcomer.
+    ordered = sorted(parts.items(), key=lambda item: (item[0] not in in_service, item[0]))
+    plugins = [
+        contribution_of(part, settings, settings_file) for _, part in ordered if isinstance(part, Plugin)
+    ]
+    for plugin in plugins:
+        offerings.add_plugin(plugin)
+
+    source_files = _source_files(files, state)
+    by_section: defaultdict[str, list[tuple[SourceFile, Sequence[Source]]]] = defaultdict(list)
+    for name, source in source_files.items():
+        imported = state.imported.get(name)
+        if source.definition.driver == IMPORT_DRIVER:
+            sources = imported_source_parts(source, imported, labels)
+        else:
+            sources = live.parts(source, imported, offerings.drivers, labels)
+        offerings.scopes.add(source.scope)
+        if sources:
+            by_section[source.section].append((source, sources))
+    for name, members in by_section.items():
+        offerings.add_section(name, members)
+
+    scopes = dict.fromkeys(sorted(offerings.scopes), "") | declared_scopes(policies)
+    gone = {name: notice for name, notice in state.notices.items() if name not in offerings.tools}
+    snapshot = Snapshot(
+        digest=_digest(files, source_files, plugins, state),
+        timezone=ZoneInfo(settings.timezone),
+        limits=Limits(*map(seconds, (settings.ttl_ceiling, settings.lookup_timeout, settings.tool_timeout))),
+        roles=roles_of(policies, scopes, labels, in_service),
+        scopes=scopes,
+        labels=labels,
+        sections=dict(sorted(offerings.sections.items())),
+        tools=dict(sorted(offerings.tools.items())),
+        resources=sorted(offerings.resources, key=lambda entry: (entry.is_template, entry.offer.uri)),
+        prompts=dict(sorted(offerings.prompts.items())),
+        notices=gone | {name: tool.notice for name, tool in offerings.tools.items() if tool.notice},
+        suppressed=state.suppressed,
+        forced_private=state.forced_private,
+        observers=[observer for plugin in plugins for observer in plugin.observers],
+    )
+    return Assembly(snapshot, settings, settings_file, policies, source_files, plugins, state, parts)
+
+
+def _source_files(files: Mapping[str, TomlFile], state: CatalogState) -> dict[str, SourceFile]:
+    on_disk = [read_source_file(file) for path, file in files.items() if path.startswith("sources/")]
+    found = {source.name: source for source in on_disk}
+    for name, imported in state.imported.items():
+        if governing := governing_file(found.get(name), imported, state.is_shared):
+            found[name] = governing
+    return dict(sorted(found.items()))
+
+
+def _digest(
+    files: Mapping[str, TomlFile],
+    sources: Mapping[str, SourceFile],
+    plugins: Sequence[Contribution],
+    state: CatalogState,
+) -> str:
+    settings = files[SETTINGS_FILE].data
+    content = (
+        [settings.get(key) for key in ("tools", "plugins", "timezone")],
+        {path: file.data for path, file in files.items() if path.startswith("policies/")},
+        {name: source.file.data for name, source in sources.items()},
+        sorted((plugin.code.name, plugin.code.digest) for plugin in plugins),
+        sorted(generation.id for source in state.imported.values() for generation in source.generations),
+        state.suppressed,
+    )
+    return hashlib.blake2b(msgspec.json.encode(content, order="deterministic"), digest_size=12).hexdigest()

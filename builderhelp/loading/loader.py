@@ -1,0 +1,130 @@
+"""Reads a site into a snapshot, again and again. Where a part is broken, its last good form serves."""
+
+import asyncio
+
+import msgspec
+
+from builderhelp.api.errors import SiteError
+from builderhelp.loading.assembling import Assembly, Parts, assemble
+from builderhelp.loading.lifespans import Lifespans
+from builderhelp.loading.live_sources import LiveSources
+from builderhelp.loading.plugin_code import Plugin, PluginCode, find_plugins, import_plugin
+from builderhelp.loading.settings import SETTINGS_FILE
+from builderhelp.loading.site import Site
+from builderhelp.loading.toml_file import BrokenPart
+from builderhelp.loading.trial import try_plugin
+from builderhelp.store.catalog_state import CatalogState, keep_notices, read_catalog_state
+from builderhelp.store.opening import Store
+
+
+class Loader:
+    assembly: Assembly
+
+    def __init__(self, site: Site, store: Store, *, starts_plugins: bool) -> None:
+        self._site = site
+        self._store = store
+        self._lifespans = Lifespans(store.records) if starts_plugins else None
+        self._good: Parts = {}
+        self._plugins: dict[str, Plugin] = {}
+        self._unimportable: dict[PluginCode, BrokenPart] = {}
+        self.live = LiveSources(site, store)
+        self.problems: list[SiteError] = []
+        self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
+
+    async def import_plugins(self) -> None:
+        """Imports those that are new or changed. Slow, so it is apart from `load`."""
+        is_serving = bool(self._good)
+        settings = self.assembly.settings if is_serving else self._site.settings()
+        self.disabled_plugins = settings.disabled_plugins
+        plugins, unimportable = {}, {}
+        for code in await asyncio.to_thread(find_plugins, self._site.folder, settings.disabled_plugins):
+            plugin = self._plugins.get(code.part)
+            if code in self._unimportable and code.origin == "site" and not self._may_import_now(code):
+                unimportable[code] = self._unimportable[code]
+            elif plugin is None or plugin.code != code:
+                try:
+                    if is_serving:
+                        await try_plugin(code)
+                    plugin = await asyncio.to_thread(import_plugin, code, afresh=is_serving)
+                except SiteError as error:
+                    unimportable[code] = BrokenPart(code.part, str(error))
+            if plugin is not None:
+                plugins[code.part] = plugin
+        self._plugins, self._unimportable = plugins, unimportable
+
+    def _may_import_now(self, code: PluginCode) -> bool:
+        """An unchanged file fails as before, unless what it lacked was a package."""
+        return "ModuleNotFoundError" in str(self._unimportable[code])
+
+    async def load(self) -> Assembly:
+        """Raises only if nothing can be served; `problems` lists what was set aside."""
+        problems: list[SiteError] = list(self._unimportable.values())
+        parts: dict[str, str | Plugin] = {**self._read_files(problems), **self._plugins}
+        state = await read_catalog_state(self._store.records)
+        while True:
+            in_service = {name for name, part in parts.items() if self._good.get(name) == part}
+            # With a part missing, the scopes that it would declare cannot be told from misspelt ones.
+            trusted = parts.keys() if problems and not self._good else in_service
+            try:
+                assembly = await asyncio.to_thread(
+                    assemble, dict(parts), state, self._site.environment, self.live, set(trusted)
+                )
+                if self._lifespans is not None:
+                    await self._lifespans.start(assembly.plugins)
+                break
+            except BrokenPart as problem:
+                problems.append(problem)
+                state = self._set_aside(problem, parts, in_service, state)
+
+        self.assembly, self._good, self.problems = assembly, assembly.parts, problems
+        await self.live.keep_only(assembly.snapshot)
+        if self._lifespans is not None:
+            self._lifespans.keep_only(assembly.plugins, assembly.snapshot.limits.tool_seconds)
+            if assembly.snapshot.notices != state.notices:
+                await keep_notices(self._store.records, assembly.snapshot.notices.values())
+        return assembly
+
+    def _read_files(self, problems: list[SiteError]) -> dict[str, str | Plugin]:
+        folder = self._site.folder
+        paths = [path for name in ("policies", "sources") for path in (folder / name).glob("[!.]*.toml")]
+        texts: dict[str, str | Plugin] = {}
+        for name in (SETTINGS_FILE, *(path.relative_to(folder).as_posix() for path in paths)):
+            try:
+                texts[name] = self._site.read(name)
+            except (SiteError, OSError) as error:
+                problems.append(SiteError(str(error)))
+                if name in self._good:
+                    texts[name] = self._good[name]
+        return texts
+
+    def _set_aside(
+        self, problem: BrokenPart, parts: dict[str, str | Plugin], in_service: set[str], state: CatalogState
+    ) -> CatalogState:
+        """Takes one step back towards the last parts that worked together."""
+        changed = (parts.keys() | self._good.keys()) - in_service
+        if problem.part in changed:
+            suspects = {problem.part}
+        else:
+            # An unchanged part has lost something that it needs. A narrowed role is the last thing to undo.
+            suspects = {name for name in changed if not name.startswith("policies/")} or changed
+        for name in suspects:
+            if name in self._good:
+                parts[name] = self._good[name]
+            elif name == SETTINGS_FILE:
+                raise problem
+            else:
+                del parts[name]
+        if suspects:
+            return state
+        # Nothing is left to undo, so an import brought this about: that source is withdrawn.
+        name = problem.part.removeprefix("sources/").removesuffix(".toml")
+        if name not in state.imported:
+            raise problem
+        self._good = {part: content for part, content in self._good.items() if part != problem.part}
+        parts.pop(problem.part, None)
+        return msgspec.structs.replace(state, imported={k: v for k, v in state.imported.items() if k != name})
+
+    async def close(self) -> None:
+        await self.live.keep_only(None)
+        if self._lifespans is not None:
+            await self._lifespans.close()

@@ -1,0 +1,119 @@
+"""A site with its store open and its snapshot loaded: what the server and most commands work on."""
+
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+
+from builderhelp.access.roles import Identity
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.ids import is_placeholder, split_parcel_id
+from builderhelp.engine.admission import Admission, admit
+from builderhelp.engine.call import Call, Services
+from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.snapshot import Snapshot
+from builderhelp.engine.trail import Trail
+from builderhelp.loading.loader import Loader
+from builderhelp.loading.settings import Settings
+from builderhelp.loading.site import Site
+from builderhelp.store.changes import last_change
+from builderhelp.store.opening import Store
+from builderhelp.store.reading import StoreRecords
+
+LOCAL_CLIENT = "builderhelp"  # the client id of whatever is done on the site's own machine
+
+
+class OpenSite:
+    def __init__(
+        self, site: Site, store: Store, loader: Loader, change: int, clock: Callable[[], float]
+    ) -> None:
+        self.site = site
+        self.store = store
+        self.loader = loader
+        self.loaded_at_change = change
+        self.services = Services(
+            StoreRecords(store.records), store.sealer, Trail(), clock, ContaminationGuard()
+        )
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.loader.assembly.snapshot
+
+    @property
+    def settings(self) -> Settings:
+        return self.loader.assembly.settings
+
+    async def admit(self, identity: Identity) -> Admission:
+        return await admit(identity, self.snapshot, self.services.records, self.services.clock())
+
+    def require_role(self, role: str) -> None:
+        if role not in self.snapshot.roles:
+            broken = "".join(f"\n{problem}" for problem in self.loader.problems)
+            raise SiteError(f'No role "{role}". {suggest(role, self.snapshot.roles)}{broken}')
+
+    async def call_as(self, role: str, customers: Iterable[str] = (), subject: str = "operator") -> Call:
+        """A call with no token behind it, for the commands and pages that show what someone would see."""
+        self.require_role(role)
+        now = self.services.clock()
+        identity = Identity(
+            subject=subject,
+            client_id=LOCAL_CLIENT,
+            role=role,
+            customers=frozenset(customers),
+            issued_at=math.inf,
+            expires_at=math.inf,
+        )
+        return Call(self.services, await self.admit(identity), now)
+
+    async def parcel_id(self, typed: str) -> str:
+        """An id that an operator typed, in its stored spelling. A full id need not exist yet."""
+        snapshot, records = self.snapshot, self.services.records
+        jurisdiction, local_id = split_parcel_id(typed)
+        if is_placeholder(local_id) or not local_id.isprintable():
+            raise SiteError(
+                f'"{typed}" is not a parcel id. Write JURISDICTION:ID, or job:NUMBER for a job without one.'
+            )
+        places = (
+            [jurisdiction]
+            if jurisdiction
+            else sorted({*snapshot.jurisdictions, *await records.linked_jurisdictions()})
+        )
+        exact = [f"{place}:{local_id}" for place in places]
+        respelled = [spelling for place in places for spelling in snapshot.spellings(place, local_id)]
+        aliased = [parcel for alias in respelled for parcel in await records.aliased(alias)]
+        for candidates in (exact, respelled, aliased):
+            found = sorted(
+                {one for one in candidates if await records.has_parcel(snapshot.parcel_generations, one)}
+            )
+            if len(found) > 1:
+                raise SiteError(
+                    f'"{typed}" names {len(found)} parcels: {", ".join(found[:20])}. Give one of them.'
+                )
+            if found:
+                return found[0]
+        if jurisdiction is None:
+            raise SiteError(
+                f'No parcel "{typed}". Write JURISDICTION:ID to name one that has no records yet.'
+            )
+        return exact[0]
+
+
+@asynccontextmanager
+async def open_site(
+    site: Site, *, strict: bool = False, starts_plugins: bool = False, clock: Callable[[], float] = time.time
+) -> AsyncIterator[OpenSite]:
+    """Unless `strict`, a broken file or plugin is left out and listed in `loader.problems`.
+
+    `starts_plugins` is for those who will run tools.
+    """
+    async with site.open_store() as store:
+        change = await last_change(store.records)
+        loader = Loader(site, store, starts_plugins=starts_plugins)
+        try:
+            await loader.import_plugins()
+            await loader.load()
+            if strict and loader.problems:
+                raise SiteError("\n".join(map(str, loader.problems)))
+            yield OpenSite(site, store, loader, change, clock)
+        finally:
+            await loader.close()

@@ -1,0 +1,124 @@
+"""Finds plugins, and imports each afresh when it changes.
+
+A changed plugin becomes a new module; the old one is never touched, and lives until its last call ends.
+That avoids both `importlib.reload`, which alters running code, and replacing workers, which cuts streams.
+"""
+
+import hashlib
+import importlib
+import pkgutil
+import site as site_packages
+import sys
+import traceback
+from collections.abc import Collection
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from msgspec import Struct
+
+from builderhelp import __version__
+from builderhelp.api.errors import SiteError
+from builderhelp.api.hooks import API_VERSION
+
+ENTRY_POINT_GROUP = "builderhelp"
+_BUILT_IN = "builderhelp.plugins"
+
+
+class PluginCode(Struct, frozen=True):
+    name: str
+    origin: Literal["built in", "installed", "site"]
+    location: str  # a module, an entry point's value, or a file
+    digest: str
+
+    @property
+    def part(self) -> str:
+        """How errors name it."""
+        return f"plugins/{self.name}.py" if self.origin == "site" else f"{self.origin} plugin {self.name}"
+
+
+class Plugin(Struct, frozen=True):
+    code: PluginCode
+    hooks: object
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.blake2b(b"\0".join(parts), digest_size=8).hexdigest()
+
+
+def find_plugins(site_folder: Path, disabled: Collection[str]) -> list[PluginCode]:
+    built_in = pkgutil.iter_modules(importlib.import_module(_BUILT_IN).__path__)
+    found = [
+        PluginCode(module.name, "built in", f"{_BUILT_IN}.{module.name}", __version__) for module in built_in
+    ]
+
+    importlib.invalidate_caches()
+    for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name):
+        # The record of installed files holds their hashes, so even a reinstall at one version is seen.
+        record = (point.dist and point.dist.read_text("RECORD")) or ""
+        code_lines = "".join(line for line in record.splitlines() if ".py," in line)
+        found.append(PluginCode(point.name, "installed", point.value, _digest(code_lines.encode())))
+
+    files = sorted(path for path in (site_folder / "plugins").glob("*.py") if not path.name.startswith("."))
+    shared = [path.read_bytes() for path in files if path.name.startswith("_")]
+    for path in files:
+        if not path.name.startswith("_"):
+            found.append(PluginCode(path.stem, "site", str(path), _digest(path.read_bytes(), *shared)))
+    return [code for code in found if code.name not in disabled]
+
+
+def import_plugin(code: PluginCode, *, afresh: bool = False) -> Plugin:
+    """`afresh` is for a process that may hold an earlier version of an installed plugin."""
+    try:
+        if code.origin == "site":
+            hooks: object = _import_file(Path(code.location), code.digest)
+        else:
+            if afresh and code.origin == "installed":
+                for folder in site_packages.getsitepackages():
+                    site_packages.addsitedir(folder)  # an editable install adds its path there
+                _forget_package(code.location.partition(":")[0].partition(".")[0])
+            hooks = EntryPoint(code.name, code.location, ENTRY_POINT_GROUP).load()
+    except (Exception, SystemExit) as error:
+        raise SiteError(describe_fault(error, code)) from None
+    version = getattr(hooks, "BUILDERHELP_API", API_VERSION)
+    if version != API_VERSION:
+        raise SiteError(
+            f"It is written for plugin API {version}, and this BuilderHelp has API {API_VERSION}. "
+            "Install a version of the plugin made for it."
+        )
+    return Plugin(code, hooks)
+
+
+def describe_fault(error: BaseException, code: PluginCode) -> str:
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == code.location
+    ]
+    if isinstance(error, SyntaxError) and error.filename == code.location:
+        return f"line {error.lineno}: SyntaxError: {error.msg}"
+    cause = str(error) if isinstance(error, SiteError) else f"{type(error).__name__}: {error}"
+    return f"line {lines[-1]}: {cause}" if lines else cause
+
+
+def _forget_package(package: str) -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+        del sys.modules[name]
+
+
+def _import_file(path: Path, digest: str) -> ModuleType:
+    # A package of its own, so that `from ._shared import x` also gets a fresh copy.
+    package = ModuleType(f"builderhelp_site_{_digest(bytes(path), digest.encode())}")
+    package.__path__ = [str(path.parent)]
+    _forget_package(package.__name__)
+    sys.modules[package.__name__] = package
+    spec = spec_from_file_location(f"{package.__name__}.{path.stem.replace('.', '_')}", path)
+    assert spec is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    # Cached bytecode is dated to the second, and would hide an edit made within one.
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    finally:
+        sys.dont_write_bytecode = wrote_bytecode
+    return module

@@ -1,0 +1,172 @@
+"""Takes one message to its reply: validates it, runs its method, and leaves an audit record."""
+
+import asyncio
+from functools import partial
+
+from msgspec import UNSET
+
+from builderhelp.api.hooks import CallRecord
+from builderhelp.engine.call import Call, Peer, Services
+from builderhelp.mcp import legacy, messages, methods
+from builderhelp.mcp.exchange import Exchange, Reply
+from builderhelp.mcp.failures import error_reply, failure_reply, judgement
+from builderhelp.mcp.listening import Listeners
+from builderhelp.mcp.listings import LISTS
+from builderhelp.mcp.messages import ProtocolError, Request, RequestId
+from builderhelp.mcp.validation import check_request, check_routing_headers
+
+_ALL_VERSIONS = [messages.VERSION, *legacy.OLDER_VERSIONS]
+_AUDITED = frozenset({"tools/call", "resources/read", "prompts/get", "completion/complete"})
+_COUNTED = _AUDITED | LISTS.keys() | legacy.NEWER_METHODS | {"initialize"}
+_DEPRECATED_METHODS = {
+    "tasks/list": "tasks/list",
+    "logging/setLevel": "logging",
+    "notifications/roots/list_changed": "roots",
+}
+
+
+class Endpoint:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.listeners = Listeners(services)
+
+    async def answer(self, exchange: Exchange, body: bytes) -> Reply:
+        try:
+            request = messages.parse(body)
+        except ProtocolError as error:
+            return error_reply(error.id, error)
+        is_older = legacy.is_older(exchange, request)
+        self._count(exchange, request, is_older)
+        is_older = is_older and exchange.serves_older
+        try:
+            if is_older:
+                if exchange.headers is not None:
+                    check_routing_headers(request, exchange.headers, required=False)
+            elif request.id is not UNSET:
+                check_request(request, exchange.headers, _versions(exchange))
+        except ProtocolError as error:
+            return error_reply(request.id, error)
+        if request.id is UNSET:
+            return Reply(202, b"")
+        if is_older:
+            greeting = legacy.handshake(request, self.services.trail, exchange.admission.caller.client_id)
+            return legacy.adapt(greeting or await self._run(exchange, request, is_older))
+        return await self._run(exchange, request, is_older)
+
+    async def open_older_stream(self, exchange: Exchange) -> Reply:
+        """An older client's GET."""
+        if not (exchange.serves_older and legacy.has_older_header(exchange)):
+            return Reply(
+                405, messages.error(None, messages.INVALID_REQUEST, "POST subscriptions/listen instead.")
+            )
+        self.services.trail.count("legacy", "stream", exchange.admission.caller.client_id)
+        try:
+            await self.listeners.stream(exchange, None, legacy.STREAM_FILTER)
+        except ProtocolError as error:
+            return error_reply(None, error)
+        return Reply(200, b"")
+
+    def _count(self, exchange: Exchange, request: Request, is_older: bool) -> None:
+        count, method, client = self.services.trail.count, request.method, exchange.admission.caller.client_id
+        count("legacy" if is_older else "modern", method if method in _COUNTED else "other", client)
+        if exchange.headers is not None and b"mcp-method" not in exchange.headers:
+            count("unrouted", "", client)
+        if method in _DEPRECATED_METHODS:
+            count("deprecated", _DEPRECATED_METHODS[method], client)
+        elif request.params.meta is not None and request.params.meta.log_level is not None:
+            count("deprecated", "logging", client)
+
+    async def _run(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
+        method, params, id = request.method, request.params, request.id
+        call = Call(self.services, exchange.admission, exchange.now)
+        decision, reason = "allowed", ""
+        try:
+            if method in _AUDITED:
+                if self.services.trail.is_full:
+                    decision = ""
+                    raise ProtocolError(
+                        503, messages.INTERNAL_ERROR, "The audit trail cannot be written. Try later."
+                    )
+                call.peer = _peer(exchange, request, is_older)
+                if params.request_state is not None or params.input_responses is not UNSET:
+                    call.recall_answers()
+                if method == "tools/call":
+                    body = await methods.call_tool(call, params, None if is_older else exchange.headers)
+                elif method == "resources/read":
+                    body = await methods.read_resource(call, params)
+                elif method == "prompts/get":
+                    body = await methods.get_prompt(call, params)
+                else:
+                    body = await methods.complete(call, params)
+            elif method in LISTS:
+                if not self.listeners.workers_agree:
+                    call.fresh_until = 0  # the next request may meet another list
+                body = methods.list_items(call, request)
+            elif is_older or method not in legacy.NEWER_METHODS:
+                raise ProtocolError(404, messages.METHOD_NOT_FOUND, f'No method "{method[:100]}".')
+            elif method == "server/discover":
+                body = methods.discover(call, _versions(exchange))
+            else:
+                assert id is not UNSET
+                await self.listeners.stream(
+                    exchange, id, methods.required(params.notifications, "notifications")
+                )
+                closing = {"resultType": "complete", "_meta": {messages.SUBSCRIPTION_ID: id}}
+                return Reply(200, messages.result(id, closing))
+            return Reply(200, messages.complete_result(id, body))
+        except Exception as error:
+            decision, reason = judgement(error) if decision else ("", "")
+            return failure_reply(request, error)
+        except asyncio.CancelledError:
+            decision, reason = "cancelled", "the client went away"
+            raise
+        finally:
+            call.is_open = False
+            if decision and method in _AUDITED:
+                caller, name = call.admission.caller, params.name or params.uri or ""
+                self.services.trail.records.append(
+                    CallRecord(
+                        call.now,
+                        caller.subject,
+                        caller.client_id,
+                        caller.role,
+                        method,
+                        name[:300],
+                        call.parcels,
+                        call.customers,
+                        decision,
+                        reason or ("reaches all" if caller.reaches_all else "within reach"),
+                    )
+                )
+
+
+def _versions(exchange: Exchange) -> list[str]:
+    return _ALL_VERSIONS if exchange.serves_older else _ALL_VERSIONS[:1]
+
+
+def _peer(exchange: Exchange, request: Request, is_older: bool) -> Peer:
+    params, meta = request.params, request.params.meta
+    peer = Peer(state=params.request_state, request=partial(methods.fingerprint, request))
+    if params.input_responses is not UNSET:
+        peer.responses = params.input_responses
+    if meta is not None:
+        peer.traceparent = meta.traceparent
+        if not is_older and meta.capabilities:
+            peer.capabilities = meta.capabilities
+        if meta.progress_token is not None:
+            peer.report_progress = _ProgressReporter(exchange, meta.progress_token)
+    return peer
+
+
+class _ProgressReporter:
+    def __init__(self, exchange: Exchange, token: RequestId) -> None:
+        self._exchange = exchange
+        self._token = token
+        self._done = -1.0
+
+    async def __call__(self, done: float, total: float | None, message: str | None) -> None:
+        if done > self._done:  # the protocol lets progress only grow
+            self._done = done
+            params = {"progressToken": self._token, "progress": done, "total": total, "message": message}
+            given = {key: value for key, value in params.items() if value is not None}
+            await self._exchange.send(messages.notification("notifications/progress", given))

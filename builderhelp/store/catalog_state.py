@@ -1,0 +1,40 @@
+"""The part of a snapshot that lives in the store."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import delete, select
+
+from builderhelp.engine.lifecycle import Notice
+from builderhelp.store import tables
+from builderhelp.store.database import Database
+from builderhelp.store.imports import ImportedSource, imported_sources
+
+
+class CatalogState(Struct, frozen=True):
+    imported: Mapping[str, ImportedSource]
+    notices: Mapping[str, Notice]
+    suppressed: frozenset[str]
+    forced_private: frozenset[str]
+    is_shared: bool
+
+
+async def read_catalog_state(database: Database) -> CatalogState:
+    async with database.reading() as connection:
+        notices = await connection.execute(select(tables.tool_notices))
+        return CatalogState(
+            await imported_sources(connection),
+            {tool: msgspec.json.decode(notice, type=Notice) for tool, notice in notices},
+            frozenset(await connection.scalars(select(tables.suppressed_parcels.c.parcel))),
+            frozenset(await connection.scalars(select(tables.incidents.c.resource))),
+            database.is_shared,
+        )
+
+
+async def keep_notices(database: Database, notices: Iterable[Notice]) -> None:
+    async with database.writing() as connection:
+        await connection.execute(delete(tables.tool_notices))
+        for notice in notices:
+            encoded = msgspec.json.encode(notice).decode()
+            await connection.execute(database.upsert(tables.tool_notices, tool=notice.tool, notice=encoded))

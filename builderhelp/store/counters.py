@@ -1,0 +1,42 @@
+"""Counts by day, summed across workers and restarts."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from builderhelp.engine.trail import CounterKey
+from builderhelp.store import tables
+from builderhelp.store.database import Database
+
+
+class Count(Struct, frozen=True):
+    day: date
+    kind: str
+    name: str
+    client: str
+    count: int
+
+
+async def add(database: Database, day: date, counts: Mapping[CounterKey, int]) -> None:
+    table = tables.counters
+    statement = database.insert(table)
+    statement = statement.on_conflict_do_update(
+        index_elements=list(table.primary_key), set_={"count": table.c["count"] + statement.excluded["count"]}
+    )
+    # In one order, so that two workers never wait on each other's rows.
+    rows = [
+        {"day": day.isoformat(), "kind": kind, "name": name, "client": client, "count": count}
+        for (kind, name, client), count in sorted(counts.items())
+    ]
+    async with database.writing() as connection:
+        await connection.execute(statement, rows)
+
+
+async def counts_since(database: Database, first_day: date) -> list[Count]:
+    async with database.reading() as connection:
+        rows = await connection.execute(
+            select(tables.counters).where(tables.counters.c.day >= first_day.isoformat())
+        )
+        return [Count(date.fromisoformat(day), *rest) for day, *rest in rows]

@@ -1,0 +1,63 @@
+"""What the store needs of a database. Everything above this is written once, for SQLite and PostgreSQL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Table, text
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+Rows = Sequence[Sequence[Any]]
+
+
+class Database(ABC):
+    engine: AsyncEngine
+    is_shared: bool  # whether other machines, with folders of their own, may use it too
+
+    def __init__(self, engine: AsyncEngine) -> None:
+        self.engine = engine
+        self.prepare = lru_cache(maxsize=1024)(self._prepare)
+
+    @abstractmethod
+    def reading(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """A read-only transaction that sees the database at one moment."""
+
+    @abstractmethod
+    def writing(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """A transaction that commits when its block ends."""
+
+    @asynccontextmanager
+    async def changing_tables(self) -> AsyncIterator[AsyncConnection]:
+        """`writing`, for migrations: only one process is inside at a time."""
+        async with self.writing() as connection:
+            yield connection
+
+    @abstractmethod
+    def insert(self, table: Table) -> Any:
+        """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+
+    @abstractmethod
+    def few(self, sql: str, *values: Any) -> Awaitable[Rows]:
+        """The quick way to read a few rows by index, with `sql` from `prepare`."""
+
+    async def many(self, sql: str, *values: Any) -> Rows:
+        """Like `few`, for a read that may be long: other callers do not wait for it."""
+        async with self.reading() as connection:
+            return (await connection.exec_driver_sql(sql, values)).all()
+
+    def _prepare(self, sql: str) -> tuple[str, tuple[str, ...]]:
+        """SQL with `:name` parameters in the driver's own style, and the order of their values."""
+        compiled = text(sql).compile(dialect=self.engine.dialect)
+        return compiled.string, tuple(compiled.positiontup or ())
+
+    def upsert(self, table: Table, **values: Any) -> Any:
+        keys = [column.name for column in table.primary_key]
+        statement = self.insert(table).values(values)
+        if changed := {name: value for name, value in values.items() if name not in keys}:
+            return statement.on_conflict_do_update(index_elements=keys, set_=changed)
+        return statement.on_conflict_do_nothing()
+
+    async def close(self) -> None:
+        await self.engine.dispose()

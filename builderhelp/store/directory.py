@@ -1,0 +1,137 @@
+"""Customers, the parcels they hold, and who may act for them."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from sqlalchemy import delete, func, select
+
+from builderhelp.access.reach import Grant, Link
+from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import MAX_ID_LENGTH
+from builderhelp.engine.records import Change
+from builderhelp.store import tables
+from builderhelp.store.changes import announce
+from builderhelp.store.database import Database
+from builderhelp.store.reading import grant_of, link_of
+
+
+class CustomerRecord(Struct):
+    id: str
+    name: str
+    links: list[Link]
+
+
+def checked_id(kind: str, typed: str) -> str:
+    name = typed.strip()
+    if not (0 < len(name) <= MAX_ID_LENGTH and name.isprintable()):
+        raise SiteError(
+            f"A {kind} must be 1 to {MAX_ID_LENGTH} printable characters, and {typed[:50]!r} is not."
+        )
+    return name
+
+
+async def add_customers(database: Database, names: dict[str, str | None]) -> None:
+    """Adds each id, or renames it. A name of None leaves a known customer's as it is."""
+    async with database.writing() as connection:
+        for customer, name in names.items():
+            row = {"id": checked_id("customer id", customer), "name": (name or "").strip()}
+            keeping = database.insert(tables.customers).values(row).on_conflict_do_nothing()
+            await connection.execute(keeping if name is None else database.upsert(tables.customers, **row))
+
+
+async def require_customers(database: Database, customers: Sequence[str]) -> None:
+    sql, _ = database.prepare("SELECT 1 FROM customers WHERE id = :customer")
+    for customer in dict.fromkeys(customers):
+        if not await database.few(sql, customer):
+            raise SiteError(f'No customer "{customer}". Add them first: builderhelp customer add ID')
+
+
+async def list_customers(database: Database, only: str | None = None) -> list[CustomerRecord]:
+    links = tables.links.c
+    customers = select(tables.customers).order_by(tables.customers.c.id)
+    held = select(links.customer, links.parcel, links.since, links.until).order_by(links.parcel)
+    if only is not None:
+        customers, held = customers.where(tables.customers.c.id == only), held.where(links.customer == only)
+    async with database.reading() as connection:
+        found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(customers)}
+        for row in await connection.execute(held):
+            found[row.customer].links.append(link_of(row))
+    return list(found.values())
+
+
+async def link(database: Database, links: Sequence[Link]) -> None:
+    """All or none. A date that is not given stays as it was."""
+    await require_customers(database, [one.customer for one in links])
+    table = tables.links
+    statement = database.insert(table)
+    statement = statement.on_conflict_do_update(
+        index_elements=["parcel", "customer"],
+        set_={name: func.coalesce(statement.excluded[name], table.c[name]) for name in ("since", "until")},
+    )
+    rows = [
+        {
+            "customer": one.customer,
+            "parcel": one.parcel,
+            "since": one.since and one.since.isoformat(),
+            "until": one.until and one.until.isoformat(),
+        }
+        for one in links
+    ]
+    async with database.writing() as connection:
+        await connection.execute(statement, rows)
+        backwards = (await connection.execute(select(table).where(table.c.until < table.c.since))).first()
+        if backwards is not None:
+            raise SiteError(
+                f"{backwards.customer} would hold {backwards.parcel} from {backwards.since} until "
+                f"{backwards.until}, which is earlier. Mend the dates, or unlink them first."
+            )
+        await announce(connection, Change("links"))
+
+
+async def unlink(database: Database, customer: str, parcel: str) -> bool:
+    async with database.writing() as connection:
+        removed = await connection.execute(delete(tables.links).filter_by(customer=customer, parcel=parcel))
+        await announce(connection, Change("links"))
+    return bool(removed.rowcount)
+
+
+def _grant_key(grant: Grant) -> dict[str, str | None]:
+    kind, target = ("parcel", grant.parcel) if grant.customer is None else ("customer", grant.customer)
+    return {"subject": grant.subject, "kind": kind, "target": target}
+
+
+async def add_grants(database: Database, grants: Sequence[Grant]) -> None:
+    await require_customers(database, [grant.customer for grant in grants if grant.customer is not None])
+    async with database.writing() as connection:
+        for grant in grants:
+            await connection.execute(
+                database.upsert(tables.grants, **_grant_key(grant), expires_at=grant.expires_at)
+            )
+        for subject in {grant.subject for grant in grants}:
+            await announce(connection, Change("subject", subject))
+
+
+async def end_grants(database: Database, grants: Sequence[Grant]) -> int:
+    ended = 0
+    async with database.writing() as connection:
+        for grant in grants:
+            ended += (await connection.execute(delete(tables.grants).filter_by(**_grant_key(grant)))).rowcount
+            await announce(connection, Change("subject", grant.subject))
+    return ended
+
+
+async def list_grants(database: Database, subject: str | None = None) -> list[Grant]:
+    every = select(tables.grants).order_by(*tables.grants.primary_key)
+    async with database.reading() as connection:
+        rows = await connection.execute(every if subject is None else every.filter_by(subject=subject))
+        return [grant_of(row) for row in rows]
+
+
+async def set_suppressed(database: Database, parcel: str, suppressed: bool) -> None:
+    """Hides a parcel's personal fields from every role, or shows them again."""
+    table = tables.suppressed_parcels
+    async with database.writing() as connection:
+        await connection.execute(
+            database.upsert(table, parcel=parcel) if suppressed else delete(table).filter_by(parcel=parcel)
+        )
+        await announce(connection, Change("catalog"))

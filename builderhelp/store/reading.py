@@ -1,0 +1,125 @@
+"""The reads that requests make, each one indexed statement."""
+
+import time
+from collections.abc import Awaitable, Collection, Sequence
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from builderhelp.access.reach import Grant, Link
+from builderhelp.access.roles import Identity
+from builderhelp.api.tables import Database as PluginDatabase
+from builderhelp.engine.records import Change
+from builderhelp.store import revocations, tables
+from builderhelp.store.changes import announce
+from builderhelp.store.database import Database, Rows
+from builderhelp.store.plugin_tables import PluginTables
+
+_FEW_BLOCKS = 64
+
+
+def link_of(row: Sequence[Any]) -> Link:
+    customer, parcel, since, until = row
+    return Link(customer, parcel, since and date.fromisoformat(since), until and date.fromisoformat(until))
+
+
+def grant_of(row: Sequence[Any]) -> Grant:
+    subject, kind, target, expires_at = row
+    return Grant(subject, expires_at=expires_at, **{kind: target})
+
+
+def _among(generations: tuple[int, ...]) -> str:
+    return f"generation IN ({', '.join(map(str, generations)) or 0})"
+
+
+class StoreRecords:
+    """The engine's `Records`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.database: PluginDatabase = PluginTables(database)
+        self._blocks_sql = lru_cache(maxsize=4096)(self._prepare_blocks)
+        self._exists_sql = lru_cache(maxsize=16)(self._prepare_exists)
+
+    def _few(self, sql: str, *values: Any) -> Awaitable[Rows]:
+        return self._database.few(self._database.prepare(sql)[0], *values)
+
+    def _prepare_blocks(self, generations: tuple[int, ...]) -> tuple[str, str]:
+        whole, _ = self._database.prepare(
+            f"SELECT generation, customer, body FROM blocks WHERE {_among(generations)} AND key = :key "
+            "ORDER BY generation, key, position"
+        )
+        return f"{whole} LIMIT {_FEW_BLOCKS}", whole
+
+    async def blocks(self, generations: tuple[int, ...], key: str) -> Any:
+        limited, whole = self._blocks_sql(generations)
+        rows = await self._database.few(limited, key)
+        return rows if len(rows) < _FEW_BLOCKS else await self._database.many(whole, key)
+
+    def _prepare_exists(self, generations: tuple[int, ...]) -> str:
+        return self._database.prepare(
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM links WHERE parcel = :parcel) "
+            f"OR EXISTS (SELECT 1 FROM blocks WHERE {_among(generations)} AND key = :key)"
+        )[0]
+
+    async def has_parcel(self, generations: tuple[int, ...], parcel: str) -> bool:
+        return bool(await self._database.few(self._exists_sql(generations), parcel, parcel))
+
+    async def parcels_from(self, generations: tuple[int, ...], first: str, limit: int) -> list[str]:
+        sql = "SELECT DISTINCT parcel FROM links WHERE parcel >= :first ORDER BY parcel LIMIT :most"
+        rows = [*await self._few(sql, first, limit)]
+        sql = "SELECT DISTINCT key FROM blocks WHERE generation = :id AND key >= :first ORDER BY key LIMIT :n"
+        for generation in generations:
+            rows += await self._few(sql, generation, first, limit)
+        return sorted({parcel for (parcel,) in rows})[:limit]
+
+    async def linked_jurisdictions(self) -> list[str]:
+        found: list[str] = []
+        sql = "SELECT parcel FROM links WHERE parcel > :after ORDER BY parcel LIMIT 1"
+        # ";" follows ":", so each read skips all of one jurisdiction.
+        while rows := await self._few(sql, f"{found[-1]};" if found else ""):
+            found.append(rows[0][0].partition(":")[0])
+        return found
+
+    async def aliased(self, alias: str) -> list[str]:
+        return [
+            parcel for (parcel,) in await self._few("SELECT parcel FROM aliases WHERE alias = :alias", alias)
+        ]
+
+    async def links_of_parcel(self, parcel: str) -> list[Link]:
+        sql = "SELECT customer, parcel, since, until FROM links WHERE parcel = :parcel"
+        return [link_of(row) for row in await self._few(sql, parcel)]
+
+    async def links_around(self, customers: Collection[str]) -> list[Link]:
+        sql = (
+            "SELECT other.customer, other.parcel, other.since, other.until FROM links AS own "
+            "JOIN links AS other ON other.parcel = own.parcel WHERE own.customer = :customer"
+        )
+        return [link_of(row) for customer in customers for row in await self._few(sql, customer)]
+
+    async def customer_name(self, customer: str) -> str | None:
+        rows = await self._few("SELECT name FROM customers WHERE id = :customer", customer)
+        return rows[0][0] if rows else None
+
+    async def customers_from(self, first: str, limit: int) -> list[str]:
+        sql = "SELECT id FROM customers WHERE id >= :first ORDER BY id LIMIT :most"
+        return [customer for (customer,) in await self._few(sql, first, limit)]
+
+    async def grants(self, subject: str) -> list[Grant]:
+        sql = "SELECT subject, kind, target, expires_at FROM grants WHERE subject = :subject"
+        return [grant_of(row) for row in await self._few(sql, subject)]
+
+    async def is_revoked(self, identity: Identity) -> bool:
+        sql = "SELECT 1 FROM revocations WHERE key IN (:a, :b, :c, :d, :e) AND at >= :issued_at"
+        return bool(await self._few(sql, *revocations.keys_of(identity), identity.issued_at))
+
+    async def announce(self, change: Change) -> None:
+        async with self._database.writing() as connection:
+            await announce(connection, change)
+
+    async def record_incident(self, resource: str, reason: str) -> None:
+        async with self._database.writing() as connection:
+            await connection.execute(
+                self._database.upsert(tables.incidents, resource=resource, at=time.time(), reason=reason)
+            )
+            await announce(connection, Change("catalog"))

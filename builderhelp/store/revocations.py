@@ -1,0 +1,47 @@
+"""Revocations. Each ends the tokens issued up to its moment, and none issued later."""
+
+from typing import Literal
+
+from sqlalchemy import delete
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from builderhelp.access.roles import Identity
+from builderhelp.engine.records import Change
+from builderhelp.store import tables
+from builderhelp.store.changes import announce
+from builderhelp.store.database import Database
+
+Kind = Literal["site", "subject", "client", "family", "token"]
+
+
+def keys_of(identity: Identity) -> tuple[str, ...]:
+    """Every key whose revocation ends this token."""
+    return (
+        "site ",
+        f"subject {identity.subject}",
+        f"client {identity.client_id}",
+        f"family {identity.family}",
+        f"token {identity.token_id}",
+    )
+
+
+async def revoke(
+    database: Database,
+    connection: AsyncConnection,
+    kind: Kind,
+    name: str,
+    now: float,
+    *,
+    subject: str | None = None,
+    keep_until: float | None = None,
+) -> None:
+    """`subject`, if all those tokens are one subject's, spares the other callers being checked again.
+
+    `keep_until` is when the last of them expires, if that is known.
+    """
+    await connection.execute(delete(tables.revocations).where(tables.revocations.c.keep_until < now))
+    await connection.execute(
+        database.upsert(tables.revocations, key=f"{kind} {name}", at=now, keep_until=keep_until)
+    )
+    subject = name if kind == "subject" else subject
+    await announce(connection, Change("links") if subject is None else Change("subject", subject))

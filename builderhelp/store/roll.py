@@ -1,0 +1,29 @@
+"""The roll of running workers, and the catalog that each serves."""
+
+from sqlalchemy import delete
+
+from builderhelp.store import tables
+from builderhelp.store.database import Database
+
+ABSENT_SECONDS = 3.0  # a worker silent for this long is taken to be gone
+
+
+async def report(database: Database, worker: str, digest: str, last_change: int, now: float) -> None:
+    async with database.writing() as connection:
+        await connection.execute(
+            database.upsert(tables.workers, id=worker, digest=digest, last_change=last_change, seen_at=now)
+        )
+
+
+async def others(database: Database, worker: str, now: float) -> list[tuple[str, int]]:
+    """The digest and the last applied change of each other worker."""
+    sql, _ = database.prepare(
+        "SELECT digest, last_change FROM workers WHERE id != :worker AND seen_at > :since"
+    )
+    return [(digest, change) for digest, change in await database.few(sql, worker, now - ABSENT_SECONDS)]
+
+
+async def leave(database: Database, worker: str, now: float) -> None:
+    table = tables.workers
+    async with database.writing() as connection:
+        await connection.execute(delete(table).where((table.c.id == worker) | (table.c.seen_at < now - 3600)))

@@ -1,0 +1,75 @@
+"""The embedded database."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Table, event
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from builderhelp.store.database import Database, Rows
+
+_LOCK_WAIT_SECONDS = 30
+_PRAGMAS = (
+    "page_size = 16384",  # holds a parcel's block without overflow pages
+    "journal_mode = WAL",
+    "journal_size_limit = 67108864",
+    "secure_delete = FAST",
+)
+
+
+class SqliteDatabase(Database):
+    is_shared = False
+
+    def __init__(self, path: Path, *, syncs_each_commit: bool = True) -> None:
+        self.path = path
+        if not path.exists():
+            path.touch(mode=0o600)
+        # The driver's own transaction handling leaves reads and DDL outside, so BEGIN is sent from here.
+        arguments = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+        url = URL.create("sqlite+aiosqlite", database=str(path))
+        super().__init__(
+            create_async_engine(
+                url, connect_args=arguments, pool_size=2, max_overflow=30, hide_parameters=True
+            )
+        )
+        self._inline: sqlite3.Connection | None = None
+
+        @event.listens_for(self.engine.sync_engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            for pragma in (*_PRAGMAS, f"synchronous = {'FULL' if syncs_each_commit else 'NORMAL'}"):
+                connection.execute(f"PRAGMA {pragma}")
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[AsyncConnection]:
+        async with self.engine.connect() as connection:
+            await connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[AsyncConnection]:
+        async with self.engine.begin() as connection:
+            # Taking the lock first lets a writer wait its turn; upgrading a read lock would fail instead.
+            await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def insert(self, table: Table) -> Any:
+        return insert(table)
+
+    async def few(self, sql: str, *values: Any) -> Rows:
+        # On the event loop itself: the read takes microseconds, and a hop to a thread takes far longer.
+        return (self._inline or self._open_inline()).execute(sql, values).fetchall()
+
+    def _open_inline(self) -> sqlite3.Connection:
+        self._inline = sqlite3.connect(self.path, isolation_level=None, cached_statements=512)
+        self._inline.executescript("PRAGMA query_only = ON; PRAGMA mmap_size = 68719476736;")
+        return self._inline
+
+    async def close(self) -> None:
+        if self._inline is not None:
+            self._inline.close()
+            self._inline = None
+        await super().close()

@@ -1,0 +1,123 @@
+"""A site for one test, driven through the real commands and served by the real server."""
+
+import csv
+import textwrap
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+from click.testing import CliRunner
+
+from builderhelp.cli.main import main
+from builderhelp.loading.site import find_site
+from builderhelp.testing.agents import Agent
+from builderhelp.web.addresses import MCP_PATH
+from builderhelp.web.logs import configure_logs
+from builderhelp.web.server import BackgroundServer
+
+
+class CommandFailed(Exception):
+    """Its text is what the command printed."""
+
+
+class ScratchSite:
+    """Once its server runs, `run` and `write` return only when the server has taken in the change."""
+
+    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+        self.folder = folder
+        self.environment = dict(environment or {})
+        self.seconds_ahead = 0.0  # moves the server's clock
+        self._stack = ExitStack()
+        self._server: BackgroundServer | None = None
+        self.http = self._stack.enter_context(httpx2.Client(timeout=20, verify=False, trust_env=False))
+        configure_logs()
+        if not (folder / "builderhelp.toml").exists():
+            self.run("init", folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def server(self) -> BackgroundServer:
+        if self._server is None:
+            site = find_site(self.folder)
+            site = type(site)(site.folder, {**site.environment, **self.environment})
+            server = BackgroundServer(site, clock=lambda: time.time() + self.seconds_ahead)
+            self._stack.enter_context(server.running())
+            self._server = server
+        return self._server
+
+    @property
+    def url(self) -> str:
+        """The server's root, without /mcp."""
+        return self.server.url
+
+    def settle(self) -> None:
+        """Has a running server take in every change, and write out its audit records and counters."""
+        if self._server is not None:
+            self._server.run(self._server.app.worker.refresh())
+            self._server.run(self._server.app.worker.reporter.flush())
+
+    def run(self, *arguments: object) -> str:
+        """What `builderhelp ARGUMENTS` prints on stdout. Raises `CommandFailed`."""
+        self.settle()
+        words = ["--site", str(self.folder), *map(str, arguments)]
+        # In a thread, since a command runs its own event loop and the test may be in one.
+        with ThreadPoolExecutor(1) as thread:
+            result = thread.submit(
+                CliRunner().invoke, main, words, env=self.environment, catch_exceptions=False
+            ).result()
+        self.settle()
+        if result.exit_code:
+            raise CommandFailed(result.output)
+        return result.stdout
+
+    def write(self, path: str, text: str) -> Path:
+        file = self.folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text), encoding="utf-8")
+        self.settle()
+        return file
+
+    def add_rows(
+        self, name: str, rows: Sequence[Mapping[str, Any]], *options: str, jurisdiction: str = "test"
+    ) -> str:
+        """Imports rows whose parcel id is in the column `parcel`."""
+        file = self.folder.parent / f"{name}.csv"
+        with file.open("w", newline="", encoding="utf-8") as stream:
+            writer = csv.DictWriter(stream, list(dict.fromkeys(column for row in rows for column in row)))
+            writer.writeheader()
+            writer.writerows(rows)
+        return self.run(
+            "import", file, "--as", name, "--jurisdiction", jurisdiction, "--parcel", "parcel", *options
+        )
+
+    def add_customer(self, customer: str, *parcels: str) -> None:
+        self.run("customer", "add", customer)
+        for parcel in parcels:
+            self.run("customer", "link", customer, parcel)
+
+    def token(
+        self, role: str, *customers: str, scopes: Iterable[str] = (), subject: str | None = None
+    ) -> str:
+        options = [f"--customer={customer}" for customer in customers] + [
+            f"--scope={scope}" for scope in scopes
+        ]
+        return self.run(
+            "token", "--role", role, *options, *([f"--subject={subject}"] if subject else [])
+        ).strip()
+
+    def agent(
+        self, role: str, *customers: str, scopes: Iterable[str] = (), subject: str | None = None
+    ) -> Agent:
+        return self.agent_with(self.token(role, *customers, scopes=scopes, subject=subject))
+
+    def agent_with(self, token: str, path: str = MCP_PATH) -> Agent:
+        return Agent(self.url + path, token, self.http)

@@ -1,0 +1,67 @@
+"""Moves a worker's audit records and counters into the store."""
+
+import asyncio
+import time
+from collections import defaultdict
+from datetime import datetime
+
+import structlog
+
+from builderhelp.api.durations import seconds
+from builderhelp.loading.open_site import OpenSite
+from builderhelp.store import audit, counters
+
+log = structlog.get_logger()
+
+FLUSH_SECONDS = 0.25
+_PRUNE_SECONDS = 3600
+
+
+class Reporter:
+    def __init__(self, site: OpenSite) -> None:
+        self._site = site
+        self._flushing = asyncio.Lock()
+        self._logged_verdicts: set[str] = set()
+        self._pruned_at = -float(_PRUNE_SECONDS)
+
+    async def flush(self) -> None:
+        """What cannot be written stays in the trail, whose filling up then stops the serving of records."""
+        async with self._flushing:
+            await self._flush_records()
+            await self._flush_counts()
+        if time.monotonic() - self._pruned_at >= _PRUNE_SECONDS:
+            self._pruned_at = time.monotonic()
+            self._logged_verdicts.clear()
+            oldest = self._site.services.clock() - seconds(self._site.settings.audit_retention)
+            await audit.forget_before(self._site.store.activity, oldest)
+
+    async def _flush_records(self) -> None:
+        waiting = self._site.services.trail.records
+        if not (batch := waiting.copy()):
+            return
+        await audit.append(self._site.store.activity, batch)
+        del waiting[: len(batch)]
+        for observe in self._site.snapshot.observers:
+            try:
+                for record in batch:
+                    observe(record)
+            except Exception:
+                log.exception("observer failed")
+
+    async def _flush_counts(self) -> None:
+        trail = self._site.services.trail
+        if not trail.counts:
+            return
+        counts, trail.counts = trail.counts, defaultdict(int)
+        today = datetime.fromtimestamp(self._site.services.clock(), self._site.snapshot.timezone).date()
+        try:
+            await counters.add(self._site.store.activity, today, counts)
+        except BaseException:
+            for key, amount in counts.items():
+                trail.count(*key, amount)
+            raise
+        # Every verdict is counted with its basis; each kind is also logged, once an hour.
+        for verdict in {name for kind, name, _ in counts if kind == "verdict"} - self._logged_verdicts:
+            self._logged_verdicts.add(verdict)
+            result, scope, basis = verdict.rsplit("|", 2)
+            log.info("cache scope", result=result, scope=scope, basis=basis)
