@@ -3,18 +3,16 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
+from builderhelp.cli.printing import note
 from builderhelp.loading.open_site import OpenSite, open_site
 from builderhelp.loading.site import Site, find_site
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def on_site(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,25 +35,3 @@ async def opened(site: Site, *, starts_plugins: bool = False) -> AsyncIterator[O
         for problem in loaded.loader.problems:
             note(f"Warning: left out {problem}")
         yield loaded
-
-
-def note(text: str) -> None:
-    click.echo(text, err=True)
-
-
-def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode())
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns, never wrapped or cut, so that the output can be searched."""
-    lines = [list(headings), *([_plain(cell) for cell in row] for row in rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
-def _plain(cell: object) -> str:
-    """Stored text cannot move the cursor or forge a line."""
-    text = "" if cell is None else str(cell)
-    return text if text.isprintable() else ascii(text)[1:-1]

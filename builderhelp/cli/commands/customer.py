@@ -6,7 +6,8 @@ import click
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
-from builderhelp.cli.options import json_option, note, on_site, opened, print_json, print_table
+from builderhelp.cli.options import on_site, opened
+from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.loading.site import Site
 from builderhelp.store import directory
 

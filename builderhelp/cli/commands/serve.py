@@ -4,7 +4,8 @@ import asyncio
 
 import click
 
-from builderhelp.cli.options import note, on_site
+from builderhelp.cli.options import on_site
+from builderhelp.cli.printing import note
 from builderhelp.loading.open_site import open_site
 from builderhelp.loading.site import Site
 from builderhelp.web.addresses import MCP_PATH

@@ -1,0 +1,30 @@
+"""Results on stdout, and everything else on stderr."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+import msgspec
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns, never wrapped or cut, so that the output can be searched."""
+    lines = [list(headings), *([_plain(cell) for cell in row] for row in rows)]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _plain(cell: object) -> str:
+    """Stored text cannot move the cursor or forge a line."""
+    text = "" if cell is None else str(cell)
+    return text if text.isprintable() else ascii(text)[1:-1]
