@@ -47,7 +47,6 @@ class Peer(Struct, gc=False):
     report_progress: Callable[[float, float | None, str | None], Awaitable[None]] | None = None
     responses: Mapping[str, Any] = {}
     state: str | None = None
-    traceparent: object = None
     request: Callable[[], str] = str  # identifies the request, so that its state suits no other
 
 

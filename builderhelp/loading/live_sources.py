@@ -6,6 +6,7 @@ from builderhelp.api.drivers import Driver
 from builderhelp.api.errors import suggest
 from builderhelp.engine.snapshot import Snapshot
 from builderhelp.engine.sources import Source
+from builderhelp.engine.trail import Trail
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import SourceFile
 from builderhelp.store.imports import ImportedSource
@@ -15,7 +16,8 @@ from builderhelp.store.opening import Store
 class LiveSources:
     """Keeps each source's connections and cache from one snapshot to the next."""
 
-    def __init__(self, site: Site, store: Store) -> None:
+    def __init__(self, site: Site, store: Store, trail: Trail) -> None:
+        self._trail = trail
         self._site = site
         self._store = store
 

@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.trail import Trail
 from builderhelp.loading.assembling import Assembly, Parts, assemble
 from builderhelp.loading.lifespans import Lifespans
 from builderhelp.loading.live_sources import LiveSources
@@ -20,14 +21,15 @@ from builderhelp.store.opening import Store
 class Loader:
     assembly: Assembly
 
-    def __init__(self, site: Site, store: Store, *, starts_plugins: bool) -> None:
+    def __init__(self, site: Site, store: Store, trail: Trail, *, starts_plugins: bool) -> None:
+        self.trail = trail
         self._site = site
         self._store = store
         self._lifespans = Lifespans(store.records) if starts_plugins else None
         self._good: Parts = {}
         self._plugins: dict[str, Plugin] = {}
         self._unimportable: dict[PluginCode, BrokenPart] = {}
-        self.live = LiveSources(site, store)
+        self.live = LiveSources(site, store, trail)
         self.problems: list[SiteError] = []
         self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
 

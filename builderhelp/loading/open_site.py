@@ -32,7 +32,7 @@ class OpenSite:
         self.loader = loader
         self.loaded_at_change = change
         self.services = Services(
-            StoreRecords(store.records), store.sealer, Trail(), clock, ContaminationGuard()
+            StoreRecords(store.records), store.sealer, loader.trail, clock, ContaminationGuard()
         )
 
     @property
@@ -108,7 +108,7 @@ async def open_site(
     """
     async with site.open_store() as store:
         change = await last_change(store.records)
-        loader = Loader(site, store, starts_plugins=starts_plugins)
+        loader = Loader(site, store, Trail(), starts_plugins=starts_plugins)
         try:
             await loader.import_plugins()
             await loader.load()

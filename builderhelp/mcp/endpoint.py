@@ -7,6 +7,7 @@ from msgspec import UNSET
 
 from builderhelp.api.hooks import CallRecord
 from builderhelp.engine.call import Call, Peer, Services
+from builderhelp.engine.tracing import join_trace
 from builderhelp.mcp import legacy, messages, methods
 from builderhelp.mcp.exchange import Exchange, Reply
 from builderhelp.mcp.failures import error_reply, failure_reply, judgement
@@ -149,8 +150,9 @@ def _peer(exchange: Exchange, request: Request, is_older: bool) -> Peer:
     peer = Peer(state=params.request_state, request=partial(methods.fingerprint, request))
     if params.input_responses is not UNSET:
         peer.responses = params.input_responses
+    in_header = exchange.headers and exchange.headers.get(b"traceparent")
+    join_trace((meta and meta.traceparent) or (in_header and in_header.decode("latin-1")))
     if meta is not None:
-        peer.traceparent = meta.traceparent
         if not is_older and meta.capabilities:
             peer.capabilities = meta.capabilities
         if meta.progress_token is not None:

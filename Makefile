@@ -1,0 +1,42 @@
+PYTHON ?= python3
+ARGS ?=
+BIN := .venv/bin
+
+.PHONY: demo test test-all conformance lint bench
+
+demo: .venv-demo/ready
+	.venv-demo/bin/builderhelp demo $(ARGS)
+
+# Needs only Python. A test that wants PostgreSQL, nginx or Chromium skips, and says so, where there is none.
+test: .venv/ready
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow" $(ARGS)
+
+# The slow tests too: these need Node 22 or later.
+test-all: test tests/conformance/node_modules
+	$(BIN)/pytest -m slow $(ARGS)
+
+conformance: .venv/ready tests/conformance/node_modules
+	$(BIN)/pytest tests/conformance $(ARGS)
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict builderhelp plugins benchmarks
+	$(BIN)/lint-imports
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv-demo/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+tests/conformance/node_modules: tests/conformance/package.json
+	cd tests/conformance && npm install --no-package-lock --no-audit --no-fund
+	touch $@
