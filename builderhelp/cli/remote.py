@@ -1,18 +1,17 @@
-"""What the commands that talk to a running server share: their options, signing in, and printing."""
+"""What the commands that talk to a running server share: their options, and signing in."""
 
 import asyncio
 import logging
 import os
 import re
-import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
-import msgspec
 
 from builderhelp.api.errors import SiteError
+from builderhelp.cli.printing import json_option
 
 if TYPE_CHECKING:
     from builderhelp.host import User
@@ -21,14 +20,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TOKEN_VARIABLE = "BUILDERHELP_TOKEN"
-UNLIMITED_WIDTH = 100_000
-NARROWEST_COLUMN = 16
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def remote_options(command: Callable[..., T]) -> Callable[..., T]:
     for option in (
-        click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+        json_option,
         click.option(
             "--sign-in", is_flag=True, help="Forget the saved sign-in for this URL, and sign in anew."
         ),
@@ -75,31 +72,3 @@ def run_as_user(
 def printable(text: str) -> str:
     """A server's text, without the characters that would give orders to a terminal."""
     return _CONTROL_CHARACTERS.sub(" ", text)
-
-
-def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
-
-
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """One line a row in a pipe. In a terminal cells wrap, and rows with too many columns become blocks."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    def cells(texts: Sequence[str]) -> list[Text]:
-        return [Text(" ".join(printable(text).split())) for text in texts]
-
-    console = Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH)
-    if len(columns) * NARROWEST_COLUMN <= console.width:
-        table = Table(*(Column(name, overflow="fold") for name in cells(columns)), box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*cells(row))
-    else:
-        table = Table.grid(Column(style="bold", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
-        for row in rows:
-            for name, value in zip(columns, row, strict=True):
-                if value:
-                    table.add_row(*cells([name, value]))
-            table.add_row()
-    console.print(table)

@@ -15,6 +15,8 @@ from builderhelp.host.errors import HostError, RequestRefused, TokenRefused, Unr
 from builderhelp.host.timing import LONGEST_DELAY
 
 CONNECT_TIMEOUT = 10.0
+# Servers commonly close an idle connection at 5 s. A write that crossed that close would have no answer.
+LIMITS = httpx2.Limits(max_connections=100, keepalive_expiry=4)
 BUSY_STATUSES = frozenset({429, 502, 503, 504})
 
 Dial = Callable[[str, str | None, float], Transport | Server[Any]]
@@ -46,6 +48,7 @@ async def over_http(
     http = httpx2.AsyncClient(
         auth=BearerAuth(token or "", allow_insecure_http=allow_insecure_http or not token),
         timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
+        limits=LIMITS,
         event_hooks={"response": [_raise_if_busy]},
     )
     async with (
@@ -130,7 +133,8 @@ def _token_refusal(error: AuthorizationRequiredError, url: str) -> TokenRefused:
 
 def _outage(cause: BaseException | None, url: str) -> Unreachable:
     match cause:
-        case httpx2.ConnectError() | httpx2.ConnectTimeout():
+        # A GET that fails to connect was resuming the answer to a request that did arrive.
+        case httpx2.ConnectError() | httpx2.ConnectTimeout() if cause.request.method == "POST":
             reason = str(cause) or "no connection in time"
             return Unreachable(
                 f"Cannot reach {url} ({reason}). Check the URL, and that it is served.", sent=False

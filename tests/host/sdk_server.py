@@ -69,7 +69,7 @@ class SdkServer:
         self.on_call = None
         self.missing_code = types.INVALID_PARAMS
         self.faults = {}
-        """For a method, what happens to its next requests: an HTTP status, or "lose the answer"."""
+        """For a method, what happens to its next requests: an HTTP status, or a fault of `with_faults`."""
         self.lists, self.calls, self.requests = [], [], []
         self.streams = 0
         self._bus = InMemorySubscriptionBus()
@@ -168,6 +168,12 @@ class SdkServer:
                     self.cut_connections()
 
                 await app(scope, receive, cut)
+            elif fault == "die in mid-answer":
+                headers = [(b"content-type", b"text/event-stream"), (b"connection", b"close")]
+                await send({"type": "http.response.start", "status": 200, "headers": headers})
+                for accepting in self._uvicorn.servers:
+                    accepting.close()
+                await send({"type": "http.response.body", "body": b"id: 1\nretry: 1\ndata:\n\n"})
             else:
                 status, headers = fault if isinstance(fault, tuple) else (fault, {})
                 raw = [(name.encode(), value.encode()) for name, value in headers.items()]

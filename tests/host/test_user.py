@@ -39,6 +39,12 @@ async def test_a_write_without_a_key_that_the_tool_takes_is_never_repeated(alice
     assert len(sdk.calls) == 1
 
 
+async def test_a_write_whose_answer_cannot_be_resumed_does_not_count_as_unsent(alice, sdk):
+    sdk.faults["tools/call"] = ["die in mid-answer"]
+    with pytest.raises(OutcomeUnknown):
+        await alice.call("write")
+
+
 @pytest.mark.parametrize("status", [429, 502, 503, 504])
 async def test_a_write_is_not_repeated_after_a_gateways_error(alice, sdk, status):
     sdk.faults["tools/call"] = [status]

@@ -1,4 +1,4 @@
-"""`builderhelp call`"""
+"""Call a tool of a running server."""
 
 import signal
 import sys
@@ -9,7 +9,8 @@ import click
 import msgspec
 
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.cli.remote import print_json, print_table, printable, remote_options, run_as_user
+from builderhelp.cli.printing import note, print_json, print_table
+from builderhelp.cli.remote import printable, remote_options, run_as_user
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ElicitRequestParams, ElicitResult
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
     from builderhelp.host import User
 
 
-@click.command()
+@click.command("call")
 @click.argument("tool")
 @click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
 @remote_options
-def call(tool: str, pairs: tuple[str, ...], url: str, sign_in: bool, as_json: bool) -> None:
+def command(tool: str, pairs: tuple[str, ...], url: str, sign_in: bool, as_json: bool) -> None:
     """Call a tool of a running server.
 
     Each value takes the type that the tool's schema gives it. Write a list as NAME=a,b and any other
@@ -59,9 +60,9 @@ async def _ask_at_terminal(principal: str, question: "ElicitRequestParams") -> "
 
     # The event loop's own handler would leave the prompt waiting after Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    click.echo(printable(question.message), err=True)
+    note(printable(question.message))
     if question.mode == "url":
-        click.echo(printable(question.url), err=True)
+        note(printable(question.url))
     try:
         if question.mode == "form" and question.requested_schema.get("properties"):
             return ElicitResult(action="accept", content=_fill_in(question.requested_schema))
@@ -88,7 +89,7 @@ def _fill_in(form: Mapping[str, Any]) -> dict[str, Any]:
             try:
                 answers[name] = convert(name, text, field, form)
             except HostError as error:
-                click.echo(printable(str(error)), err=True)
+                note(printable(str(error)))
     return answers
 
 
@@ -116,7 +117,10 @@ def _print_value(value: object, path: str = "") -> None:
         else:
             _print_heading(path)
             columns = list(dict.fromkeys(name for record in value for name in record))
-            print_table(columns, [[_cell(record.get(name, "")) for name in columns] for record in value])
+            print_table(
+                [printable(name) for name in columns],
+                [[_cell(record.get(name, "")) for name in columns] for record in value],
+            )
     else:
         click.echo(printable(_cell(value)))
 

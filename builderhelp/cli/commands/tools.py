@@ -1,18 +1,20 @@
-"""`builderhelp tools`"""
+"""List the tools that a running server offers you."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import click
 
-from builderhelp.cli.remote import print_json, print_table, remote_options, run_as_user
+from builderhelp.cli.printing import note, print_json, print_table
+from builderhelp.cli.remote import remote_options, run_as_user
 
 if TYPE_CHECKING:
     from mcp.types import Tool
 
 
-@click.command()
+@click.command("tools")
 @remote_options
-def tools(url: str, sign_in: bool, as_json: bool) -> None:
+def command(url: str, sign_in: bool, as_json: bool) -> None:
     """List the tools that a running server offers you.
 
     The token comes from BUILDERHELP_TOKEN; without one, you sign in through the browser.
@@ -23,7 +25,7 @@ def tools(url: str, sign_in: bool, as_json: bool) -> None:
     elif listed:
         print_table(["Tool", "Arguments", "Effect", "Description"], [_row(tool) for tool in listed])
     else:
-        click.echo("The server offers this token no tools.", err=True)
+        note("The server offers this token no tools.")
 
 
 def _row(tool: "Tool") -> list[str]:
@@ -31,7 +33,7 @@ def _row(tool: "Tool") -> list[str]:
     arguments = [
         name if name in required else f"[{name}]" for name in tool.input_schema.get("properties", {})
     ]
-    summary = (tool.description or "").strip().partition("\n\n")[0]
+    summary = textwrap.shorten((tool.description or "").strip().partition("\n\n")[0], 80, placeholder="…")
     return [tool.name, " ".join(arguments), _effect(tool), summary]
 
 
