@@ -31,7 +31,7 @@ class Endpoint:
         self.services = services
         self.listeners = Listeners(services)
 
-    async def answer(self, exchange: Exchange, body: bytes) -> Reply:
+    async def answer(self, exchange: Exchange, body: bytes | bytearray) -> Reply:
         try:
             request = messages.parse(body)
         except ProtocolError as error:

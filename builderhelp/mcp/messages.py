@@ -107,14 +107,14 @@ class _Envelope(Struct):
 _decode = msgspec.json.Decoder(Request).decode
 
 
-def parse(body: bytes) -> Request:
+def parse(body: bytes | bytearray) -> Request:
     try:
         return _decode(body)
     except (ValueError, RecursionError) as error:
         raise _diagnosis(body, error) from None
 
 
-def _diagnosis(body: bytes, error: Exception) -> ProtocolError:
+def _diagnosis(body: bytes | bytearray, error: Exception) -> ProtocolError:
     try:
         value = msgspec.json.decode(body)
     except RecursionError:

@@ -20,6 +20,11 @@ def is_loopback(url: str) -> bool:
         return False
 
 
+@lru_cache(maxsize=256)
+def is_loopback_host(host: bytes) -> bool:
+    return is_loopback(f"http://{host.decode('latin-1')}")
+
+
 def base_url(settings: Settings, host: str) -> str | None:
     """The public URL, or else the loopback address that was asked for. Any other host is a rebinding."""
     if settings.public_url is not None:

@@ -1,16 +1,14 @@
-"""The Litestar application."""
+"""The Litestar application. The MCP URLs share its worker but not its router: see connections.py."""
 
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
 
 from litestar import Litestar
 from litestar.di import Provide
 
 from builderhelp.loading.site import Site
 from builderhelp.web import discovery, health
-from builderhelp.web.mcp_route import MCP_PATHS, serve_mcp
 from builderhelp.web.worker import Worker, open_worker
 
 
@@ -34,9 +32,3 @@ class App(Litestar):
             logging_config=None,
             request_max_body_size=1 << 20,
         )
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "http" and scope["path"] in MCP_PATHS:
-            await serve_mcp(self.worker, scope, receive, send)
-        else:
-            await super().__call__(scope, receive, send)

@@ -1,18 +1,217 @@
-"""What this server adds to uvicorn's handling of a connection."""
+"""uvicorn's HTTP connection, with a short cut for MCP and limits on slow or oversize requests.
 
+Passing a request through ASGI and a router takes about as long as answering it, so those to an MCP URL go
+straight to `serve_mcp`. All others go to Litestar as usual, on the same connection.
+"""
+
+import asyncio
+import math
+import time
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from builderhelp.web import refusing
+from builderhelp.web.addresses import MCP_PATH, STRICT_PATH
+from builderhelp.web.http_exchange import HttpExchange
+from builderhelp.web.mcp_route import serve_mcp
+from builderhelp.web.worker import Worker
+
+MAX_HEAD_BYTES = 64 << 10
+MAX_BODY_BYTES = 1 << 20
+REQUEST_SECONDS = 10  # for a request's headers and, at an MCP URL, its body
+UPLOAD_SECONDS = 600
+IDLE_SECONDS = 75  # longer than a proxy's own, so that it never reuses a connection that is closing
+_CHECK_SECONDS = 5
+
+_MCP_URLS = {f"{path}{slash}".encode(): path for path in (MCP_PATH, STRICT_PATH) for slash in ("", "/")}
 
 
 class Connection(HttpToolsProtocol):
+    cycle: Any
+    worker: Worker
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        app: Any = self.app
+        while not hasattr(app, "worker"):  # uvicorn's middleware wraps the application
+            app = app.app
+        self.worker = app.worker
+        if self.server_state.lame_duck:
+            self._close_streams()
+        self._arriving: HttpExchange | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._head_bytes: int | None = None
+        self._dated: object = None
+        self._date_line = b""
+        self._patience: float = REQUEST_SECONDS
+        self._is_receiving = False
+        self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_patience)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        if self._task is not None:
+            self._task.cancel()  # a client that goes away has cancelled its request
+        if isinstance(self.cycle, HttpExchange):
+            self.cycle = None
+        self.pipeline.clear()
+        super().connection_lost(exc)
+
+    def _check_patience(self) -> None:
+        # One slow timer for the connection, since setting and cancelling one for each request is costly.
+        if self._patience > 0:
+            self._patience -= _CHECK_SECONDS
+            self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_patience)
+        elif self._is_receiving:
+            self._refuse(408, "The request took too long to arrive.")
+        else:
+            self.transport.abort()
+
+    def _refuse(self, status: int, message: str) -> None:
+        head = b"content-type: text/plain\r\nconnection: close\r\ncontent-length: %d\r\n\r\n" % len(message)
+        self.write(STATUS_LINE[status] + head + message.encode())
+        self.transport.close()
+
+    def write(self, data: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+    def date_line(self) -> bytes:
+        if self._dated is not self.server_state.default_headers:
+            self._dated = headers = self.server_state.default_headers
+            self._date_line = b"".join(b"%b: %b\r\n" % header for header in headers)
+        return self._date_line
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self._refuse(431, f"The headers may be at most {MAX_HEAD_BYTES} bytes.")
+
+    def on_message_begin(self) -> None:
+        self.url = b""
+        self.headers = []
+        self._head_bytes = 0
+        self._is_receiving = True
+        self._patience = REQUEST_SECONDS
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value.rstrip()))
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        listed, parser = self.headers, self.parser
+        path = _MCP_URLS.get(self.url) or _MCP_URLS.get(self.url.partition(b"?")[0])
+        if path is None:
+            self._pass_to_application()
+            return
+        headers = dict(listed)
+        keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+        if self.deadline != math.inf and time.monotonic() >= self.deadline:
+            keep_alive = False
+        exchange = self._arriving = HttpExchange(self, path, parser.get_method(), headers, keep_alive)
+        before, self.cycle = self.cycle, exchange
+        if before is None or before.response_complete:
+            exchange.is_due = True
+        else:
+            self.flow.pause_reading()
+            self.pipeline.appendleft((self.cycle, self.app))
+
+        if len(headers) < len(listed):
+            exchange.refusal = refusing.repeated_header(name for name, _ in listed)
+        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            self._refuse_body(exchange)
+        elif b"expect" in headers and exchange.is_due:
+            self.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _pass_to_application(self) -> None:
+        url, headers = self.url, self.headers
+        self._arriving, self._patience = None, UPLOAD_SECONDS
+        super().on_message_begin()
+        self.url = url
+        for header in headers:
+            super().on_header(*header)
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        exchange = self._arriving
+        if exchange is None:
+            super().on_body(body)
+        elif exchange.is_received:
+            pass  # the rest of a body that has been refused
+        elif len(exchange.body) + len(body) > MAX_BODY_BYTES:
+            self._refuse_body(exchange)
+        elif not exchange.body:
+            exchange.body = body
+        else:
+            # Grows in place, so that a body sent a byte at a time is not copied for each.
+            exchange.body = bytearray(exchange.body) if type(exchange.body) is bytes else exchange.body
+            exchange.body += body
+
+    def _refuse_body(self, exchange: HttpExchange) -> None:
+        # The rest is read and dropped until patience runs out: closing now could lose the client its answer.
+        exchange.refusal, exchange.body = refusing.too_large(MAX_BODY_BYTES), b""
+        exchange.keep_alive = False
+        self._receive(exchange)
+
+    def on_message_complete(self) -> None:
+        self._is_receiving = False
+        self._patience = IDLE_SECONDS if self.cycle is None or self.cycle.response_complete else math.inf
+        if self._arriving is None:
+            super().on_message_complete()
+        elif not self._arriving.is_received:
+            self._receive(self._arriving)
+        elif self._arriving.response_complete:
+            self.transport.close()
+
+    def _receive(self, exchange: HttpExchange) -> None:
+        exchange.is_received = True
+        if exchange.is_due:
+            self._task = self.loop.create_task(self._serve(exchange))
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        if not isinstance(cycle, HttpExchange):
+            super()._start_asgi_task(cycle, app)
+            return
+        cycle.is_due = True
+        if cycle.is_received:
+            self._receive(cycle)
+
+    async def _serve(self, exchange: HttpExchange) -> None:
+        try:
+            await serve_mcp(exchange)
+            if self.flow.write_paused:
+                self._patience = IDLE_SECONDS
+                await self.flow.drain()
+        except BaseException:
+            self.transport.abort()
+            raise
+        finally:
+            self._task = None
+        exchange.response_complete = True
+        if exchange.keep_alive:
+            self.on_response_complete()
+        elif self._is_receiving and self._arriving is exchange:
+            self._is_receiving = False
+            self.transport.write_eof()
+        else:
+            self.transport.close()
+
+    def on_response_complete(self) -> None:
+        if self.transport.is_closing():
+            return
+        if self.flow.read_paused:
+            self.flow.resume_reading()
+        if self.pipeline:
+            self._start_asgi_task(*self.pipeline.pop())
+        elif not self._is_receiving:
+            self._patience = IDLE_SECONDS
+
     def _close_streams(self) -> None:
         # uvicorn waits for open responses before it tells the application to stop, and a stream never ends.
-        app: Any = self.app
-        while not hasattr(app, "worker"):
-            app = app.app
-        if not app.worker.endpoint.listeners.is_closed:
-            app.worker.endpoint.listeners.close()
+        if not self.worker.endpoint.listeners.is_closed:
+            self.worker.endpoint.listeners.close()
 
     def retire(self, within: float) -> None:
         self._close_streams()
@@ -20,4 +219,7 @@ class Connection(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         self._close_streams()
-        super().shutdown()
+        if self._head_bytes is not None:
+            self.deadline = 0.0  # a request is arriving, and will be the last
+        else:
+            super().shutdown()

@@ -61,7 +61,6 @@ def _config(site: Site, make_app: Callable[[], App], workers: int = 1) -> uvicor
         proxy_headers=bool(settings.trusted_proxies),
         forwarded_allow_ips=settings.trusted_proxies,
         backlog=4096,
-        timeout_keep_alive=75,  # longer than a proxy's own, so that it never reuses a closing connection
         timeout_lame_duck=int(seconds(settings.drain_time)),
         timeout_graceful_shutdown=_FINISH_SECONDS,
         timeout_worker_healthcheck=60,

@@ -1,0 +1,81 @@
+"""One request to an MCP URL, and the writing of its response."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
+
+from builderhelp.engine.admission import Admission
+from builderhelp.mcp.exchange import Exchange
+from builderhelp.web.addresses import MCP_PATH
+from builderhelp.web.refusing import HttpRefusal
+from builderhelp.web.worker import Worker
+
+if TYPE_CHECKING:
+    from builderhelp.web.connections import Connection
+
+_STREAM_HEAD = (
+    b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncache-control: no-store\r\n"
+    b"x-accel-buffering: no\r\ntransfer-encoding: chunked\r\n%b\r\n"
+)
+_RESPONSE = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
+
+
+class HttpExchange(Exchange):
+    """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
+
+    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "worker")
+    headers: dict[bytes, bytes]
+
+    extra_headers = b""  # whole lines
+    refusal: HttpRefusal | None = None  # found while the request was arriving
+    is_received = is_due = False  # it starts when it has arrived and the request before it has been answered
+    response_started = response_complete = disconnected = False
+
+    def __init__(
+        self, connection: Connection, path: str, method: bytes, headers: dict[bytes, bytes], keep_alive: bool
+    ) -> None:
+        self.connection = connection
+        self.worker: Worker = connection.worker
+        self.path = path
+        self.method = method
+        self.headers = headers
+        self.keep_alive = keep_alive
+        self.body: bytes | bytearray = b""
+
+    @property
+    def serves_older(self) -> bool:
+        sunset = self.worker.site.settings.legacy_sunset
+        return self.path == MCP_PATH and (sunset is None or self.admission.today < sunset)
+
+    async def readmit(self) -> Admission:
+        self.admission = await self.worker.gate.admit(self.headers[b"authorization"])
+        return self.admission
+
+    def abandon(self) -> None:
+        self.connection.transport.abort()
+
+    def _head(self) -> bytes:
+        lines = self.connection.date_line() + self.extra_headers
+        return lines if self.keep_alive else lines + b"connection: close\r\n"
+
+    async def send(self, message: bytes | None) -> None:
+        flow = self.connection.flow
+        if flow.write_paused:
+            await flow.drain()
+        head = b"" if self.response_started else _STREAM_HEAD % self._head()
+        self.response_started = True
+        self.connection.write(head + _event(message))
+
+    def finish(self, status: int, body: bytes) -> None:
+        if self.response_started:
+            self.connection.write((_event(body) if body else b"") + b"0\r\n\r\n")
+        else:
+            sent = b"" if self.method == b"HEAD" else body
+            self.connection.write(_RESPONSE % (STATUS_LINE[status], len(body), self._head(), sent))
+
+
+def _event(message: bytes | None) -> bytes:
+    event = b":\n\n" if message is None else b"event: message\ndata: %b\n\n" % message
+    return b"%x\r\n%b\r\n" % (len(event), event)
