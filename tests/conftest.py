@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["builderhelp.testing"]
+pytest_plugins = ["builderhelp.testing", "tests.postgres"]
 
 
 @pytest.fixture(scope="session")
