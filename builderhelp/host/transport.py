@@ -112,6 +112,9 @@ def _explain(error: Exception, url: str) -> HostError:
             return Unreachable(f"{url} did not answer in time.", retry_after=None)
         case ConnectionClosedError():
             return _outage(error.__cause__, url)
+        case MCPError(message="Not Found"):
+            # The SDK's stand-in for a 404 that holds no JSON-RPC error.
+            return HostError(f"There is no MCP server at {url} (HTTP 404). Its path is usually /mcp.")
         case MCPError():
             return RequestRefused(f"{url} answered: {error.message}", error.code)
         case _:

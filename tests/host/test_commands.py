@@ -141,7 +141,7 @@ async def test_an_unreachable_server_is_a_failure(sdk, dead_url):
 
 async def test_a_url_that_is_not_mcp_is_a_failure(sdk):
     sdk.url += "-not"
-    with pytest.raises(CommandFailed, match="mcp-not answered: Not Found"):
+    with pytest.raises(CommandFailed, match=f"no MCP server at {sdk.url}"):
         await run("tools", sdk)
 
 

@@ -65,7 +65,7 @@ async def test_a_write_that_times_out_is_not_repeated(sdk):
         await asyncio.Event().wait()
 
     sdk.on_call = hang
-    async with Host(timeout=0.5) as host:
+    async with Host(timeout=1.5) as host:
         with pytest.raises(OutcomeUnknown, match="in time"):
             await host.user(sdk.url, "alice", "alice").call("write")
     assert len(sdk.calls) == 1

@@ -4,11 +4,13 @@ import asyncio
 import json
 import re
 from contextlib import aclosing
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from builderhelp.host import Host, RequestRefused, ResourceNotFound, TokenRefused
+from builderhelp.store.counters import counts_since
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.host.sdk_server import names
 
@@ -95,6 +97,17 @@ async def test_two_users_of_one_host_keep_their_own_lists(builder):
         assert "get_flood" not in names(await narrow.tools())
         with pytest.raises(TokenRefused, match="property:read"):
             await narrow.call("get_flood", {"parcel_id": PARCEL})
+
+
+async def test_the_server_counts_what_the_host_reports(builder, clock):
+    async with Host(report=True, timing=clock.timing) as host:
+        user = host.user(f"{builder.url}/mcp", "office", builder.token("office"))
+        for clock.now in 0, 100, 200, 300:
+            await user.tools()
+    builder.settle()
+    counts = builder.server.run(counts_since(builder.server.app.worker.site.store.activity, date.min))
+    reported = {count.name: count.count for count in counts if count.kind == "cache"}
+    assert reported == {"hit": 2, "miss:first": 1, "miss:expired": 1}
 
 
 async def test_a_packet_is_read_as_a_resource(builder):
