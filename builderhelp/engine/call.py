@@ -13,7 +13,7 @@ from builderhelp.api.errors import NotFound, ToolError
 from builderhelp.api.handles import Context, ListName
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.api.questions import Question, Roots, Sample
-from builderhelp.api.results import ParcelMatches
+from builderhelp.api.results import ParcelMatches, Section
 from builderhelp.api.tables import Database
 from builderhelp.engine import asking, search
 from builderhelp.engine.admission import Admission
@@ -56,8 +56,8 @@ class Call(Context):
         "admission",
         "customers",
         "fresh_until",
-        "has_read_sections",
         "is_open",
+        "loaded",
         "now",
         "parcels",
         "peer",
@@ -75,7 +75,7 @@ class Call(Context):
         self.parcels: list[str] = []  # those asked for, for the audit trail
         self.customers: list[str] = []
         self.is_open = True
-        self.has_read_sections = False
+        self.loaded: list[dict[str, Section]] = []
         self._answers: dict[str, Any] = {}
 
     def check_open(self) -> None:

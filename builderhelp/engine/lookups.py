@@ -33,6 +33,9 @@ def lookup_source(lookup: Lookup, only_for: frozenset[str] | None) -> Source:
     schemas = {name: without_null(child) for name, child in schema_of(row_type)["properties"].items()}
     keyed_on: KeyedOn = "parcel" if Parcel in signature.handles else "customer"
     names = {field.name: field.encode_name for field in msgspec.structs.fields(row_type)}
+    for name in {PARCEL_FIELD, CUSTOMER_FIELD} & names.keys():
+        if schemas[names[name]].get("type") != "string":
+            raise SiteError(f"{row_type.__name__}.{name} must be a str: ids are text.")
     names_customer = keyed_on == "customer" or CUSTOMER_FIELD in names
     if lookup.rows in ("customer", "inherited") and not names_customer:
         raise SiteError(f'rows="{lookup.rows}" needs a field `{CUSTOMER_FIELD}` in {row_type.__name__}.')

@@ -161,7 +161,7 @@ def _encode_screened(call: Call, name: str, value: Any) -> bytes:
     if suppressed and not suppressed.isdisjoint(call.parcels):
         labels = readable_labels(labels, Sight.WHOLE, suppressed=True)
     try:
-        return encode(screened(value, call.admission.reach, labels, suppressed))
+        return encode(screened(value, call.admission.reach, labels, suppressed, call.loaded))
     except Exception as error:
         raise _failure(name) from error
 
@@ -183,7 +183,7 @@ async def read_resource(call: Call, entry: ResourceEntry, uri: str, arguments: A
     value = await _invoke(call, offer, entry.audience, entry.signature, arguments)
     if offer.fresh_for is not None:
         call.fresh_until = min(call.fresh_until, call.now + offer.fresh_for)
-    elif not call.has_read_sections:
+    elif not call.loaded:
         call.fresh_until = 0  # nothing says how long it stays true
     if isinstance(value, Contents):
         return msgspec.structs.replace(value, uri=uri, mime_type=value.mime_type or offer.mime_type)

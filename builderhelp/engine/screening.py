@@ -17,6 +17,9 @@ from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _WITHHELD: Any = object()
 
+# The sections read in this call. They are already cut to its caller; any other may be cut to someone else.
+Loaded = list[dict[str, Section]]
+
 
 class OutOfReach(Exception):
     """A plugin returned a record that its caller may not see."""
@@ -81,9 +84,11 @@ def _fields(kind: Any) -> list[tuple[str, str, str | None, Any]]:
     ]
 
 
-def screened(value: Any, reach: Reach, labels: frozenset[str], suppressed: frozenset[str]) -> Any:
+def screened(
+    value: Any, reach: Reach, labels: frozenset[str], suppressed: frozenset[str], loaded: Loaded
+) -> Any:
     """`value` less what the caller may not see. A foreign record is dropped from a list, and else raises."""
-    result = _Screen(reach, suppressed).value(value, labels)
+    result = _Screen(reach, suppressed, loaded).value(value, labels)
     if result is _WITHHELD:
         raise OutOfReach("The result names a parcel or customer that the caller does not reach")
     return result
@@ -92,12 +97,19 @@ def screened(value: Any, reach: Reach, labels: frozenset[str], suppressed: froze
 class _Screen(msgspec.Struct):
     reach: Reach
     suppressed: frozenset[str]
+    loaded: Loaded
 
     def value(self, value: Any, labels: frozenset[str]) -> Any:
         kind: Any = type(value)
-        if kind in _SCALARS or kind is Section:
+        if kind in _SCALARS:
+            return value
+        if kind is Section:
+            if not any(value is section for sections in self.loaded for section in sections.values()):
+                raise OutOfReach("The result holds a section that was not read in this call")
             return value
         if kind is Packet:
+            if not self.loaded or value.sections is not self.loaded[-1]:
+                self.value(value.sections, labels)
             return _WITHHELD if self.reach.standing(value.parcel_id) is None else value
         if isinstance(value, list | tuple | set | frozenset) and not hasattr(value, "_asdict"):
             return [shown for item in value if (shown := self.value(item, labels)) is not _WITHHELD]
@@ -121,7 +133,7 @@ class _Screen(msgspec.Struct):
     def reaches(self, parcel: Any, customer: Any) -> bool:
         if isinstance(parcel, str) and self.reach.standing(parcel) is None:
             return False
-        return not isinstance(customer, str) or self.reach.has_customer(customer)
+        return not isinstance(customer, str | int) or self.reach.has_customer(str(customer))
 
     def record(
         self,

@@ -39,7 +39,6 @@ async def load(
 ) -> tuple[dict[str, Section], int]:
     """Whole sections, and an upper bound on the bytes of their rows. `options` go to a lookup."""
     call = handle.call
-    call.has_read_sections = True
     stored: dict[int, list[Block]] = {}
     if plan.generations:
         for generation, customer, body in await call.services.records.blocks(plan.generations, handle.id):
@@ -69,6 +68,7 @@ async def load(
         sections[name] = section or Section(
             "not_covered", [], "", timestamp(int(call.now)), reason="No source serves this jurisdiction."
         )
+    call.loaded.append(sections)
     return sections, size
 
 
@@ -119,12 +119,12 @@ async def _fetch_all(
     handle: Bound, views: tuple[SourceView, ...], options: Mapping[str, Any] | None
 ) -> dict[SourceView, Fetched | str]:
     if len(views) == 1:
-        return {views[0]: await _fetch(handle, views[0], options)}
-    answers = await asyncio.gather(*(_fetch(handle, view, options) for view in views))
+        return {views[0]: await fetch_live(handle, views[0], options)}
+    answers = await asyncio.gather(*(fetch_live(handle, view, options) for view in views))
     return dict(zip(views, answers, strict=True))
 
 
-async def _fetch(handle: Bound, view: SourceView, options: Mapping[str, Any] | None) -> Fetched | str:
+async def fetch_live(handle: Bound, view: SourceView, options: Mapping[str, Any] | None) -> Fetched | str:
     """A live source's rows, or the reason that it has none to give."""
     source, call = view.source, handle.call
     origin = source.origin

@@ -51,7 +51,13 @@ class OpenSite:
             broken = "".join(f"\n{problem}" for problem in self.loader.problems)
             raise SiteError(f'No role "{role}". {suggest(role, self.snapshot.roles)}{broken}')
 
-    async def call_as(self, role: str, customers: Iterable[str] = (), subject: str = "operator") -> Call:
+    async def call_as(
+        self,
+        role: str,
+        customers: Iterable[str] = (),
+        subject: str = "operator",
+        scopes: Iterable[str] | None = None,
+    ) -> Call:
         """A call with no token behind it, for the commands and pages that show what someone would see."""
         self.require_role(role)
         now = self.services.clock()
@@ -60,6 +66,7 @@ class OpenSite:
             client_id=LOCAL_CLIENT,
             role=role,
             customers=frozenset(customers),
+            scopes=None if scopes is None else frozenset(scopes),
             issued_at=math.inf,
             expires_at=math.inf,
         )
