@@ -1,0 +1,169 @@
+"""The benchmarks' command line."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import click
+import msgspec
+
+from benchmarks import BenchmarkError, chart, commands, goals, lineup, listeners, report, say, throughput, wrk
+from benchmarks.peers.launch import PEERS
+from benchmarks.site import open_site
+from benchmarks.work import Size
+from benchmarks.workloads import WORKLOADS
+
+
+class Names(click.ParamType[list[str]]):
+    """Some of the keys of a table, separated by commas."""
+
+    name = "names"
+
+    def __init__(self, table: Mapping[str, object]) -> None:
+        self._choice = click.Choice([*table, "none"])
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[str]:
+        names = [self._choice.convert(name, param, ctx) for name in value.split(",")]
+        return [name for name in dict.fromkeys(names) if name != "none"]
+
+
+def _settings(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _folder(context: click.Context, option: click.Parameter, folder: Path | None) -> Path:
+    return folder or Path(context.with_resource(tempfile.TemporaryDirectory(prefix="builderhelp-bench-")))
+
+
+def _cores(pin: bool) -> tuple[int, int] | tuple[None, None]:
+    """The server's core, and the client's."""
+    cores = sorted(os.sched_getaffinity(0))
+    if pin and len(cores) < 2:
+        raise BenchmarkError("Pinning needs two cores. Use --no-pin.")
+    return (cores[0], cores[-1]) if pin else (None, None)
+
+
+def _print(verdicts: Iterable[goals.Verdict], as_json: bool) -> None:
+    click.echo(msgspec.json.encode({"verdicts": list(verdicts)}) if as_json else report.verdicts(verdicts))
+
+
+POSITIVE = click.IntRange(min=1)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+pin_option = click.option("--pin/--no-pin", default=True, help="Keep each server on one core.")
+env_option = click.option(
+    "--env",
+    "extra",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_settings,
+    help="A setting for BuilderHelp. With BUILDERHELP_DATABASE_URL, which must name a database made for the"
+    " purpose, the Python peers read from it too.",
+)
+folder_option = click.option(
+    "--folder",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    callback=_folder,
+    help="Keep the generated site and the installed peers here, and reuse them.",
+)
+
+
+@click.group(invoke_without_command=True, context_settings={"show_default": True})
+@click.option("--peers", type=Names(PEERS), default=",".join(PEERS), help='Or "none".')
+@click.option("--workloads", type=Names(WORKLOADS), default=",".join(WORKLOADS), help='"none" only compares.')
+@click.option("--parcels", type=POSITIVE, default=100_000)
+@click.option("--customers", type=click.IntRange(min=2), default=200)
+@click.option("--connections", type=POSITIVE, default=32)
+@click.option("--duration", type=POSITIVE, default=3, help="Seconds for each timed run.")
+@click.option("--rounds", type=POSITIVE, default=3)
+@click.option("--svg", type=click.Path(dir_okay=False, path_type=Path), help="Also draw a bar chart here.")
+@pin_option
+@env_option
+@folder_option
+@json_option
+@click.pass_context
+def main(
+    context: click.Context,
+    peers: list[str],
+    workloads: list[str],
+    parcels: int,
+    customers: int,
+    connections: int,
+    duration: int,
+    rounds: int,
+    svg: Path | None,
+    pin: bool,
+    extra: dict[str, str],
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Time BuilderHelp beside other MCP servers that give the same answers."""
+    if context.invoked_subcommand:
+        return
+    if parcels < customers:
+        raise click.UsageError("Each customer needs a parcel: raise --parcels or lower --customers.")
+    server_core, wrk_core = _cores(pin)
+    needed = {*workloads, *(WORKLOADS[name].baseline for name in workloads)}
+    chosen = [workload for name, workload in WORKLOADS.items() if name in needed]
+    site = open_site(folder, Size(parcels, customers), extra)
+    rivals = [PEERS[name] for name in peers]
+    if site.database_url:
+        rivals = [peer for peer in rivals if peer.reads_postgres]
+
+    with lineup.start(site, rivals, chosen, folder, server_core) as servers:
+        say("The servers' answers agree")
+        if not chosen:
+            return
+        load = wrk.Load(site.size, duration, connections, wrk_core)
+        results = throughput.measure(servers, site, chosen, load, rounds)
+
+    verdicts = list(goals.judge(results))
+    if as_json:
+        click.echo(msgspec.json.encode({**msgspec.structs.asdict(results), "verdicts": verdicts}))
+    else:
+        click.echo(f"{report.throughput(results)}\n\n{report.verdicts(verdicts)}")
+    if svg:
+        svg.write_text(chart.svg(results))
+
+
+@main.command("import")
+@click.option("--rows", type=click.IntRange(min=100), default=1_000_000)
+@click.option("--rounds", type=POSITIVE, default=3)
+@env_option
+@json_option
+def time_import(rows: int, rounds: int, extra: dict[str, str], as_json: bool) -> None:
+    """Time an import beside sqlite3's, with its peak memory."""
+    _print(commands.large_import(rows, rounds, extra), as_json)
+
+
+@main.command("startup")
+@click.option("--rounds", type=POSITIVE, default=21)
+@json_option
+def time_start_up(rounds: int, as_json: bool) -> None:
+    """Time `builderhelp --help` beside `python -c pass`."""
+    _print(commands.start_up(rounds), as_json)
+
+
+@main.command("listeners")
+@click.option("--count", type=POSITIVE, default=10_000)
+@click.option("--customers", type=POSITIVE, default=1_000, help="How many callers share the streams.")
+@pin_option
+@env_option
+@folder_option
+@json_option
+def time_listeners(
+    count: int, customers: int, pin: bool, extra: dict[str, str], folder: Path, as_json: bool
+) -> None:
+    """Weigh idle listeners, and time a notice to them all."""
+    site = open_site(folder, Size(parcels=customers, customers=customers), extra)
+    _print(listeners.measure(site, count, _cores(pin)[0]), as_json)
+
+
+if __name__ == "__main__":
+    try:
+        main(prog_name="python -m benchmarks")
+    except BenchmarkError as error:
+        sys.exit(str(error))

@@ -1,0 +1,105 @@
+"""Before anything is timed: are the answers right, and the same from every server?"""
+
+import random
+from collections.abc import Iterable
+from contextlib import closing
+from http.client import HTTPConnection
+from typing import Any
+
+import msgspec
+
+from benchmarks import BenchmarkError, work
+from benchmarks.processes import Server
+from benchmarks.site import Site
+from benchmarks.workloads import LIST, LOOKUP, PACKET, PARCEL, WORKLOADS, Request, Workload
+
+SAMPLES = 10
+
+
+class Refused(BenchmarkError):
+    """A server answered with an error."""
+
+
+def ask(server: Server, request: Request, token: str, parcel: int = 0) -> Any:
+    """What the server's result holds: the tools, or the JSON of its text."""
+    headers = {
+        name: value.replace(PARCEL, work.parcel_id(parcel)) for name, value in request.headers().items()
+    }
+    body = request.body().replace(PARCEL, work.parcel_id(parcel))
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
+        connection.request("POST", "/mcp", body, {**headers, "Authorization": f"Bearer {token}"})
+        response = connection.getresponse()
+        text = response.read()
+    result = msgspec.json.decode(text).get("result") if response.status == 200 else None
+    if result is None or result.get("isError"):
+        raise Refused(f"{server.name} refused {request.method}: {response.status} {text[:600]!r}")
+    if "tools" in result:
+        return result["tools"]
+    if "contents" in result:
+        return msgspec.json.decode(result["contents"][0]["text"])
+    answer = result.get("structuredContent")
+    _require_same(f"{server.name}'s text", msgspec.json.decode(result["content"][0]["text"]), answer)
+    return answer
+
+
+def check_our_rows(ours: Server, site: Site) -> None:
+    """BuilderHelp's answers are the standard for the peers', so they are held against the invented rows."""
+    for parcel, token in _samples(site):
+        sections = ask(ours, PACKET.request, token, parcel)["sections"]
+        invented = {
+            section.name: work.without_hidden_field(work.records(section, parcel, site.size))
+            for section in work.SECTIONS
+        }
+        _require_same(
+            "BuilderHelp's packet", {name: each["rows"] for name, each in sections.items()}, invented
+        )
+    _check_refusals(ours, site)
+
+
+def compare_peer(peer: Server, ours: Server, site: Site) -> None:
+    for parcel, token in _samples(site):
+        for workload in (LIST, LOOKUP, PACKET):
+            theirs, expected = (ask(server, workload.request, token, parcel) for server in (peer, ours))
+            _require_same(f"{peer.name}'s {workload.title}", theirs, expected)
+    _check_refusals(peer, site)
+
+
+def compare_with_baseline(workload: Workload, ours: Server, site: Site) -> None:
+    if workload.baseline and workload.same_answer:
+        for parcel, token in _samples(site):
+            found, expected = (
+                ask(ours, each.request, token, parcel) for each in (workload, WORKLOADS[workload.baseline])
+            )
+            _require_same(f"BuilderHelp's {workload.title}", found, expected)
+
+
+def _samples(site: Site) -> Iterable[tuple[int, str]]:
+    parcels = random.Random(0).choices(range(site.size.parcels), k=SAMPLES)
+    return [(parcel, site.homeowners[site.size.owner(parcel)]) for parcel in parcels]
+
+
+def _check_refusals(server: Server, site: Site) -> None:
+    """A server that skipped a check would have less to do."""
+    owner, neighbour = site.homeowners[:2]
+    wrongly_signed = f"{owner.rpartition('.')[0]}.{neighbour.rpartition('.')[2]}"
+    for fault, token in (("another customer's token", neighbour), ("a wrongly signed token", wrongly_signed)):
+        for workload in (LOOKUP, PACKET):
+            try:
+                ask(server, workload.request, token, parcel=0)
+            except Refused:
+                continue
+            raise BenchmarkError(f"{server.name} gave the {workload.title} to {fault}.")
+
+
+def _require_same(place: str, found: Any, expected: Any) -> None:
+    if found == expected:
+        return
+    if isinstance(found, dict) and isinstance(expected, dict):
+        for key in found.keys() | expected.keys():
+            _require_same(f"{place}.{key}", found.get(key), expected.get(key))
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            _require_same(f"{place}[{index}]", *pair)
+    raise BenchmarkError(
+        f"Answers differ. {place} is {str(found)[:400]}, and should be {str(expected)[:400]}."
+    )

@@ -1,0 +1,1 @@
+"""The same service on other MCP libraries, each as fast as that library allows."""

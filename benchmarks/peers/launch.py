@@ -1,0 +1,58 @@
+"""Installing the peers, and the command that starts each."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.processes import PORT, Command, Server, program, run, serving
+
+HERE = Path(__file__).parent
+FASTMCP = "fastmcp==4.2.12"
+
+
+class Peer(msgspec.Struct, frozen=True):
+    title: str
+    install: Callable[[Path], Command]
+    """Takes a folder to install into, and gives the command, less the settings file and the port."""
+    warm_up_seconds: int = 1
+    reads_postgres: bool = True
+
+    def serving(self, folder: Path, settings: Path, core: int | None) -> AbstractContextManager[Server]:
+        command = [*self.install(folder), settings, PORT]
+        return serving(
+            self.title, command, {"PYTHONPATH": str(HERE.parents[1]), "NODE_ENV": "production"}, core
+        )
+
+
+def _module(name: str) -> Callable[[Path], Command]:
+    return lambda folder: [sys.executable, "-m", f"benchmarks.peers.{name}"]
+
+
+def _fastmcp(folder: Path) -> Command:
+    python = folder / "fastmcp" / "bin" / "python"
+    if not python.exists():
+        run([sys.executable, "-m", "venv", folder / "fastmcp"])
+    shared = ("asyncpg", "httptools", "joserfc", "mcp", "msgspec", "uvicorn", "uvloop")
+    run([python, "-m", "pip", "install", FASTMCP, *(f"{name}=={version(name)}" for name in shared)])
+    return [python, "-m", "benchmarks.peers.fast_mcp"]
+
+
+def _typescript_sdk(folder: Path) -> Command:
+    copy = shutil.copytree(HERE / "typescript", folder / "typescript", dirs_exist_ok=True)
+    run([program("npm"), "install", "--no-package-lock", "--ignore-scripts", "--no-audit"], cwd=copy)
+    # A larger young generation: nearly all that a request allocates dies with it.
+    return [program("node"), "--max-semi-space-size=64", copy / "server.mjs"]
+
+
+PYTHON_SDK = Peer("Python SDK", _module("python_sdk"))
+PEERS = {
+    "python": PYTHON_SDK,
+    "python-bare": Peer("Python SDK, bare", _module("python_sdk_bare")),
+    "fastmcp": Peer("FastMCP", _fastmcp),
+    "typescript": Peer("TypeScript SDK", _typescript_sdk, warm_up_seconds=4, reads_postgres=False),
+}
