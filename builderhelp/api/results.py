@@ -53,12 +53,13 @@ class ParcelMatch(Struct, omit_defaults=True):
 
     parcel_id: str
     customer_ids: list[str]
-    customer_names: list[str] | None = None
+    other_customer_ids: list[str] | None = None  # those who held it before, or will
+    customer_names: dict[str, str] | None = None
     fields: dict[str, str] | None = None
 
 
 class ParcelMatches(Struct, omit_defaults=True):
-    """One page of parcels, the best match first."""
+    """One page of parcels, with its best match first."""
 
     parcels: list[ParcelMatch]
     next_cursor: str | None = None

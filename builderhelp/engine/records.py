@@ -8,6 +8,7 @@ from msgspec import Struct
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api.tables import Database
+from builderhelp.engine.search_index import SearchIndex
 
 Topic = Literal[
     "catalog",  # imports, notices, suppressed parcels: the snapshot is read again
@@ -27,6 +28,7 @@ class Change(Struct, frozen=True):
 
 class Records(Protocol):
     database: Database
+    search: SearchIndex
 
     async def blocks(self, generations: tuple[int, ...], key: str) -> Sequence[tuple[int, str | None, bytes]]:
         """Generation, customer and body of each block under a parcel or customer id, in order."""

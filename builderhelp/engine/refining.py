@@ -1,7 +1,9 @@
 """Filters, sums and derived fields. They work on rows already cut to the caller, so they reveal no more."""
 
+import re
+from calendar import monthrange
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -11,11 +13,37 @@ from builderhelp.api.results import Row, RowFilter
 
 IN_FORCE = Field("in_force", "boolean", description="Whether today is on or before the end date")
 
+_TERM = re.compile(r"(\d{1,5}(?:\.\d{1,4})?)[ -]*(?:(year|yr|month|mo|day)s?\.?)?")
+
 
 def _day(value: Any) -> date | None:
     try:
         return date.fromisoformat(value[:10])
     except (TypeError, ValueError):
+        return None
+
+
+def add_end_dates(rows: Iterable[Row], start_field: str, length_field: str, until_field: str) -> None:
+    """A term ends on its anniversary. An end date that a row states itself stands."""
+    unit = next((word for word in length_field.split("_") if word in ("years", "months", "days")), "")
+    for row in rows:
+        if until_field not in row and (start := _day(row.get(start_field))):
+            term = _TERM.fullmatch(str(row.get(length_field)).lower())
+            if term and (end := _after(start, Decimal(term[1]), (term[2] or unit)[:1])):
+                row[until_field] = end.isoformat()
+
+
+def _after(start: date, count: Decimal, unit: str) -> date | None:
+    """None for a term with no unit, or of no whole number of days or months."""
+    count *= 12 if unit == "y" else 1
+    if not unit or count % 1:
+        return None
+    try:
+        if unit == "d":
+            return start + timedelta(days=int(count))
+        year, month = divmod(start.year * 12 + start.month - 1 + int(count), 12)
+        return date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+    except (ValueError, OverflowError):
         return None
 
 

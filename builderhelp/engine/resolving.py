@@ -25,28 +25,34 @@ def no_such_parcel(typed: str) -> NotFound:
 
 
 async def resolve_parcel(call: Call, typed: str) -> str:
+    if found := await parcels_named(call, typed):
+        return _only(typed, found)
+    raise no_such_parcel(typed)
+
+
+async def parcels_named(call: Call, typed: str, *, asks_upstream: bool = True) -> list[str]:
     """Tries the id as typed, then in each source's spelling, then as an alias, then at the live sources."""
     jurisdiction, local_id = split_parcel_id(typed)
     if len(typed) > MAX_ID_LENGTH or not local_id.isprintable() or is_placeholder(local_id):
-        raise no_such_parcel(typed)
+        return []
     snapshot = call.admission.catalog.snapshot
     places = [jurisdiction] if jurisdiction else await _jurisdictions(call)
 
     exact = [f"{place}:{local_id}" for place in places]
     if found := await _known(call, exact):
-        return _only(typed, found)
+        return found
     respelled = [spelling for place in places for spelling in snapshot.spellings(place, local_id)]
     if found := await _known(call, respelled):
-        return _only(typed, found)
+        return found
     records = call.services.records
     aliased = [
         parcel for alias in dict.fromkeys(exact + respelled) for parcel in await records.aliased(alias)
     ]
     if found := await _known(call, aliased):
-        return _only(typed, found)
-    if call.admission.reach.everything and (found := await _held_upstream(call, aliased or exact)):
-        return _only(typed, found)
-    raise no_such_parcel(typed)
+        return found
+    if asks_upstream and call.admission.reach.everything:
+        return await _held_upstream(call, aliased or exact)
+    return []
 
 
 async def _jurisdictions(call: Call) -> list[str]:

@@ -1,16 +1,33 @@
-"""Finds parcels within a caller's reach."""
+"""Finds parcels within a caller's reach: by id, then by each reading of the query's words."""
 
 from __future__ import annotations
 
+import asyncio
+from bisect import bisect_right
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from builderhelp.api.errors import NotFound
-from builderhelp.api.results import ParcelMatch, ParcelMatches
+from builderhelp.api.errors import ToolError
+from builderhelp.api.ids import split_parcel_id
+from builderhelp.api.results import RESULT_BYTES, ParcelMatch, ParcelMatches
+from builderhelp.engine import words
+from builderhelp.engine.encoding import encode
+from builderhelp.engine.profiles import Profile, Profiles
+from builderhelp.engine.queries import NAMES, Reading, looks_like_id, readings_of
+from builderhelp.engine.resolving import parcels_named
 
 if TYPE_CHECKING:
     from builderhelp.engine.call import Call
 
-PAGE_PARCELS = 50
+LISTED_PARCELS = 50
+FOUND_PARCELS = 10
+
+_BY_ID = -1  # stands where the number of a reading would
+_TURN_PARCELS = 20  # read between turns for other callers
+_PAGE_BYTES = RESULT_BYTES - 1000
+_CLOSE = "Nothing matches exactly; these are close. Check one before you rely on it."
+_NOT_SEARCHED = "Live sources are not searched by address. If you have the parcel's id, give that."
 
 
 async def parcels_from(call: Call, first: str, limit: int) -> list[str]:
@@ -23,16 +40,154 @@ async def parcels_from(call: Call, first: str, limit: int) -> list[str]:
 
 
 async def find_parcels(call: Call, query: str | None, cursor: str | None) -> ParcelMatches:
-    if query:
-        try:
-            found = [(await call.parcel(query)).id]
-        except NotFound:
-            found = []
-    else:
-        first = call.position("parcels", cursor, str) if cursor else ""
-        found = await parcels_from(call, first, PAGE_PARCELS + 1)
-    parcels = [call.open_parcel(parcel) for parcel in found[:PAGE_PARCELS]]
+    query = " ".join((query or "").split())
+    if not query.isprintable():
+        raise ToolError("The query has a control character. Give an address, a lot, an id or a name.")
+    page = await (_Search(call, query).page(cursor) if query else _listed(call, cursor))
+    call.parcels += [match.parcel_id for match in page.parcels]
+    return page
+
+
+def _fitting(matches: Sequence[ParcelMatch], most: int) -> int:
+    """How many of them make a page."""
+    count = min(most, len(matches))
+    while count > 1 and len(encode(matches[:count])) > _PAGE_BYTES:
+        count -= 1
+    return count
+
+
+async def _listed(call: Call, cursor: str | None) -> ParcelMatches:
+    first = call.position("parcels", cursor, str) if cursor else ""
+    found, profiles = await parcels_from(call, first, LISTED_PARCELS + 1), Profiles(call)
+    matches = [(await profiles.of(parcel)).match for parcel in found[:LISTED_PARCELS]]
+    count = _fitting(matches, LISTED_PARCELS)
     return ParcelMatches(
-        [ParcelMatch(parcel.id, await parcel.customer_ids()) for parcel in parcels],
-        call.cursor("parcels", found[-1]) if len(found) > PAGE_PARCELS else None,
+        matches[:count], call.cursor("parcels", found[count]) if count < len(found) else None
     )
+
+
+class _Search:
+    def __init__(self, call: Call, query: str) -> None:
+        self._call = call
+        self._query = query
+        self._index = call.services.records.search
+        self._profiles = Profiles(call)
+        self._read: dict[str, Profile] = {}
+        self._indexes: Mapping[int, int] | None = None
+        self._close: dict[tuple[int, str], Collection[str]] = {}
+
+    async def page(self, cursor: str | None) -> ParcelMatches:
+        call, purpose = self._call, f"search {self._query}"
+        start, after = call.position(purpose, cursor, tuple[int, str]) if cursor else (_BY_ID, "")
+        named, readings = await self._named(), readings_of(self._query)
+        if named:
+            # A number may be an id and also a lot, but what names a parcel is no typo.
+            readings = [] if split_parcel_id(self._query)[0] else readings[:1]
+
+        # Each with the reading that found it, and how far it is from the query.
+        found: list[tuple[int, int, ParcelMatch]] = []
+        if start == _BY_ID:
+            for parcel in named[bisect_right(named, after) :][: FOUND_PARCELS + 1]:
+                found.append((_BY_ID, 0, (await self._profile(parcel)).match))
+            after = ""
+        for number in range(len(readings)) if start == _BY_ID else range(len(readings))[start : start + 1]:
+            if len(found) <= FOUND_PARCELS:
+                wanted = FOUND_PARCELS + 1 - len(found)
+                found += [
+                    (number, *one) for one in await self._matches(readings[number], after, named, wanted)
+                ]
+            if found:
+                break
+        if not found:
+            return await self._last_resort() if cursor is None else ParcelMatches([])
+
+        count = _fitting([match for _, _, match in found], FOUND_PARCELS)
+        number, _, last = found[count - 1]
+        is_exact = number == _BY_ID or (readings[number].is_whole and readings[number].manner != "loose")
+        return ParcelMatches(
+            [match for _, _, match in sorted(found[:count], key=lambda one: one[:2])],
+            call.cursor(purpose, (number, last.parcel_id)) if count < len(found) else None,
+            None if is_exact else _CLOSE,
+        )
+
+    async def _profile(self, parcel: str) -> Profile:
+        if parcel not in self._read:
+            self._read[parcel] = await self._profiles.of(parcel)
+        return self._read[parcel]
+
+    async def _named(self) -> list[str]:
+        """The parcels that the query names as their id, an old id, or their customer's id."""
+        call, query = self._call, self._query
+        named = await parcels_named(call, query, asks_upstream=False) if looks_like_id(query) else []
+        reach = call.admission.reach
+        if reach.everything:
+            links = await call.services.records.links_around([query])
+            named += [link.parcel for link in links if link.customer == query]
+        elif query in reach.customers:
+            named += [parcel for parcel, standing in reach.parcels.items() if query in standing.customers]
+        return sorted(set(named))
+
+    async def _last_resort(self) -> ParcelMatches:
+        """An id with words in it, or one that only a live source knows."""
+        found = await parcels_named(self._call, self._query, asks_upstream=looks_like_id(self._query))
+        del found[FOUND_PARCELS:]
+        note = _NOT_SEARCHED if self._profiles.skips_live_sources and not found else None
+        return ParcelMatches([(await self._profile(parcel)).match for parcel in found], note=note)
+
+    async def _matches(
+        self, reading: Reading, after: str, named: Collection[str], wanted: int
+    ) -> list[tuple[int, ParcelMatch]]:
+        found = []
+        async with aclosing(self._candidates(reading, after)) as batches:
+            async for parcels in batches:
+                for parcel in parcels:
+                    profile = await self._profile(parcel)
+                    spare = reading.spare_terms(profile.terms)
+                    if spare is not None and parcel not in named:
+                        found.append((spare, profile.match))
+                        if len(found) == wanted:
+                            return found
+        return found
+
+    async def _candidates(self, reading: Reading, after: str) -> AsyncGenerator[Sequence[str], None]:
+        """Batches, in order of id, that hold every parcel which can match."""
+        reach = self._call.admission.reach
+        reached = sorted(reach.parcels)
+        while True:
+            if reach.everything:
+                size = FOUND_PARCELS + 1
+                batch = await self._proposed(reading, after, size)
+            else:
+                size, start = _TURN_PARCELS, bisect_right(reached, after)
+                batch = reached[start : start + size]
+            yield batch
+            if len(batch) < size:
+                return
+            after = batch[-1]
+            await asyncio.sleep(0)
+
+    async def _proposed(self, reading: Reading, after: str, limit: int) -> list[str]:
+        fields = self._profiles.fields
+        if self._indexes is None:
+            self._indexes = await self._index.indexes(fields)
+        proposed: set[str] = set()
+        for generation, index in self._indexes.items():
+            choices: list[Collection[str]]
+            if reading.manner == "exact":
+                choices = [(term,) for term in reading.terms]
+            elif reading.manner == "loose":
+                choices = [await self._close_to(term, index, fields[generation]) for term in reading.terms]
+            elif generation == NAMES and reading.names:
+                choices = [reading.names]
+            else:
+                continue
+            proposed.update(await self._index.matching(index, fields[generation], choices, after, limit))
+        return sorted(proposed)[:limit]
+
+    async def _close_to(self, term: str, index: int, fields: Collection[str]) -> Collection[str]:
+        if not words.can_be_loose(term):
+            return (term,)
+        if (index, term) not in self._close:
+            near = await self._index.shelved(index, fields, words.shelves_near(term))
+            self._close[index, term] = {term, *words.close_words(term, near), *words.close_short_forms(term)}
+        return self._close[index, term]

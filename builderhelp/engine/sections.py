@@ -17,7 +17,7 @@ from builderhelp.engine.encoding import exact_values
 from builderhelp.engine.lookups import blocks_of
 from builderhelp.engine.plans import Plan
 from builderhelp.engine.projection import SourceView
-from builderhelp.engine.refining import mark_in_force
+from builderhelp.engine.refining import add_end_dates, mark_in_force
 from builderhelp.engine.sources import Block, Computed, Fetched, Stored
 from builderhelp.engine.waiting import within
 
@@ -91,6 +91,8 @@ def _visible_part(handle: Bound, view: SourceView, fetched: Fetched) -> Section:
     rows = view.rows(fetched.blocks, call.admission.reach, handle.standing, handle.suppressed)
     if source.in_force_until is not None:
         rows = exact_values(rows)
+        if source.term and any(field.name == source.in_force_until for field in view.fields):
+            add_end_dates(rows, *source.term, source.in_force_until)
         mark_in_force(rows, source.in_force_until, call.today)
     if fetched.fresh_until < call.fresh_until:
         call.fresh_until = fetched.fresh_until

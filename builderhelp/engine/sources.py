@@ -65,6 +65,7 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     stale_after: float | None = None
     sums: tuple[str, ...] = ()
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`
+    term: tuple[str, ...] = ()  # a start date and a length, which give that date where a row has none
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
 
     def covers(self, jurisdiction: str | None) -> bool:

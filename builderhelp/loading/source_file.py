@@ -48,6 +48,7 @@ class SourceDefinition(Struct, frozen=True, kw_only=True):
     stale_after: str | None = None
     sums: list[str] = []
     in_force_until: str | None = None
+    term: tuple[str, str] | None = None
     search: list[str] | None = None
 
 
@@ -131,6 +132,8 @@ def describe_source(
         raise file.error(
             f'rows = "{definition.rows}" needs customer = "COLUMN", to say whose each row is.', "rows"
         )
+    if definition.term and field_name(definition.in_force_until or "") not in names:
+        raise file.error('term needs in_force_until = "COLUMN", one of fields, for the end date.', "term")
     with file.blame("id_rules"):
         rules = IdRules(definition.id_rules if id_rules is None else id_rules)
 
@@ -163,6 +166,7 @@ def describe_source(
         stale_after=duration("stale_after", definition.stale_after),
         sums=tuple(columns("sums", definition.sums)),
         in_force_until=until[0] if until else None,
+        term=tuple(columns("term", definition.term or ())),
         search=tuple(columns("search", definition.search))
         if definition.search is not None
         else _searched(names),

@@ -10,10 +10,12 @@ from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api.tables import Database as PluginDatabase
 from builderhelp.engine.records import Change
+from builderhelp.engine.search_index import SearchIndex
 from builderhelp.store import revocations, tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database, Rows
 from builderhelp.store.plugin_tables import PluginTables
+from builderhelp.store.search_reading import StoreSearch
 
 _FEW_BLOCKS = 64
 
@@ -38,6 +40,7 @@ class StoreRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.database: PluginDatabase = PluginTables(database)
+        self.search: SearchIndex = StoreSearch(database)
         self._blocks_sql = lru_cache(maxsize=4096)(self._prepare_blocks)
         self._exists_sql = lru_cache(maxsize=16)(self._prepare_exists)
 

@@ -1,0 +1,97 @@
+"""What one caller may see of a parcel when searching: all that is matched, ranked or shown comes from here."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from builderhelp.access.fields import PERSONAL
+from builderhelp.access.offers import switched_on_for
+from builderhelp.access.rows import Sight
+from builderhelp.api.results import ParcelMatch
+from builderhelp.engine.encoding import exact_values
+from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
+from builderhelp.engine.projection import SourceView
+from builderhelp.engine.queries import NAMES
+from builderhelp.engine.search_index import NAME_FIELD
+from builderhelp.engine.sources import Block, Stored
+from builderhelp.engine.words import terms_of
+
+if TYPE_CHECKING:
+    from builderhelp.engine.call import Call
+
+_MAX_SHOWN_FIELDS = 8
+_MAX_SHOWN_TEXT = 120
+
+
+class Profile(Struct, gc=False):
+    match: ParcelMatch
+    terms: dict[int, set[str]]
+
+
+class Profiles:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._views: dict[int, SourceView] = {}
+        self.fields: dict[int, list[str]] = {}  # those searched and visible, by generation
+        self.skips_live_sources = False
+        catalog = call.admission.catalog
+        for section in catalog.sections.values():
+            for view in section.sources:
+                source = view.source
+                if not source.search or source.keyed_on != "parcel":
+                    continue
+                visible = {field.name for field in view.fields_for(Sight.WHOLE)}
+                if not (fields := [name for name in source.search if name in visible]):
+                    continue
+                if isinstance(source.origin, Stored):
+                    self._views[source.origin.generation] = view
+                    self.fields[source.origin.generation] = fields
+                else:
+                    self.skips_live_sources = True
+        self._generations = tuple(sorted(self._views))
+        if PERSONAL in catalog.labels:
+            self.fields[NAMES] = [NAME_FIELD]
+
+    async def of(self, parcel: str) -> Profile:
+        """The parcel must be in reach."""
+        call = self._call
+        reach, records = call.admission.reach, call.services.records
+        standing = reach.standing(parcel)
+        assert standing is not None
+        suppressed = parcel in call.admission.catalog.snapshot.suppressed
+        stored: dict[int, list[Block]] = {}
+        if self._generations:
+            for generation, customer, body in await records.blocks(self._generations, parcel):
+                stored.setdefault(generation, []).append((customer, body))
+
+        terms: dict[int, set[str]] = {}
+        shown: dict[str, str] = {}
+        for generation, blocks in stored.items():
+            view = self._views[generation]
+            if not switched_on_for(view.source.audience, reach, standing.customers):
+                continue
+            held = terms[generation] = set()
+            for row in exact_values(view.rows(blocks, reach, standing, suppressed)):
+                for field in self.fields[generation]:
+                    if (value := row.get(field)) is not None:
+                        held.update(terms_of(field, value))
+                        if len(shown) < _MAX_SHOWN_FIELDS and field not in (PARCEL_FIELD, CUSTOMER_FIELD):
+                            shown.setdefault(field, str(value)[:_MAX_SHOWN_TEXT])
+
+        current, others, names = [], [], {}
+        for link, name in await records.search.holders(parcel):
+            if reach.everything or link.customer in standing.customers:
+                (current if link.is_current(call.today) else others).append(link.customer)
+                if name and NAMES in self.fields and not suppressed:
+                    names[link.customer] = name[:_MAX_SHOWN_TEXT]
+                    terms.setdefault(NAMES, set()).update(terms_of(NAME_FIELD, name))
+        match = ParcelMatch(
+            parcel,
+            current,
+            other_customer_ids=others or None,
+            customer_names=names or None,
+            fields=shown or None,
+        )
+        return Profile(match, terms)

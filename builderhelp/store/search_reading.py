@@ -1,0 +1,162 @@
+"""Reads the search indexes, in steps short enough that no other caller waits on a search."""
+
+import asyncio
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Awaitable, Collection, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import structlog
+
+from builderhelp.access.reach import Link
+from builderhelp.api.errors import Unavailable
+from builderhelp.store.database import Database, Rows
+from builderhelp.store.search_index import index_generation
+from builderhelp.store.search_tables import CHUNK, SEGMENT
+
+log = structlog.get_logger()
+
+_BUILD_WAIT_SECONDS = 20
+_TERMS_AT_ONCE = 32
+_TURN_NUMBERS = 20_000  # compared between turns for other callers
+_PROBE_COST = 20  # a binary search takes as long as reading this many numbers in a row
+
+Numbers = Sequence[int]
+
+
+class StoreSearch:
+    """The engine's `SearchIndex`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._builds: dict[int, asyncio.Task[None]] = {}
+
+    def _few(self, sql: str, *values: Any) -> Awaitable[Rows]:
+        return self._database.few(self._database.prepare(sql)[0], *values)
+
+    async def holders(self, parcel: str) -> list[tuple[Link, str]]:
+        sql = (
+            "SELECT customer, since, until, name FROM links JOIN customers ON id = customer "
+            "WHERE parcel = :parcel ORDER BY customer"
+        )
+        day = date.fromisoformat
+        return [
+            (Link(customer, parcel, since and day(since), until and day(until)), name)
+            for customer, since, until, name in await self._few(sql, parcel)
+        ]
+
+    async def indexes(self, wanted: Mapping[int, Collection[str]]) -> Mapping[int, int]:
+        deadline = asyncio.get_running_loop().time() + _BUILD_WAIT_SECONDS
+        while True:
+            found, known = {}, defaultdict[int, set[str]](set)
+            sql = "SELECT id, generation, fields FROM search_indexes WHERE state = 'ready' ORDER BY id"
+            for index, generation, fields in await self._few(sql):
+                if generation in wanted:
+                    known[generation].update(names := set(fields.split()))
+                    if names.issuperset(wanted[generation]):
+                        found[generation] = index
+            if len(found) == len(wanted):
+                return found
+            builds = [self._build(one, known[one].union(wanted[one])) for one in wanted.keys() - found]
+            _, unfinished = await asyncio.wait(builds, timeout=deadline - asyncio.get_running_loop().time())
+            if unfinished:
+                raise Unavailable("The search index is being built. Try again shortly, or give a parcel id.")
+            if any(build.cancelled() or build.exception() for build in builds):
+                raise Unavailable("The search index could not be built. The site's log has the cause.")
+
+    def _build(self, generation: int, fields: Collection[str]) -> asyncio.Task[None]:
+        """It outlives the call that began it, and later calls join it."""
+
+        def forget(build: asyncio.Task[None]) -> None:
+            del self._builds[generation]
+            if not build.cancelled() and build.exception():
+                log.error("search index failed", generation=generation, exc_info=build.exception())
+
+        if generation not in self._builds:
+            self._builds[generation] = asyncio.create_task(
+                index_generation(self._database, generation, fields)
+            )
+            self._builds[generation].add_done_callback(forget)
+        return self._builds[generation]
+
+    async def _bodies(self, index: int, fields: Collection[str], terms: Sequence[str]) -> list[Sequence[Any]]:
+        rows: list[Sequence[Any]] = []
+        for start in range(0, len(terms), _TERMS_AT_ONCE):
+            if start:
+                await asyncio.sleep(0)
+            some = terms[start : start + _TERMS_AT_ONCE]
+            slots = ", ".join(f":t{number}" for number in range(len(some)))
+            sql = f"SELECT field, segment, body FROM search_terms WHERE index_id = :id AND term IN ({slots})"
+            rows += [row for row in await self._few(sql, index, *some) if row[0] in fields]
+        return rows
+
+    async def shelved(self, index: int, fields: Collection[str], shelves: Sequence[str]) -> list[str]:
+        return b" ".join(body for _, _, body in await self._bodies(index, fields, shelves)).decode().split()
+
+    async def matching(
+        self, index: int, fields: Collection[str], choices: Sequence[Collection[str]], after: str, limit: int
+    ) -> list[str]:
+        by_choice: list[dict[int, list[Numbers]]] = []
+        # Long terms tend to be rare, and one that is absent spares reading the common ones.
+        for choice in sorted(choices, key=lambda terms: -min(map(len, terms))):
+            segments: dict[int, list[Numbers]] = {}
+            for _, segment, body in await self._bodies(index, fields, list(choice)):
+                if not by_choice or segment in by_choice[-1]:
+                    segments.setdefault(segment, []).append(memoryview(body).cast("H"))
+            if not segments:
+                return []
+            by_choice.append(segments)
+
+        first = await self._number_after(index, after)
+        if first is None:
+            return []
+        found: list[int] = []
+        compared = 0
+        for segment in sorted(segment for segment in by_choice[-1] if segment >= first // SEGMENT):
+            lists = sorted((segments[segment] for segments in by_choice), key=_size)
+            base = segment * SEGMENT
+            found += [base + number for number in _common(lists, first - base, limit - len(found))]
+            if len(found) == limit:
+                break
+            if (compared := compared + _size(lists[0])) > _TURN_NUMBERS:
+                compared = 0
+                await asyncio.sleep(0)
+        return await self._ids(index, found)
+
+    async def _number_after(self, index: int, after: str) -> int | None:
+        if not after:
+            return 0
+        sql = "SELECT chunk, ids FROM search_parcels WHERE index_id = :id AND last > :after ORDER BY last LIMIT 1"
+        for chunk, ids in await self._few(sql, index, after):
+            return int(chunk) * CHUNK + bisect_right(ids.split("\n"), after)
+        return None
+
+    async def _ids(self, index: int, numbers: Sequence[int]) -> list[str]:
+        chunks = {}
+        for chunk in {number // CHUNK for number in numbers}:
+            sql = "SELECT ids FROM search_parcels WHERE index_id = :id AND chunk = :chunk"
+            rows = await self._few(sql, index, chunk)
+            if not rows:
+                raise Unavailable("The records changed during this search. Call again.")
+            chunks[chunk] = rows[0][0].split("\n")
+        return [chunks[number // CHUNK][number % CHUNK] for number in numbers]
+
+
+def _size(lists: Sequence[Numbers]) -> int:
+    return sum(map(len, lists))
+
+
+def _common(choices: Sequence[Sequence[Numbers]], first: int, limit: int) -> list[int]:
+    """The least numbers from `first` on that are in some list of each choice. The smallest choice is first."""
+    common = set[int]().union(*(numbers[bisect_left(numbers, first) :] for numbers in choices[0]))
+    for lists in choices[1:]:
+        common = set[int]().union(*(_within(common, numbers) for numbers in lists))
+    return sorted(common)[:limit]
+
+
+def _within(wanted: set[int], numbers: Numbers) -> Collection[int]:
+    if len(numbers) < _PROBE_COST * len(wanted):
+        return wanted.intersection(numbers)
+    last = len(numbers) - 1
+    return [number for number in wanted if numbers[bisect_left(numbers, number, 0, last)] == number]
