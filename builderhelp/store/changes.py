@@ -3,9 +3,11 @@
 from sqlalchemy import delete, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from builderhelp.engine.queries import NAMES
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.database import Database
+from builderhelp.store.search_index import drop_index
 
 KEPT_CHANGES = 10_000
 EVERYTHING = (Change("catalog"), Change("keys"), Change("links"))
@@ -18,6 +20,8 @@ async def announce(connection: AsyncConnection, change: Change) -> None:
     number = await connection.scalar(update(tables.site).values(last_change=counter + 1).returning(counter))
     assert number is not None
     await connection.execute(insert(tables.changes).values(id=number, topic=change.topic, key=change.key))
+    if change.topic == "links":
+        await drop_index(connection, NAMES)  # the next search by name rebuilds it
     if number % 100 == 0:
         await connection.execute(delete(tables.changes).where(tables.changes.c.id <= number - KEPT_CHANGES))
 
