@@ -33,6 +33,9 @@ class Grant(Struct, frozen=True):
     parcel: str | None = None
     expires_at: float | None = None
 
+    def is_live(self, now: float) -> bool:
+        return self.expires_at is None or now < self.expires_at
+
 
 class Standing(Struct, frozen=True, gc=False):
     """How a caller stands to one parcel."""
@@ -71,12 +74,7 @@ def reaches_everything(role: Role, identity: Identity) -> bool:
 
 
 def live_grants(role: Role, grants: Iterable[Grant], now: float) -> list[Grant]:
-    return [
-        grant
-        for grant in grants
-        if (grant.expires_at is None or now < grant.expires_at)
-        and (grant.parcel is None or role.reach != "own")
-    ]
+    return [grant for grant in grants if grant.is_live(now) and (grant.parcel is None or role.reach != "own")]
 
 
 def customers_of(identity: Identity, grants: Iterable[Grant]) -> frozenset[str]:
@@ -109,4 +107,6 @@ def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[L
 
 
 def _precedes(other: Link, current: Link, today: date) -> bool:
-    return not other.is_current(today) or (other.since or date.min) < (current.since or date.min)
+    if other.is_current(today):  # a sale whose first link nobody ended; else they hold it together
+        return (other.since or date.min) < (current.since or date.min)
+    return (other.since or date.min) <= (current.since or date.max)

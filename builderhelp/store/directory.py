@@ -1,9 +1,10 @@
 """Customers, the parcels they hold, and who may act for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from sqlalchemy import delete, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
 from builderhelp.api.errors import SiteError
@@ -13,6 +14,8 @@ from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 from builderhelp.store.reading import grant_of, link_of
+
+MAX_NAME_LENGTH = 500
 
 
 class CustomerRecord(Struct):
@@ -30,13 +33,33 @@ def checked_id(kind: str, typed: str) -> str:
     return name
 
 
-async def add_customers(database: Database, names: dict[str, str | None]) -> None:
+def checked_name(typed: str) -> str:
+    name = " ".join(typed.split())
+    if len(name) > MAX_NAME_LENGTH or "\0" in name:
+        raise SiteError(f"A name is text of up to {MAX_NAME_LENGTH} characters, and {typed[:50]!r} is not.")
+    return name
+
+
+async def add_customers(database: Database, names: Mapping[str, str | None]) -> None:
     """Adds each id, or renames it. A name of None leaves a known customer's as it is."""
     async with database.writing() as connection:
-        for customer, name in names.items():
-            row = {"id": checked_id("customer id", customer), "name": (name or "").strip()}
-            keeping = database.insert(tables.customers).values(row).on_conflict_do_nothing()
-            await connection.execute(keeping if name is None else database.upsert(tables.customers, **row))
+        await _write_customers(database, connection, names)
+
+
+async def _write_customers(
+    database: Database, connection: AsyncConnection, names: Mapping[str, str | None]
+) -> None:
+    statement = database.insert(tables.customers)
+    keeping = statement.on_conflict_do_nothing()
+    renaming = statement.on_conflict_do_update(index_elements=["id"], set_={"name": statement.excluded.name})
+    for writing, is_named in ((keeping, False), (renaming, True)):
+        rows = [
+            {"id": checked_id("customer id", customer), "name": checked_name(name or "")}
+            for customer, name in names.items()
+            if (name is not None) == is_named
+        ]
+        if rows:
+            await connection.execute(writing, rows)
 
 
 async def require_customers(database: Database, customers: Sequence[str]) -> None:
@@ -59,9 +82,9 @@ async def list_customers(database: Database, only: str | None = None) -> list[Cu
     return list(found.values())
 
 
-async def link(database: Database, links: Sequence[Link]) -> None:
-    """All or none. A date that is not given stays as it was."""
-    await require_customers(database, [one.customer for one in links])
+async def link(database: Database, links: Sequence[Link], adding: Mapping[str, str | None] = {}) -> None:
+    """All or none, with the customers in `adding`. A date that is not given stays as it was."""
+    await require_customers(database, [one.customer for one in links if one.customer not in adding])
     table = tables.links
     statement = database.insert(table)
     statement = statement.on_conflict_do_update(
@@ -78,7 +101,9 @@ async def link(database: Database, links: Sequence[Link]) -> None:
         for one in links
     ]
     async with database.writing() as connection:
-        await connection.execute(statement, rows)
+        await _write_customers(database, connection, adding)
+        if rows:
+            await connection.execute(statement, rows)
         backwards = (await connection.execute(select(table).where(table.c.until < table.c.since))).first()
         if backwards is not None:
             raise SiteError(

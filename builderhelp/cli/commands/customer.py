@@ -1,6 +1,8 @@
 """Add customers, and link them to parcels."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 import click
 
@@ -8,10 +10,12 @@ from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
+from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
 from builderhelp.store import directory
 
 _DAY = click.DateTime(["%Y-%m-%d"])
+_NOTED = 5
 
 command = click.Group("customer", help=__doc__)
 
@@ -45,7 +49,60 @@ async def link(
             note(f"No imported source has a row for {parcel} yet.")
         new = Link(customer.strip(), parcel, since and since.date(), until and until.date())
         await directory.link(loaded.store.records, [new])
+        await _note_other_holders(loaded, [new])
     click.echo(f"Linked {new.customer} to {parcel}.")
+
+
+async def _note_other_holders(site: OpenSite, new: Iterable[Link]) -> None:
+    """A seller whose link nobody ends goes on seeing the home."""
+    shared = []
+    for parcel in dict.fromkeys(link.parcel for link in new):
+        holders = [
+            one.customer for one in await site.services.records.links_of_parcel(parcel) if not one.until
+        ]
+        if len(holders) > 1:
+            shared.append(f"{parcel} is held by {' and '.join(holders)}")
+    if shared:
+        more = f", and {len(shared) - _NOTED} more are shared" if len(shared) > _NOTED else ""
+        note(
+            f"{'; '.join(shared[:_NOTED])}{more}. "
+            "After a sale, end the seller's link: builderhelp customer link ID PARCEL_ID --until DATE"
+        )
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--customer", metavar="COL", help="The column of customer ids.")
+@click.option("--name", metavar="COL", help="The column of names.")
+@click.option("--parcel", metavar="COL", help="The column of parcel ids.")
+@click.option("--from", "since", metavar="COL", help="The column of first days.")
+@click.option("--until", metavar="COL", help="The column of days of sale.")
+@click.option("--jurisdiction", help="For parcel ids that name none.")
+@click.option("--day-first/--month-first", default=None, help="How to read 03/04/2025.")
+@click.option("--sheet")
+@on_site
+async def import_(
+    site: Site,
+    file: Path,
+    jurisdiction: str | None,
+    day_first: bool | None,
+    sheet: str | None,
+    **named: str | None,
+) -> None:
+    """Add customers and their links from a spreadsheet, all or nothing.
+
+    Columns headed customer, name, parcel, from and until need no option.
+    """
+    from builderhelp.importing.customer_list import read_customer_list  # brings the spreadsheet readers
+
+    async with opened(site) as loaded:
+        listed = await read_customer_list(loaded, file, named, jurisdiction, day_first, sheet)
+        await directory.link(loaded.store.records, listed.links, adding=listed.names)
+        if listed.without_rows:
+            some = ", ".join(listed.without_rows[:_NOTED])
+            note(f"No imported source has a row yet for {len(listed.without_rows)} of the parcels: {some}.")
+        await _note_other_holders(loaded, listed.links)
+    click.echo(f"Took in {len(listed.names):,} customers and {len(listed.links):,} links from {file.name}.")
 
 
 @command.command()
