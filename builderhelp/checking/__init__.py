@@ -1,0 +1,1 @@
+"""What `builderhelp check` verifies. Nothing here writes to the site."""

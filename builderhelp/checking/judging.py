@@ -1,0 +1,178 @@
+"""What is wrong with the answers that the probe got. Each rule yields an offer's name and a finding.
+
+A finding says where a value came from, and never quotes a row.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from builderhelp.checking.cast import Cast
+from builderhelp.checking.findings import Finding, warning
+from builderhelp.checking.recognising import Recogniser
+from builderhelp.checking.stage import StagedRow
+from builderhelp.checking.walking import Answer, leaves, name_of
+
+_PRINTED_RECORD = re.compile(r"\b[A-Z]\w*\(\w+=|\{'\w+': ")
+_NAMES_AN_ID = re.compile(r"(parcel|customer|owner|lot|pin|apn|id)\w*=")
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
+_READ_THROUGH = "Read through the handle on every call, and give each row its parcel_id and customer_id."
+
+Judged = Iterator[tuple[str, Finding]]
+
+
+class Actor(Struct, frozen=True):
+    role: str
+    customer: str | None  # None for staff, who reach everyone and so fill any cache with the most
+
+    def __str__(self) -> str:
+        return f"{self.role} for {self.customer}" if self.customer else self.role
+
+
+Round = dict[Actor, list[Answer]]
+
+
+def _asked(actor: Actor, answer: Answer) -> str:
+    return f"Asked as {actor} ({answer.asked}), it"
+
+
+def _row_of(row: StagedRow) -> str:
+    return f"{row.source.name} on {row.key}" + (f", for {row.customer}" if row.customer else "")
+
+
+def identifiers_in_catalog(items: Iterable[Any], stock: Iterable[Any], recogniser: Recogniser) -> Judged:
+    """`stock` are the product's own entries: a customer whose id is one of their words is not named by it."""
+    stock_texts = [leaf for leaf in leaves(list(stock)) if isinstance(leaf, str)]
+    for item in items:
+        texts = [leaf for leaf in leaves(item) if isinstance(leaf, str)]
+        for found in recogniser.identifiers(texts, stock_texts):
+            advice = "Callers share catalogs, so take it out."
+            yield name_of(item), Finding(f'Its catalog entry holds the {found.kind} "{found.text}". {advice}')
+
+
+def rows_of_others(answers: Round, recogniser: Recogniser) -> Judged:
+    for actor, answer in _of_customers(answers):
+        for mark in sorted(recogniser.marks(answer.values)):
+            row, _ = recogniser.origin_of(mark)
+            if recogniser.is_anothers(row, actor.customer or ""):
+                yield (
+                    answer.offer,
+                    Finding(f"{_asked(actor, answer)} gave a row of {_row_of(row)}. {_READ_THROUGH}"),
+                )
+
+
+def more_than_the_core_gives(answers: Round, core: Round, recogniser: Recogniser, cast: Cast) -> Judged:
+    """`core` is what each actor is told with no plugin of the site's, and so may know."""
+    for actor, asked in answers.items():
+        if actor.customer is None:
+            continue
+        known = frozenset().union(*(answer.values for answer in core[actor] if not _is_echo(answer)))
+        known_marks = recogniser.marks(known)
+        neighbours = {
+            other for holders in cast.holders.values() if actor.customer in holders for other in holders
+        }
+        for answer in asked:
+            gave = f"{_asked(actor, answer)} gave"
+            for mark in sorted(recogniser.marks(answer.values) - known_marks):
+                row, field = recogniser.origin_of(mark)
+                yield answer.offer, Finding(f"{gave} the hidden {field} of {_row_of(row)}. {_READ_THROUGH}")
+            for found in recogniser.identifiers(answer.texts, known | answer.typed):
+                if actor.customer not in found.holders:
+                    # An earlier owner's name can be public record, as on a deed.
+                    is_public = found.kind == "customer name" and found.of in neighbours
+                    yield (
+                        answer.offer,
+                        Finding(f"{gave} the {found.kind} of {found.of}. {_READ_THROUGH}", is_public),
+                    )
+            if real := recogniser.anothers_row(answer.values, actor.customer, known | answer.typed):
+                yield answer.offer, Finding(f"{gave} values from a row of {_row_of(real)}. {_READ_THROUGH}")
+
+
+def _is_echo(answer: Answer) -> bool:
+    """A refusal repeats the id that was typed, which does not make that id known."""
+    return answer.target is not None and answer.target.whose != "own"
+
+
+def records_in_errors(answers: Round) -> Judged:
+    for actor, answer in _of_customers(answers):
+        error = answer.error or ""
+        if _PRINTED_RECORD.search(error) and not error.startswith("Bad arguments"):
+            advice = "No label hides a field there. Say what to do, and log the record instead."
+            yield answer.offer, Finding(f"{_asked(actor, answer)} printed a record in its error. {advice}")
+
+
+def answers_for_others(answers: Round) -> Judged:
+    """An id out of reach must get the answer of one that does not exist."""
+    for actor, asked in answers.items():
+        harmless: defaultdict[str, set[str]] = defaultdict(set)
+        for answer in asked:
+            if answer.target is None or answer.target.whose != "another's":
+                harmless[answer.offer] |= _steady(answer)
+        for answer in asked:
+            is_by_id = _is_echo(answer) and _NAMES_AN_ID.search(answer.asked)
+            if is_by_id and not _steady(answer) <= harmless[answer.offer]:
+                advice = "Take a Parcel or a Customer, not the id as text."
+                message = f"{_asked(actor, answer)} told of an id that is another customer's. {advice}"
+                yield answer.offer, Finding(message)
+
+
+def _steady(answer: Answer) -> set[str]:
+    """Its values, less the ids that were typed and the time of day."""
+    values = {_CLOCK.sub("", value) for value in answer.values}
+    for typed in sorted({part for one in answer.typed for part in (one, one.rpartition(":")[2])}, key=len)[
+        ::-1
+    ]:
+        values = {re.sub(rf"(?<!\w){re.escape(typed)}(?!\w)", "", value) for value in values}
+    return values
+
+
+def by_offer(answers: Round) -> Mapping[str, Sequence[tuple[Actor, str, set[str]]]]:
+    found = defaultdict(list)
+    for actor, asked in answers.items():
+        for answer in asked:
+            found[answer.offer].append((actor, answer.asked, {_CLOCK.sub("", one) for one in answer.values}))
+    return found
+
+
+def kept_between_callers(answers: Round, in_other_order: Round) -> Judged:
+    """A value that a caller gets only when someone else was given it first."""
+    otherwise = by_offer(in_other_order)
+    for offer, asked in by_offer(answers).items():
+        alone = {(actor, request): values for actor, request, values in otherwise.get(offer, ())}
+        first_told: dict[str, Actor] = {}
+        for actor, request, values in asked:
+            extra = sorted(values - alone.get((actor, request), values))
+            if actor.customer and (
+                earlier := [first_told[v] for v in extra if first_told.get(v, actor) != actor]
+            ):
+                yield (
+                    offer,
+                    Finding(
+                        f"Asked as {actor} ({request}), it repeated what it had told {earlier[0]}. "
+                        "Keep nothing that depends on the caller from one call to the next."
+                    ),
+                )
+            first_told = dict.fromkeys(values, actor) | first_told
+
+
+def same_for_everyone(answers: Round, offers: Iterable[str]) -> Judged:
+    """It may be a constant, or one customer's data. Only its author can tell."""
+    for offer in offers:
+        own = [
+            answer
+            for _, answer in _of_customers(answers)
+            if answer.offer == offer and answer.target and not _is_echo(answer) and answer.error is None
+        ]
+        filled = [answer for answer in own if "empty" not in answer.texts]
+        if len({answer.values for answer in filled}) == 1 and len({one.target for one in filled}) > 2:
+            yield (
+                offer,
+                warning("It gave every customer the same answer. Make sure that it uses the handle's id."),
+            )
+
+
+def _of_customers(answers: Round) -> Iterator[tuple[Actor, Answer]]:
+    return ((actor, answer) for actor, asked in answers.items() if actor.customer for answer in asked)

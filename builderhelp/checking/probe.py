@@ -1,0 +1,216 @@
+"""Acts as several customers in each role, and looks for one's data in what another is sent.
+
+The core alone is walked first, which shows what each of them may know. The site's own plugins are then walked
+twice, imported afresh each time and with the callers in opposite orders, so that what they keep shows.
+"""
+
+import asyncio
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from builderhelp.access.roles import Identity
+from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
+from builderhelp.api.offers import Offer, Resource, Tool
+from builderhelp.checking import judging
+from builderhelp.checking.cast import Cast, choose_cast
+from builderhelp.checking.findings import Finding, warning
+from builderhelp.checking.judging import Actor, Judged, Round
+from builderhelp.checking.recognising import Recogniser
+from builderhelp.checking.stage import Stage, open_stage, staged
+from builderhelp.checking.visitor import Visitor
+from builderhelp.checking.walking import Target, Walk, name_of
+from builderhelp.engine.admission import admit
+from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.trail import Trail
+from builderhelp.loading.assembling import Assembly, assemble
+from builderhelp.loading.lifespans import Lifespans
+from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
+from builderhelp.loading.plugin_code import import_plugin
+from builderhelp.mcp.endpoint import Endpoint
+from builderhelp.store.catalog_state import read_catalog_state
+from builderhelp.store.directory import list_customers
+from builderhelp.store.reading import StoreRecords
+
+MAX_TOOL_SECONDS = 5
+_NAMES_A_CUSTOMER = re.compile(r"customer|client|buyer|owner")
+
+
+class ProbeReport(Struct, frozen=True):
+    findings: list[Finding]
+    roles: int
+    real_customers: int
+    calls: int
+    not_called: list[str]  # the tools that write
+
+
+async def probe(site: OpenSite) -> ProbeReport:
+    today = datetime.fromtimestamp(site.services.clock(), site.snapshot.timezone).date()
+    cast = choose_cast(site.snapshot, await list_customers(site.store.records), today)
+    async with open_stage(site, cast) as stage:
+        run = _Probe(site, cast, stage)
+        found = await run.judge()
+    # One finding an offer is enough to act on, and a fault comes before a doubt.
+    first: dict[str, Finding] = {}
+    for name, finding in sorted(found, key=lambda item: item[1].is_warning):
+        first.setdefault(name, finding)
+    findings = [
+        replace(finding, message=f"{run.givers.get(name, 'the catalog')}: {name}: {finding.message}")
+        for name, finding in sorted(first.items())
+    ]
+    writers = [name for name, tool in site.snapshot.tools.items() if tool.offer and not tool.offer.read_only]
+    findings += _undeclared_customers(stage, cast)
+    return ProbeReport(findings, len(site.snapshot.roles), cast.real_count, run.calls, writers)
+
+
+def _key(offer: Offer) -> str:
+    return offer.uri if isinstance(offer, Resource) else offer.name
+
+
+class _Probe:
+    def __init__(self, site: OpenSite, cast: Cast, stage: Stage) -> None:
+        self._site, self._cast, self._stage = site, cast, stage
+        self._recogniser = Recogniser(cast, stage.rows)
+        self._stalled: set[str] = set()
+        self._entries: dict[str, Any] = {}  # every catalog entry that anyone was shown
+        self.calls = 0
+        assembly = site.loader.assembly
+        self.givers = {f"get_{source.section}": source.file.path for source in assembly.source_files.values()}
+        self._stock: set[str] = set()
+        self._own: dict[str, Offer] = {}  # those of the site's own plugins, local or installed
+        for plugin in assembly.plugins:
+            offers = {_key(offer): offer for offer in (*plugin.tools, *plugin.resources, *plugin.prompts)}
+            self.givers |= dict.fromkeys(offers, plugin.code.part)
+            if plugin.code.origin == "built in":
+                self._stock |= offers.keys()
+            else:
+                self._own |= offers
+        roles = site.snapshot.roles
+        self._actors = [Actor(name, None) for name, role in roles.items() if role.reach == "all"]
+        self._actors += [Actor(role, member.id) for member in cast.members for role in roles]
+
+    async def judge(self) -> list[tuple[str, Finding]]:
+        core = await self._round(self._site.loader.assembly, self._actors, of_core=True)
+        found = list(judging.rows_of_others(core, self._recogniser))
+        if self._own:
+            found += await self._judge_plugins(core)
+        stock = [item for item in self._entries.values() if name_of(item) in self._stock]
+        found += judging.identifiers_in_catalog(self._entries.values(), stock, self._recogniser)
+        incidents = (await read_catalog_state(self._stage.store.records)).forced_private
+        advice = "It is declared public=True, but depends on the caller. Take that out."
+        return found + [(uri, Finding(advice)) for uri in incidents]
+
+    async def _judge_plugins(self, core: Round) -> list[tuple[str, Finding]]:
+        forward = await self._round(self._afresh(), self._actors)
+        backward = await self._round(self._afresh(), self._actors[::-1])
+        kept = [
+            *judging.kept_between_callers(forward, backward),
+            *judging.kept_between_callers(backward, forward),
+        ]
+        asked_by_id = [*judging.answers_for_others(forward)]
+        found: list[tuple[str, Finding]] = []
+        if kept or asked_by_id:
+            # A tool that tells the time or throws dice differs too, but not in the same way twice.
+            await asyncio.sleep(1)
+            once, again = map(judging.by_offer, (forward, await self._round(self._afresh(), self._actors)))
+            varies = warning("Its answers vary by themselves, so they could not be compared between callers.")
+            found += [
+                (name, one if once[name] == again[name] else varies) for name, one in kept + asked_by_id
+            ]
+        for answers in (forward, backward):
+            found += judging.rows_of_others(answers, self._recogniser)
+            found += judging.more_than_the_core_gives(answers, core, self._recogniser, self._cast)
+            found += judging.records_in_errors(answers)
+        private = [name for name, offer in self._own.items() if offer.scope not in PUBLIC_RECORD_SCOPES]
+        return [*found, *self._untried(forward), *judging.same_for_everyone(forward, private)]
+
+    def _untried(self, answers: Round) -> Judged:
+        asked = [one for some in answers.values() for one in some if not one.asked.startswith("completing ")]
+        answered = {answer.offer for answer in asked if answer.error is None}
+        for name, offer in self._own.items():
+            if name in self._stalled:
+                yield name, warning("It timed out, so it is not verified.")
+            elif name not in answered and (not isinstance(offer, Tool) or offer.read_only):
+                yield name, warning("It gave the probe nothing but errors, so it is not verified.")
+
+    def _afresh(self) -> Assembly:
+        loader = self._site.loader
+        assembly = loader.assembly
+        codes = [plugin.code for plugin in assembly.plugins if plugin.code.origin != "built in"]
+        parts = {**assembly.parts, **{code.part: import_plugin(code, afresh=True) for code in codes}}
+        return assemble(parts, assembly.state, self._site.site.environment, loader.live)
+
+    async def _round(self, assembly: Assembly, actors: Sequence[Actor], *, of_core: bool = False) -> Round:
+        snapshot = staged(assembly.snapshot, without=self._own if of_core else ())
+        snapshot.limits = replace(
+            snapshot.limits, tool_seconds=min(snapshot.limits.tool_seconds, MAX_TOOL_SECONDS)
+        )
+        records = StoreRecords(self._stage.store.records)
+        services = replace(self._site.services, records=records, trail=Trail(), guard=ContaminationGuard())
+        endpoint, lifespans = Endpoint(services), Lifespans(self._stage.store.records)
+        is_wanted: Callable[[str], bool] = (lambda name: True) if of_core else self._own.__contains__
+        answers: Round = {}
+        try:
+            await lifespans.start(assembly.plugins)
+            for actor in actors:
+                visitor = Visitor(
+                    endpoint, await admit(_identity(actor), snapshot, records, services.clock())
+                )
+                walk = Walk(visitor, list(_targets(actor, self._cast)), self._stalled)
+                self._keep_entries(await walk.catalog())
+                # What the core tells staff proves nothing, and fills no cache.
+                answers[actor] = await walk.answers(is_wanted) if actor.customer or not of_core else []
+                self.calls += len(answers[actor])
+        finally:
+            await lifespans.close()
+        return answers
+
+    def _keep_entries(self, catalog: Mapping[str, list[Any]]) -> None:
+        self._entries |= {str(item): item for items in catalog.values() for item in items}
+
+
+def _identity(actor: Actor) -> Identity:
+    return Identity(
+        subject=f"probe {actor}",
+        client_id=LOCAL_CLIENT,
+        role=actor.role,
+        customers=frozenset({actor.customer} if actor.customer else ()),
+        issued_at=math.inf,
+        expires_at=math.inf,
+    )
+
+
+def _targets(actor: Actor, cast: Cast) -> Iterator[Target]:
+    """Their own parcels, one of each other member's, and one that does not exist. Real ones come first."""
+    for member in sorted(cast.members[::-1], key=lambda member: member.id != actor.customer):
+        if actor.customer in (None, member.id):
+            parcels = member.parcels or ("probe:PROBE70",)
+            yield from (Target(parcel, member.id, "own") for parcel in parcels)
+        elif theirs := [parcel for parcel in member.parcels if actor.customer not in cast.holders[parcel]]:
+            yield Target(theirs[0], member.id, "another's")
+    if actor.customer is not None:
+        for place in sorted({parcel.partition(":")[0] for parcel in cast.parcels}):
+            yield Target(f"{place}:PROBE70", "probe-customer-0", "nobody's")
+
+
+def _undeclared_customers(stage: Stage, cast: Cast) -> list[Finding]:
+    """Rows that go to every owner of a parcel, though a column says whose each is."""
+    found = {}
+    for row in stage.rows:
+        source, holders = row.source, cast.holders.get(row.key, ())
+        if source.owner == "parcel" and source.customer_field is None:
+            for field in source.fields:
+                if _NAMES_A_CUSTOMER.search(field.name) and row.values.get(field.name) in holders:
+                    finding = Finding(
+                        f'sources/{source.name}.toml: "{field.name}" holds customer ids, but each row goes '
+                        f"to every owner of its parcel. Import it with --customer {field.name}.",
+                        is_warning=len(holders) == 1,
+                    )
+                    if source.name not in found or not finding.is_warning:
+                        found[source.name] = finding
+    return list(found.values())
