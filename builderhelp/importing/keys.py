@@ -87,6 +87,15 @@ def find_keys(table: Table, names: KeyNames, count_known: CountKnown) -> Keys:
     )
 
 
+def refuse_overlooked_parcel(columns: Sequence[Column]) -> None:
+    for column in columns:
+        if any(pattern.fullmatch(fold(column.heading)) for pattern in _PARCEL_HEADINGS[:2]):
+            raise SiteError(
+                f'say which column holds the parcel id. Try --parcel "{column.heading}". '
+                "To key it on the customer alone, leave out --jurisdiction."
+            )
+
+
 def named(name: str, columns: Sequence[Column], option: str) -> list[Column]:
     """The columns that an option names. A slip must not pass: it would leave a field unlabelled."""
     if found := columns_named(name, columns):

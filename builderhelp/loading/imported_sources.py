@@ -1,11 +1,11 @@
 """Sources whose rows an import put in the store."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
-from builderhelp.api.ids import JOB
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.loading.source_file import (
     SourceDefinition,
@@ -20,16 +20,25 @@ from builderhelp.store.imports import ImportedSource
 IMPORT_DRIVER = "import"
 
 
-class Upload(Struct, frozen=True, forbid_unknown_fields=True):
+class Upload(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How one jurisdiction's file was read."""
 
     parcel: list[str] = []
     id_rules: list[str] = []
+    parcel_separator: str | None = None
+    job: str | None = None
+    via: str | None = None
+    jurisdiction_column: str | None = None
+    sheet: str | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    newest_by: str | None = None
 
 
 class ImportKeys(Struct, frozen=True):
-    revision: int = 0  # counts imports, and so ties the file to the rows that it describes
+    revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes
     imports: dict[str, Upload] = {}
+    newest_by: str | None = None  # unless a jurisdiction names its own
 
 
 def import_keys(source: SourceFile) -> ImportKeys:
@@ -57,7 +66,7 @@ def imported_source_parts(
     source: SourceFile, imported: ImportedSource | None, labels: Collection[str]
 ) -> list[Source]:
     """One source for each jurisdiction that has rows."""
-    keys = import_keys(source)
+    import_keys(source)  # so that a slip in them is blamed now, and not at the next import
     generations = imported.generations if imported else ()
     anywhere: dict[str, FieldKind] = {name: kind for one in generations for name, kind in one.kinds.items()}
     return [
@@ -65,12 +74,10 @@ def imported_source_parts(
             source,
             Stored(generation.id, generation.imported_at),
             labels,
-            jurisdictions=[generation.jurisdiction, *([JOB] if generation.has_jobs else [])],
+            jurisdictions=[generation.jurisdiction, *generation.also_covers],
             keyed_on_customer=not generation.jurisdiction,
             kinds={**anywhere, **generation.kinds},
-            id_rules=keys.imports[generation.jurisdiction].id_rules
-            if generation.jurisdiction in keys.imports
-            else None,
+            id_rules=generation.id_rules,
         )
         for generation in generations
     ]

@@ -1,23 +1,34 @@
-"""Imported rows. An import writes a new generation beside the live one, then flips them at once."""
+"""Imported rows. An import writes a new generation beside the live one, then flips them in one transaction.
+
+A generation is `writing`, then `live`, then `previous` while its import can be undone, then `retired`.
+"""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.fields import FieldKind
+from builderhelp.api.errors import SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
+from builderhelp.store.moves import Move, apply_moves
 
 MAX_BLOCK_ROWS = 100
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
+_ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
+_BLOCKS_A_STATEMENT = 200
 
 # Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
 BlockRow = tuple[int, str, int, str | None, bytes]
+
+_generations = tables.generations
 
 
 class Generation(Struct, frozen=True):
@@ -28,7 +39,8 @@ class Generation(Struct, frozen=True):
     imported_at: float
     row_count: int
     kinds: Mapping[str, FieldKind]  # every stored field, served or not
-    has_jobs: bool = False  # whether any key is a `job:` id
+    also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
+    id_rules: tuple[str, ...] = ()  # those that made its keys
 
 
 class ImportedSource(Struct, frozen=True):
@@ -37,93 +49,159 @@ class ImportedSource(Struct, frozen=True):
     generations: tuple[Generation, ...]
 
 
+class Publication(Struct, frozen=True, kw_only=True):
+    source: str
+    definition: str
+    written: Sequence[Generation]
+    found: ImportedSource | None  # the source as the import found it
+    definition_before: str | None  # None for a new source, which keeps no rows of an earlier one of its name
+    moves: Sequence[Move] = ()
+
+
+class LastImport(Struct, frozen=True):
+    definition_before: str | None
+    generations: list[int]
+    moves: Sequence[Move]
+
+
 async def begin(database: Database, source: str, jurisdiction: str, now: float) -> int:
-    new = insert(tables.generations).values(
+    new = insert(_generations).values(
         source=source,
         jurisdiction=jurisdiction,
         state="writing",
         state_since=now,
-        imported_at=now,
-        row_count=0,
-        kinds="{}",
-        has_jobs=False,
+        **_described(Generation(0, jurisdiction, now, 0, {})),
     )
     async with database.writing() as connection:
-        return int((await connection.execute(new.returning(tables.generations.c.id))).scalar_one())
+        return int((await connection.execute(new.returning(_generations.c.id))).scalar_one())
+
+
+def _described(generation: Generation) -> dict[str, object]:
+    lists = {name: getattr(generation, name) for name in ("kinds", "also_covers", "id_rules")}
+    encoded = {name: msgspec.json.encode(value).decode() for name, value in lists.items()}
+    return {"imported_at": generation.imported_at, "row_count": generation.row_count, **encoded}
+
+
+@cache
+def _insert_blocks(count: int) -> str:
+    rows = (f"(:generation{n}, :key{n}, :position{n}, :customer{n}, :body{n})" for n in range(count))
+    return f"INSERT INTO blocks VALUES {', '.join(rows)}"
 
 
 async def write_blocks(database: Database, blocks: Sequence[BlockRow]) -> None:
-    """One short transaction, so that other writers get their turn."""
-    sql, _ = database.prepare("INSERT INTO blocks VALUES (:generation, :key, :position, :customer, :body)")
+    """One short transaction, so that other writers get their turn. Many to a statement is twice as quick."""
+    size = _BLOCKS_A_STATEMENT
+    whole = len(blocks) - len(blocks) % size
+    packed = [tuple(chain.from_iterable(blocks[start : start + size])) for start in range(0, whole, size)]
     async with database.writing() as connection:
-        await connection.exec_driver_sql(sql, list(blocks))
+        for count, values in ((size, packed), (1, list(blocks[whole:]))):
+            if values:
+                await connection.exec_driver_sql(database.prepare(_insert_blocks(count))[0], values)
 
 
-async def publish(
-    database: Database, source: str, definition: str, written: Sequence[Generation], now: float
-) -> None:
-    table = tables.generations
+async def publish(database: Database, publication: Publication, now: float) -> None:
+    source, written = publication.source, publication.written
+    own = _generations.c.source == source
+    replaced = own & (_generations.c.state == "live")
+    last = LastImport(publication.definition_before, [one.id for one in written], publication.moves)
     async with database.writing() as connection:
-        await announce(connection, Change("catalog"))
-        await connection.execute(database.upsert(tables.imported_sources, name=source, definition=definition))
+        await _lock(connection, source, publication.found)
+        await _set_state(connection, own & (_generations.c.state == "previous"), "retired")
+        if publication.definition_before is None:
+            await _set_state(connection, replaced, "retired", now)
+        places = _generations.c.jurisdiction.in_([one.jurisdiction for one in written])
+        await _set_state(connection, replaced & places, "previous", now)
         for generation in written:
-            same = (table.c.source == source) & (table.c.jurisdiction == generation.jurisdiction)
-            await connection.execute(
-                update(table).where(same, table.c.state == "previous").values(state="retired")
+            live = update(_generations).values(state="live", state_since=now, **_described(generation))
+            if not (await connection.execute(live.filter_by(id=generation.id))).rowcount:
+                raise SiteError("The import took so long that its rows were cleared away. Run it again.")
+        undo = msgspec.json.encode(last).decode()
+        await connection.execute(
+            database.upsert(
+                tables.imported_sources, name=source, definition=publication.definition, undo=undo
             )
-            await connection.execute(
-                update(table).where(same, table.c.state == "live").values(state="previous", state_since=now)
-            )
-            await connection.execute(
-                update(table)
-                .where(table.c.id == generation.id)
-                .values(
-                    state="live",
-                    state_since=now,
-                    imported_at=generation.imported_at,
-                    row_count=generation.row_count,
-                    kinds=msgspec.json.encode(generation.kinds).decode(),
-                    has_jobs=generation.has_jobs,
-                )
-            )
+        )
+        await apply_moves(database, connection, publication.moves)
+
+
+async def last_import(database: Database, source: str) -> LastImport | None:
+    async with database.reading() as connection:
+        undo = await connection.scalar(select(tables.imported_sources.c.undo).filter_by(name=source))
+    return None if undo is None else msgspec.json.decode(undo, type=LastImport)
+
+
+async def withdraw(
+    database: Database, found: ImportedSource, last: LastImport, definition: str | None, now: float
+) -> None:
+    """Undoes the last import. Without a `definition`, the source is no more."""
+    own = _generations.c.source == found.name
+    async with database.writing() as connection:
+        await _lock(connection, found.name, found)
+        await _set_state(connection, _generations.c.id.in_(last.generations), "retired", now)
+        await _set_state(connection, own & (_generations.c.state == "previous"), "live", now)
+        await connection.execute(
+            delete(tables.imported_sources).filter_by(name=found.name)
+            if definition is None
+            else database.upsert(tables.imported_sources, name=found.name, definition=definition, undo=None)
+        )
+        await apply_moves(database, connection, [move.reversed() for move in last.moves])
+
+
+async def _lock(connection: AsyncConnection, source: str, found: ImportedSource | None) -> None:
+    await announce(connection, Change("catalog"))  # holds off every other publisher until the commit
+    if (await imported_sources(connection)).get(source) != found:
+        raise SiteError(
+            f'Another import of "{source}" finished meanwhile, so nothing was changed. Try again.'
+        )
+
+
+async def _set_state(
+    connection: AsyncConnection, which: ColumnElement[bool], state: str, now: float | None = None
+) -> None:
+    since = _generations.c.state_since if now is None else now
+    await connection.execute(update(_generations).where(which).values(state=state, state_since=since))
 
 
 async def discard(database: Database, generation: int) -> None:
+    """Deletes a generation, unless it is in use."""
+    unused = (
+        delete(_generations).filter_by(id=generation).where(_generations.c.state.in_(["writing", "retired"]))
+    )
     async with database.writing() as connection:
-        await connection.execute(delete(tables.blocks).where(tables.blocks.c.generation == generation))
-        await connection.execute(delete(tables.generations).where(tables.generations.c.id == generation))
+        if (await connection.execute(unused)).rowcount:
+            await connection.execute(delete(tables.blocks).filter_by(generation=generation))
 
 
 async def purge(database: Database, now: float) -> None:
-    table = tables.generations
-    old = select(table.c.id).where(table.c.state == "retired", table.c.state_since < now - _RETIRED_SECONDS)
+    """Clears away retired rows, and those of imports that were killed. Only one import runs on a machine."""
+    state, age = _generations.c.state, now - _generations.c.state_since
+    abandoned = (
+        (state == "writing") & (age > _ABANDONED_SECONDS) if database.is_shared else state == "writing"
+    )
+    old = select(_generations.c.id).where(abandoned | (state == "retired") & (age > _RETIRED_SECONDS))
     async with database.reading() as connection:
-        retired = (await connection.scalars(old)).all()
-    for generation in retired:
+        unwanted = (await connection.scalars(old)).all()
+    for generation in unwanted:
         await discard(database, generation)
 
 
+async def read_imported_sources(database: Database) -> dict[str, ImportedSource]:
+    async with database.reading() as connection:
+        return await imported_sources(connection)
+
+
 async def imported_sources(connection: AsyncConnection) -> dict[str, ImportedSource]:
-    table = tables.generations
-    live = (
-        await connection.execute(select(table).where(table.c.state == "live").order_by(table.c.jurisdiction))
-    ).all()
-    return {
-        name: ImportedSource(
-            name,
-            definition,
-            tuple(
-                Generation(
-                    row.id,
-                    row.jurisdiction,
-                    row.imported_at,
-                    row.row_count,
-                    msgspec.json.decode(row.kinds),
-                    row.has_jobs,
-                )
-                for row in live
-                if row.source == name
-            ),
+    live = select(_generations).filter_by(state="live").order_by(_generations.c.jurisdiction)
+    by_source: dict[str, list[Generation]] = {}
+    for row in await connection.execute(live):
+        kinds, also_covers, id_rules = map(msgspec.json.decode, (row.kinds, row.also_covers, row.id_rules))
+        by_source.setdefault(row.source, []).append(
+            Generation(
+                row.id, row.jurisdiction, row.imported_at, row.row_count, kinds, (*also_covers,), (*id_rules,)
+            )
         )
-        for name, definition in await connection.execute(select(tables.imported_sources))
+    definitions = select(tables.imported_sources.c.name, tables.imported_sources.c.definition)
+    return {
+        name: ImportedSource(name, definition, tuple(by_source.get(name, ())))
+        for name, definition in await connection.execute(definitions)
     }

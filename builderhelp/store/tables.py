@@ -30,6 +30,7 @@ imported_sources = Table(
     records,
     Column("name", Id, primary_key=True),
     Column("definition", Text, nullable=False),
+    Column("undo", Text),  # what the last import replaced
 )
 generations = Table(
     "generations",
@@ -42,7 +43,8 @@ generations = Table(
     Column("imported_at", Double, nullable=False),
     Column("row_count", BigInteger, nullable=False),
     Column("kinds", Text, nullable=False),
-    Column("has_jobs", Boolean, nullable=False),
+    Column("also_covers", Text, nullable=False),
+    Column("id_rules", Text, nullable=False),
     sqlite_autoincrement=True,
 )
 blocks = Table(
@@ -86,6 +88,7 @@ aliases = Table(
     Column("alias", Id, primary_key=True),
     Column("parcel", Id, primary_key=True),
     Column("since", Text),
+    Column("renamed", Boolean, nullable=False),  # imports then put the alias's rows on the parcel
     sqlite_with_rowid=False,
 )
 suppressed_parcels = Table("suppressed_parcels", records, Column("parcel", Id, primary_key=True))

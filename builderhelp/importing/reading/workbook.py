@@ -44,9 +44,7 @@ def _refuse_oversize(file: BinaryIO) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise SiteError(
-                    f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save the sheet as CSV."
-                )
+                raise SiteError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save the sheet as CSV.")
     file.seek(0)
 
 

@@ -8,7 +8,7 @@ from builderhelp.importing.values.readings import Reading
 from builderhelp.importing.values.survey import TRUTH
 
 _TRUTH = TRUTH | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
-_REMEMBERED_CELLS = 20_000
+_REMEMBERED_CELLS = 50_000
 
 
 class Converter:

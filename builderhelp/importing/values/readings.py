@@ -1,7 +1,7 @@
 """Deciding how each column is read, or refusing where the file could mean two things."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -32,9 +32,16 @@ class Reading(Struct, frozen=True):
 
 
 def decide(
-    surveys: Mapping[Column, Survey], declared: Mapping[str, FieldKind], conventions: Conventions, grid: Grid
+    surveys: Mapping[Column, Survey],
+    declared: Mapping[str, FieldKind],
+    conventions: Conventions,
+    grid: Grid,
+    numbers_before: Collection[str] = (),
 ) -> dict[Column, Reading]:
-    kinds = {column: declared.get(column.field) or kind_of(survey) for column, survey in surveys.items()}
+    kinds = {
+        column: declared.get(column.field) or kind_of(survey, column.field in numbers_before)
+        for column, survey in surveys.items()
+    }
     shown = {mark for column, kind in kinds.items() if kind == "number" for mark in _marks(surveys[column])}
     readings = {}
     for column, survey in surveys.items():
@@ -52,12 +59,12 @@ def decide(
     return readings
 
 
-def kind_of(survey: Survey) -> FieldKind:
+def kind_of(survey: Survey, was_number: bool) -> FieldKind:
     """What most of the cells are. Blanks, `TBD` and `#N/A` have no vote."""
     traits, forms = survey.traits, survey.forms()
     voters = traits.total() - traits["placeholder"]
     if not voters:
-        return "unknown"
+        return "number" if was_number else "unknown"
     dates = traits["date"] + traits["day-first"] + traits["month-first"] + traits["either order"]
     if dates * 2 > voters or (survey.hint == "date" and dates * 2 == voters):
         return "date"
@@ -72,7 +79,7 @@ def kind_of(survey: Survey) -> FieldKind:
     padded = sum(count for form, count in forms.items() if form.padded)
     if padded and (padded > 1 or all(form.bare for form in forms)):
         return "text"
-    return "number" if forms.total() * 2 > voters else "text"
+    return "number" if was_number or forms.total() * 2 > voters else "text"
 
 
 def _marks(survey: Survey) -> Counter[DecimalMark]:

@@ -18,7 +18,10 @@ Trait = Form | DateTrait | Literal["boolean", "word", "placeholder"]
 TRUTH = {"true": True, "false": False}
 _SHAPE = str.maketrans("12345678", "99999999")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
-_WORDS_THAT_SETTLE_IT = 2000
+_CELLS_THAT_SETTLE_TEXT = 2000
+_REMEMBERED_CELLS = 50_000
+
+Finding = tuple[Trait, bool | None]  # and, if the cell has a time of day, whether it stands for midnight
 
 
 class Survey:
@@ -27,24 +30,33 @@ class Survey:
         self.traits: Counter[Trait] = Counter()
         self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
         self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
+        self._findings: dict[str, Finding] = {}
 
     def add(self, lines: Sequence[int], cells: list[str]) -> None:
-        if self._plainly_text():
+        if self._plainly_text() or not any(cells):
             return
-        others = cells if self.hint == "date" else self._add_numbers(lines, cells)
-        for cell, count in Counter(others).items():
-            if cell:
-                trait = self._trait(cell, count)
-                self.traits[trait] += count
-                if trait not in self.examples:
-                    self.examples[trait] = lines[cells.index(cell)], cell
+        others = list(filter(None, cells)) if self.hint == "date" else self._add_numbers(lines, cells)
+        if len(self._findings) > _REMEMBERED_CELLS:
+            self._findings.clear()
+        for cell in set(others).difference(self._findings):
+            self._findings[cell] = _examine(cell, self.hint == "date")
+        findings = list(map(self._findings.__getitem__, others))
+        for (trait, midnight), count in Counter(findings).items():
+            self.traits[trait] += count
+            if midnight is not None:
+                self.clocks[midnight] += count
+            if trait not in self.examples:
+                cell = others[findings.index((trait, midnight))]
+                self.examples[trait] = lines[cells.index(cell)], cell
 
     def forms(self) -> Counter[Form]:
         return Counter({trait: count for trait, count in self.traits.items() if isinstance(trait, Form)})
 
     def _plainly_text(self) -> bool:
-        words = self.traits["word"]
-        return self.hint != "money" and words > max(_WORDS_THAT_SETTLE_IT, 0.9 * self.traits.total())
+        text = self.traits["word"]
+        if self.hint == "identifier":
+            text += sum(count for form, count in self.forms().items() if form.bare)
+        return self.hint != "money" and text > max(_CELLS_THAT_SETTLE_TEXT, 0.9 * self.traits.total())
 
     def _add_numbers(self, lines: Sequence[int], cells: list[str]) -> list[str]:
         """Counts numbers by shape, of which even a million amounts have few. Returns the other cells."""
@@ -60,15 +72,15 @@ class Survey:
                 others.add(shape)
         return list(compress(cells, map(others.__contains__, shapes))) if others else []
 
-    def _trait(self, cell: str, count: int) -> Trait:
-        if moment := moment_of(cell, expected=self.hint == "date"):
-            if moment.clock:
-                self.clocks[moment.midnight] += count
-            if moment.day_first and moment.month_first:
-                return "date" if moment.day_first == moment.month_first else "either order"
-            return "day-first" if moment.day_first else "month-first"
-        if cell.lower() in TRUTH:
-            return "boolean"
-        if is_placeholder(cell) or _SPREADSHEET_ERROR.fullmatch(cell):
-            return "placeholder"
-        return form_of(cell) or "word"
+
+def _examine(cell: str, date_expected: bool) -> Finding:
+    if moment := moment_of(cell, date_expected):
+        midnight = moment.midnight if moment.clock else None
+        if moment.day_first and moment.month_first:
+            return "date" if moment.day_first == moment.month_first else "either order", midnight
+        return "day-first" if moment.day_first else "month-first", midnight
+    if cell.lower() in TRUTH:
+        return "boolean", None
+    if is_placeholder(cell) or _SPREADSHEET_ERROR.fullmatch(cell):
+        return "placeholder", None
+    return form_of(cell) or "word", None

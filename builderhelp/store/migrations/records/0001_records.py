@@ -26,6 +26,7 @@ def upgrade() -> None:
         "imported_sources",
         Column("name", Id, primary_key=True),
         Column("definition", Text, nullable=False),
+        Column("undo", Text),
     )
     op.create_table(
         "generations",
@@ -37,7 +38,8 @@ def upgrade() -> None:
         Column("imported_at", Double, nullable=False),
         Column("row_count", BigInteger, nullable=False),
         Column("kinds", Text, nullable=False),
-        Column("has_jobs", Boolean, nullable=False),
+        Column("also_covers", Text, nullable=False),
+        Column("id_rules", Text, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -76,6 +78,7 @@ def upgrade() -> None:
         Column("alias", Id, primary_key=True),
         Column("parcel", Id, primary_key=True),
         Column("since", Text),
+        Column("renamed", Boolean, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(

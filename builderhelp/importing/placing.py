@@ -1,0 +1,179 @@
+"""The second pass: each record is typed, encoded, and placed on the parcel that its id means."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
+from builderhelp.importing.keys import Keys
+from builderhelp.importing.ledger import Ledger, Reason
+from builderhelp.importing.plan import BY_CUSTOMER, Plan, jurisdiction_name
+from builderhelp.importing.reading.headings import Column
+from builderhelp.importing.reading.table import JOINT, Batch
+from builderhelp.importing.sifting import is_damaged
+from builderhelp.importing.staging import StagedRow, Staging
+from builderhelp.importing.values.conversion import Converter
+from builderhelp.importing.values.readings import Reading
+
+# The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
+Place = tuple[str, Sequence[str], str]
+
+
+class RowEncoder:
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        readings: Mapping[Column, Reading],
+        order_by: str | None,
+        ledger: Ledger,
+    ) -> None:
+        self._converters = [(columns.index(one), one.field, Converter(how)) for one, how in readings.items()]
+        self._order_by = order_by
+        self._ledger = ledger
+        slots = {f"f{index}": column.field for index, column in enumerate(readings)}
+        self._row: Any = msgspec.defstruct(
+            "Row", [(slot, object, "") for slot in slots], rename=slots, omit_defaults=True, gc=False
+        )
+        self._encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
+
+    def __call__(self, batch: Batch) -> tuple[Sequence[object], list[bytes]]:
+        """Each row's date to be ordered by, and its JSON, which leaves out empty cells."""
+        days: Sequence[object] = [""] * len(batch.lines)
+        columns = []
+        for index, field, convert in self._converters:
+            values, odd = convert(batch.columns[index])
+            columns.append(values)
+            for line, cell in zip(batch.lines, batch.columns[index], strict=True) if odd else ():
+                if cell in odd:
+                    self._ledger.note_odd(field, line, cell)
+            if field == self._order_by:
+                days = ["" if value in odd else value for value in values] if odd else values
+        return days, self._encode_lines(map(self._row, *columns)).split(b"\n")[:-1]
+
+
+class Placer:
+    def __init__(
+        self,
+        plan: Plan,
+        keys: Keys,
+        renamed: Mapping[str, str],
+        held: Collection[str],
+        staging: Staging,
+        ledger: Ledger,
+    ) -> None:
+        """`held` are the parcels that have a link or the like, which must follow a changed rule."""
+        self._plan, self._keys, self._renamed, self._held = plan, keys, renamed, held
+        self._staging, self._ledger = staging, ledger
+        self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
+        self.new_ids: defaultdict[str, set[str]] = defaultdict(
+            set
+        )  # of each held id, where the rules changed
+        if plan.jurisdiction is not None:
+            staging.add(plan.jurisdiction, ())
+
+    def stage(self, batch: Batch, ids: list[str], days: Sequence[object], bodies: list[bytes]) -> None:
+        customers = self._customers(batch)
+        if (keys := self._plain_keys(ids)) is not None:
+            self._staging.add(
+                self._plan.jurisdiction or BY_CUSTOMER, zip(keys, days, customers, bodies, strict=True)
+            )
+            return
+        column = self._keys.jurisdiction
+        named = [self._plan.jurisdiction or ""] * len(ids) if column is None else batch.columns[column]
+        written = list(zip(named, ids, strict=True))
+        places = self._places(dict(zip(reversed(written), reversed(batch.lines), strict=True)))
+        staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
+        for line, pair, day, customer, body in zip(
+            batch.lines, written, days, customers, bodies, strict=True
+        ):
+            place = places[pair]
+            if isinstance(place, Reason):
+                self._ledger.set_aside(line, place, pair[place is not Reason.NO_JURISDICTION])
+            else:
+                for key in place[1]:
+                    staged[place[0]].append((key, day, customer or place[2], body))
+        for jurisdiction, rows in staged.items():
+            self._staging.add(jurisdiction, rows)
+
+    def _customers(self, batch: Batch) -> list[str]:
+        if self._keys.customer is None:
+            return [""] * len(batch.lines)
+        cells = batch.columns[self._keys.customer]
+        nobody = {cell for cell in set(cells) if is_placeholder(cell) or is_damaged(cell)}
+        return ["" if cell in nobody else cell for cell in cells]
+
+    def _plain_keys(self, ids: list[str]) -> list[str] | None:
+        """The usual case, a whole column at once: ids that need only their jurisdiction put before them."""
+        jurisdiction, upload, text = self._plan.jurisdiction, self._plan.upload, JOINT.join(ids)
+        if jurisdiction == BY_CUSTOMER:
+            return ids
+        if jurisdiction is None or upload.via or upload.parcel_separator or ":" in text:
+            return None
+        rules, earlier = self._rules_of(jurisdiction)
+        if rules.rules or earlier or max(map(len, ids)) + len(jurisdiction) >= MAX_ID_LENGTH:
+            return None
+        keys = list(map(f"{jurisdiction}:".__add__, ids))
+        return list(map(self._renamed.get, keys, keys)) if self._renamed else keys
+
+    def _rules_of(self, jurisdiction: str) -> tuple[IdRules, IdRules | None]:
+        """Its rules, and those of the rows that it has now if they differ."""
+        if jurisdiction not in self._rules:
+            rules = IdRules(self._plan.upload_in(jurisdiction).id_rules)
+            live = self._plan.found.generations.get(jurisdiction)
+            earlier = live.id_rules if live else ()
+            self._rules[jurisdiction] = rules, None if earlier == rules.rules else IdRules(earlier)
+        return self._rules[jurisdiction]
+
+    def _places(self, first_lines: Mapping[tuple[str, str], int]) -> dict[tuple[str, str], Place | Reason]:
+        if self._plan.parent:
+            parents = self._staging.parents({written for _, written in first_lines})
+            return {pair: _under(pair[0], parents.get(pair[1], ())) for pair in first_lines}
+        names = {
+            named: None if is_placeholder(named) else jurisdiction_name(named)
+            for named in {n for n, _ in first_lines}
+        }
+        spellings: list[tuple[str, str, int]] = []
+        places = {
+            (named, written): self._place(name, written, line, spellings)
+            if (name := names[named])
+            else Reason.NO_JURISDICTION
+            for (named, written), line in first_lines.items()
+        }
+        self._staging.add_spellings(spellings)
+        return places
+
+    def _place(
+        self, jurisdiction: str, written: str, line: int, spellings: list[tuple[str, str, int]]
+    ) -> Place | Reason:
+        rules, earlier = self._rules_of(jurisdiction)
+        separator = self._plan.upload.parcel_separator
+        keys: dict[str, None] = {}
+        for part in written.split(separator) if separator else (written,):
+            prefix, local_id = split_parcel_id(part) if ":" in part else (None, part.strip())
+            if prefix not in (JOB, jurisdiction):
+                local_id = part.strip()
+            if separator and is_damaged(local_id):
+                return Reason.DAMAGED
+            cleaned = local_id if prefix == JOB else rules(local_id)
+            if is_placeholder(cleaned):
+                continue
+            key = f"{JOB if prefix == JOB else jurisdiction}:{cleaned}"
+            if len(key) > MAX_ID_LENGTH:
+                return Reason.TOO_LONG
+            if rules.rules:
+                spellings.append((key, local_id, line))
+            key = self._renamed.get(key, key)
+            if earlier and prefix != JOB and (old := f"{jurisdiction}:{earlier(local_id)}") in self._held:
+                self.new_ids[old].add(key)
+            keys[key] = None
+        return (jurisdiction, list(keys), "") if keys else Reason.PLACEHOLDER
+
+
+def _under(jurisdiction: str, parents: Sequence[tuple[str, str]]) -> Place | Reason:
+    """A number on two parcels may be one record or two, and the wrong guess shows a row to a stranger."""
+    if len(parents) != 1:
+        return Reason.SEVERAL_PARENTS if parents else Reason.NO_PARENT
+    key, customer = parents[0]
+    return jurisdiction, [key], customer

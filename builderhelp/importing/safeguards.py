@@ -1,0 +1,70 @@
+"""What stops an import that has been read, before any row is stored."""
+
+from collections.abc import Collection, Mapping
+
+from builderhelp.api.errors import SiteError
+from builderhelp.importing.ledger import LAYOUT, Ledger
+from builderhelp.importing.staging import Staging
+from builderhelp.store.imports import Generation
+from builderhelp.store.moves import Holding, Move
+
+_SHOWN = 10
+
+
+def refuse_shrinking(
+    counts: Mapping[str, int], live: Mapping[str, Generation], ledger: Ledger | None = None
+) -> None:
+    """A failed export looks like a file with no rows, or with half of them."""
+    unusable = [
+        f"{count:,} with {reason}"
+        for reason, count in (ledger.counts.items() if ledger else ())
+        if reason not in LAYOUT
+    ]
+    set_aside = f" (set aside: {', '.join(unusable)})" if unusable else ""
+    if not any(counts.values()):
+        raise SiteError(f"it has no rows to import{set_aside}. If it is meant to be empty, add --force.")
+    for jurisdiction, count in counts.items():
+        if jurisdiction in live and count * 2 < live[jurisdiction].row_count:
+            raise SiteError(
+                f"it has only {count:,} of the {live[jurisdiction].row_count:,} rows that "
+                f"{jurisdiction or 'the source'} has now{set_aside}. If that is meant, add --force."
+            )
+
+
+def refuse_merges(staging: Staging, place: str) -> None:
+    count, merges = staging.merges()
+    if count:
+        shown = [
+            " and ".join(f'"{written}" ({place} {line})' for written, line in ways) + f" would be {key}"
+            for key, ways in merges.items()
+        ]
+        raise _merging("its id rules would merge ids that differ", shown, count)
+
+
+def refuse_joining_strangers(moves: Collection[Move], holdings: Collection[Holding]) -> None:
+    """A link that moves onto another customer's parcel would show each the other's home."""
+    moved = {move.old for move in moves if not move.keeps_old}
+    before: dict[str, set[str]] = {}
+    for one in holdings:
+        if one.kind == "link":
+            before.setdefault(one.parcel, set()).add(one.holder)
+    clashes = [
+        f"{move.holder} would move from {move.old} to {move.new}, held by {', '.join(sorted(there))}"
+        for move in moves
+        if move.kind == "link"
+        and move.new not in moved
+        and (there := before.get(move.new))
+        and not move.was_there
+    ]
+    if clashes:
+        raise _merging(
+            "its id rules would put different customers on one parcel", clashes[:_SHOWN], len(clashes)
+        )
+
+
+def _merging(problem: str, shown: list[str], count: int) -> SiteError:
+    more = [f"and {count - len(shown):,} more"] if count > len(shown) else []
+    listing = "".join(f"\n  {line}" for line in shown + more)
+    return SiteError(
+        f"{problem}:{listing}\nUse a narrower rule, or, if each is one parcel, add --allow-merges."
+    )

@@ -1,0 +1,117 @@
+"""A temporary database on disk, in which rows are sorted by parcel whatever their number."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any
+
+from builderhelp.api.errors import SiteError
+from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
+
+MAX_JURISDICTIONS = 500
+_ROWS_A_STATEMENT = 1000
+_ROWS_A_CHUNK = 20_000
+_MERGES_SHOWN = 10
+
+# A parcel's or customer's id, the date to order by, the customer or "", and the row as JSON.
+StagedRow = tuple[str, object, str, bytes]
+
+
+class Staging:
+    def __init__(self) -> None:
+        # A database without a name lies in the temporary folder, and is gone however the process ends.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(
+            """PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE;
+            PRAGMA cache_size = -16000; PRAGMA threads = 2;
+            CREATE TABLE spellings (key, written, line); CREATE TABLE parents (reference, key, customer);"""
+        )
+        self._tables: dict[str, str] = {}
+        self.counts: Counter[str] = Counter()  # rows in each jurisdiction
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, jurisdiction: str, rows: Iterable[StagedRow]) -> None:
+        if jurisdiction not in self._tables:
+            if len(self._tables) == MAX_JURISDICTIONS:
+                raise SiteError(f"it names over {MAX_JURISDICTIONS} jurisdictions. Check the column.")
+            table = self._tables[jurisdiction] = f"rows_{len(self._tables)}"
+            self._db.execute(f"CREATE TABLE {table} (key, day, customer, body)")
+        self.counts[jurisdiction] += self._insert(self._tables[jurisdiction], 4, rows)
+
+    def _insert(self, table: str, width: int, rows: Iterable[Sequence[object]]) -> int:
+        rows, count = iter(rows), 0
+        while values := list(chain.from_iterable(islice(rows, _ROWS_A_STATEMENT))):
+            size, marks = len(values) // width, f"({','.join('?' * width)})"
+            if size == _ROWS_A_STATEMENT:
+                self._db.execute(f"INSERT INTO {table} VALUES {','.join([marks] * size)}", values)
+            else:
+                self._db.executemany(
+                    f"INSERT INTO {table} VALUES {marks}", zip(*[iter(values)] * width, strict=True)
+                )
+            count += size
+        return count
+
+    def blocks(self, jurisdiction: str, generation: int) -> Iterator[tuple[list[BlockRow], list[int]]]:
+        """Chunks of blocks in order of key, newest rows first, and how many rows each block has."""
+        rows = self._db.execute(
+            f"SELECT key, customer, body FROM {self._tables[jurisdiction]} ORDER BY key, day DESC, rowid"
+        )
+        previous, position, body_of = None, 0, itemgetter(2)
+        while chunk := rows.fetchmany(_ROWS_A_CHUNK):
+            blocks: list[BlockRow] = []
+            sizes = []
+            for (key, customer), run in groupby(chunk, itemgetter(0, 1)):
+                bodies = list(map(body_of, run))
+                while bodies:
+                    position = position + 1 if key == previous else 0
+                    previous, some = key, bodies[:MAX_BLOCK_ROWS]
+                    blocks.append((generation, key, position, customer or None, b"[%b]" % b",".join(some)))
+                    sizes.append(len(some))
+                    del bodies[:MAX_BLOCK_ROWS]
+            yield blocks, sizes
+
+    def keys_among(self, jurisdiction: str, keys: Collection[str]) -> set[str]:
+        return {
+            key
+            for (key,) in self._among(
+                f"SELECT DISTINCT key FROM {self._tables[jurisdiction]} WHERE key", keys
+            )
+        }
+
+    def _among(self, select: str, wanted: Collection[str]) -> list[Any]:
+        self._db.executescript("DROP TABLE IF EXISTS wanted; CREATE TABLE wanted (value);")
+        self._insert("wanted", 1, zip(wanted))
+        return self._db.execute(f"{select} IN wanted").fetchall()
+
+    def add_spellings(self, spellings: Iterable[tuple[str, str, int]]) -> None:
+        """Each id, as it is stored and as it was written, with its line."""
+        self._insert("spellings", 3, spellings)
+
+    def merges(self) -> tuple[int, dict[str, list[tuple[str, int]]]]:
+        """How many ids were written in several ways, and the spellings and lines of the first few."""
+        merged = self._db.execute("SELECT key FROM spellings GROUP BY key HAVING min(written) < max(written)")
+        shown: dict[str, list[tuple[str, int]]] = {key: [] for (key,) in islice(merged, _MERGES_SHOWN)}
+        count = len(shown) + sum(1 for _ in merged)
+        for key, ways in shown.items():
+            spelt = (
+                "SELECT written, min(line) FROM spellings WHERE key = ? GROUP BY written ORDER BY 2 LIMIT 5"
+            )
+            ways += self._db.execute(spelt, (key,))
+        return count, shown
+
+    def add_parents(self, parents: Iterable[tuple[str, str, str]]) -> None:
+        """The number, parcel and customer of each record that these rows may hang off."""
+        self._insert("parents", 3, parents)
+
+    def parents(self, references: Collection[str]) -> dict[str, list[tuple[str, str]]]:
+        self._db.execute("CREATE INDEX IF NOT EXISTS by_reference ON parents (reference)")
+        found: dict[str, list[tuple[str, str]]] = {}
+        for reference, key, customer in self._among(
+            "SELECT DISTINCT * FROM parents WHERE reference", references
+        ):
+            found.setdefault(reference, []).append((key, customer))
+        return found

@@ -1,0 +1,47 @@
+"""Ready-made sources for the sections of an owner packet, each with the spreadsheet that fills it."""
+
+import csv
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.loading.site import Site
+from builderhelp.loading.source_file import source_path
+
+_FOLDER = Path(__file__).parent
+
+
+class Template(Struct, frozen=True):
+    name: str
+    scope: str
+    columns: Sequence[str]  # none where the source is not a spreadsheet
+    text: str
+
+    def set_up(self, site: Site) -> bool:
+        """Writes the source's file. False if the site has one already, which is left as it is."""
+        path = site.folder / source_path(self.name)
+        if path.exists():
+            return False
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(self.text, encoding="utf-8")
+        return True
+
+    def write_sheet(self, path: Path, rows: Iterable[Sequence[object]] = ()) -> None:
+        # The byte order mark has Excel read the file, and so save it, as UTF-8.
+        with path.open("x", newline="", encoding="utf-8-sig") as sheet:
+            csv.writer(sheet).writerows([self.columns, *rows])
+
+
+def template_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def template_named(name: str) -> Template:
+    if name not in template_names():
+        raise SiteError(f'No template "{name}". {suggest(name, template_names())}')
+    text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+    keys = tomllib.loads(text)
+    return Template(name, keys["scope"], [keys["parcel"], *keys["fields"]] if "parcel" in keys else [], text)

@@ -1,0 +1,56 @@
+"""Takes back a source's last import: its rows, its changes to the source's file, and the links it moved."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.importing.definition import edited, find_source, parse, undoing, write_text
+from builderhelp.importing.report import Visibility
+from builderhelp.importing.turns import turn_to_import
+from builderhelp.importing.visibility import try_definition
+from builderhelp.loading.open_site import OpenSite
+from builderhelp.loading.source_file import source_path
+from builderhelp.store import imports
+from builderhelp.store.moves import Move
+
+
+class UndoReport(Struct, frozen=True, kw_only=True):
+    source: str
+    rows: int  # that it has now
+    moves: Sequence[Move]
+    visibility: Visibility | None
+    notes: Sequence[str]
+
+
+async def undo_import(site: OpenSite, name: str) -> UndoReport:
+    database = site.store.records
+    async with turn_to_import(site.site):
+        found, last = await find_source(site, name), await imports.last_import(database, name)
+        if last is None or found.governing is None:
+            raise SiteError(
+                f'"{name}" has no import to undo. Only the last one can be undone, and only once.'
+            )
+        published, now = parse(name, found.imported[name].definition).file.data, found.governing.file.data
+        if last.definition_before is not None:
+            text: str | None = edited(
+                found, undoing(parse(name, last.definition_before).file.data, published, now)
+            )
+        else:  # the import made the file, which goes too unless someone has worked on it
+            text = (
+                None
+                if found.governing.file.text == found.imported[name].definition
+                else found.governing.file.text
+            )
+        await imports.withdraw(database, found.imported[name], last, text, site.services.clock())
+        notes = [] if text is None else write_text(site.site, found, text)
+        if text is None:
+            (site.site.folder / source_path(name)).unlink(missing_ok=True)
+        restored = (await imports.read_imported_sources(database)).get(name)
+    return UndoReport(
+        source=name,
+        rows=sum(one.row_count for one in restored.generations) if restored else 0,
+        moves=[move.reversed() for move in last.moves],
+        visibility=try_definition(site, restored, found.imported) if restored else None,
+        notes=notes,
+    )
