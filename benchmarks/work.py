@@ -64,25 +64,25 @@ _NOTES = ("agreed on site", "waiting on the supplier", "see the change order", "
 
 
 def records(section: Section, parcel: int, size: Size) -> list[Record]:
-    """A parcel's rows in one section, hidden field and all: the same each time."""
+    """A parcel's rows in one section, newest first as they are served, hidden field and all."""
     chance = random.Random(parcel * len(SECTIONS) + SECTIONS.index(section))
     keys = {"parcel": parcel_id(parcel).partition(":")[2]}
     if section.customers_own:
         keys["customer"] = customer_id(size.owner(parcel))
-    return [{**keys, **_invent(chance.getrandbits(48))} for _ in range(ROWS_A_SECTION)]
+    return [{**keys, **_invent(chance.getrandbits(48), 2026 - age)} for age in range(ROWS_A_SECTION)]
 
 
 def without_hidden_field(rows: list[Record]) -> list[Record]:
     return [{name: value for name, value in row.items() if name != HIDDEN_FIELD} for row in rows]
 
 
-def _invent(bits: int) -> Record:
+def _invent(bits: int, year: int) -> Record:
     # Never a whole amount, which each language would print its own way.
     price = 100.25 + bits % 40_009
     return {
         "item": _ITEMS[bits % 8],
         "stage": _STAGES[bits % 5],
-        "due": f"{2020 + bits % 7}-{1 + bits % 11:02d}-{1 + bits % 27:02d}",
+        "due": f"{year}-{1 + bits % 11:02d}-{1 + bits % 27:02d}",
         "price": price,
         HIDDEN_FIELD: price - 50.5,
         "note": f"Invented: {_NOTES[(bits >> 8) % 5]}",
@@ -94,4 +94,4 @@ def write_csv(path: Path, section: Section, size: Size) -> None:
         writer = csv.writer(file)
         writer.writerow(records(section, 0, size)[0])
         for parcel in range(size.parcels):
-            writer.writerows(row.values() for row in records(section, parcel, size))
+            writer.writerows(row.values() for row in reversed(records(section, parcel, size)))
