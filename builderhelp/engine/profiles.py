@@ -1,4 +1,4 @@
-"""What one caller may see of a parcel when searching: all that is matched, ranked or shown comes from here."""
+"""What one caller may see of a parcel in a search. All that is matched, ranked or shown comes from here."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ Terms = Mapping[int, Collection[str]]
 
 
 class Reading(Struct, frozen=True):
-    """`exact` and `loose` want every term in one source, or in the names. `mixed` wants a name, and the rest anywhere."""
+    """Every term must be in one source, or in the names; `mixed` takes a name, and the rest from anywhere."""
 
     terms: tuple[str, ...]
     manner: Literal["exact", "loose", "mixed"] = "exact"

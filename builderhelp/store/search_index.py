@@ -1,4 +1,4 @@
-"""Builds and drops search indexes. Each is made from what the store holds, so a lost one can be made again."""
+"""Builds and drops search indexes. Each is made from what the store holds, so it can be made again."""
 
 import asyncio
 import time
@@ -93,7 +93,7 @@ async def _rows(database: Database, generation: int, fields: Sequence[str]) -> A
     # Fractions keep their digits, as they do when a caller reads them.
     decode = msgspec.json.Decoder(list[row], float_hook=str).decode  # type: ignore[valid-type]
     values = msgspec.structs.astuple
-    sql = "SELECT key, position, body FROM blocks WHERE generation = :id AND (key, position) > (:key, :position)"
+    sql = "SELECT key, position, body FROM blocks WHERE generation = :id AND (key, position) > (:key, :at)"
     async for blocks in _pages(database, sql, ("", 0), generation):
         yield [(parcel, list(map(values, decode(body)))) for parcel, _, body in blocks]
 

@@ -127,7 +127,10 @@ class StoreSearch:
     async def _number_after(self, index: int, after: str) -> int | None:
         if not after:
             return 0
-        sql = "SELECT chunk, ids FROM search_parcels WHERE index_id = :id AND last > :after ORDER BY last LIMIT 1"
+        sql = (
+            "SELECT chunk, ids FROM search_parcels WHERE index_id = :id AND last > :after "
+            "ORDER BY last LIMIT 1"
+        )
         for chunk, ids in await self._few(sql, index, after):
             return int(chunk) * CHUNK + bisect_right(ids.split("\n"), after)
         return None
@@ -148,7 +151,7 @@ def _size(lists: Sequence[Numbers]) -> int:
 
 
 def _common(choices: Sequence[Sequence[Numbers]], first: int, limit: int) -> list[int]:
-    """The least numbers from `first` on that are in some list of each choice. The smallest choice is first."""
+    """The least numbers from `first` on that are in some list of each choice. The smallest choice leads."""
     common = set[int]().union(*(numbers[bisect_left(numbers, first) :] for numbers in choices[0]))
     for lists in choices[1:]:
         common = set[int]().union(*(_within(common, numbers) for numbers in lists))

@@ -10,6 +10,7 @@ from msgspec import Struct
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import source_path
+from builderhelp.loading.toml_file import TomlFile
 
 _FOLDER = Path(__file__).parent
 
@@ -17,8 +18,16 @@ _FOLDER = Path(__file__).parent
 class Template(Struct, frozen=True):
     name: str
     scope: str
-    columns: Sequence[str]  # none where the source is not a spreadsheet
+    columns: Sequence[str]
     text: str
+
+    def fits(self, site: Site) -> bool:
+        """Whether the site has no such source, or one that takes this template's spreadsheet."""
+        path = source_path(self.name)
+        if not (site.folder / path).exists():
+            return True
+        own, given = TomlFile(path, site.read(path)).data, tomllib.loads(self.text)
+        return all(own.get(key) == given.get(key) for key in ("driver", "parcel", "customer"))
 
     def set_up(self, site: Site) -> bool:
         """Writes the source's file. False if the site has one already, which is left as it is."""
@@ -44,4 +53,4 @@ def template_named(name: str) -> Template:
         raise SiteError(f'No template "{name}". {suggest(name, template_names())}')
     text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
     keys = tomllib.loads(text)
-    return Template(name, keys["scope"], [keys["parcel"], *keys["fields"]] if "parcel" in keys else [], text)
+    return Template(name, keys["scope"], [keys["parcel"], *keys["fields"]], text)

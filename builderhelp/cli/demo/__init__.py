@@ -1,0 +1,1 @@
+"""An invented builder, and a tour of what agents see of it."""
