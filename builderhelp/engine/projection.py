@@ -25,15 +25,17 @@ class SourceView:
     def __init__(self, source: Source, role_labels: frozenset[str]) -> None:
         self.source = source
         self._role_labels = role_labels
-        self._projections: dict[tuple[Sight, bool], Projection] = {}
+        self._owner = source.owner
+        # By whether the parcel is suppressed, then by sight.
+        self._projections: tuple[dict[Sight, Projection], ...] = ({}, {})
         self.fields = [field for field in self.fields_for(Sight.WHOLE) if not self._is_doubtful(field)]
 
     def rows(self, blocks: Iterable[Block], reach: Reach, standing: Standing, suppressed: bool) -> list[Any]:
         rows: list[Any] = []
         for customer, body in blocks:
-            sight = judge_row(self.source.owner, customer, reach, standing)[0]
+            sight = judge_row(self._owner, customer, reach, standing)[0]
             if sight is not _NONE:
-                project = self._projections.get((sight, suppressed)) or self._projection(sight, suppressed)
+                project = self._projections[suppressed].get(sight) or self._projection(sight, suppressed)
                 rows += project(body)
         return rows
 
@@ -61,7 +63,7 @@ class SourceView:
         project: Projection = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
         if doubtful := [slot for slot, field in fields.items() if self._is_doubtful(field)]:
             project = _without_numbers(project, doubtful)
-        self._projections[sight, suppressed] = project
+        self._projections[suppressed][sight] = project
         return project
 
 

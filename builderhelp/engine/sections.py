@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-import time
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -15,23 +13,20 @@ from builderhelp.api.errors import ToolError, Unavailable
 from builderhelp.api.results import Section
 from builderhelp.engine.encoding import exact_values
 from builderhelp.engine.lookups import blocks_of
-from builderhelp.engine.plans import Plan
+from builderhelp.engine.plans import Plan, timestamp
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.refining import add_end_dates, mark_in_force
 from builderhelp.engine.sources import Block, Computed, Fetched, Stored
 from builderhelp.engine.waiting import within
 
 if TYPE_CHECKING:
+    from builderhelp.engine.call import Call
     from builderhelp.engine.handles import Bound
 
 log = structlog.get_logger()
 
+_NOT_COVERED = "No source serves this jurisdiction."
 _FORMER_OWNER = "As a former owner, you see only records that bear your customer id."
-
-
-@lru_cache(maxsize=1024)
-def timestamp(at: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 async def load(
@@ -40,68 +35,67 @@ async def load(
     """Whole sections, and an upper bound on the bytes of their rows. `options` go to a lookup."""
     call = handle.call
     stored: dict[int, list[Block]] = {}
+    size = 0
     if plan.generations:
         for generation, customer, body in await call.services.records.blocks(plan.generations, handle.id):
+            size += len(body)
             if generation in stored:
                 stored[generation].append((customer, body))
             else:
                 stored[generation] = [(customer, body)]
     live = await _fetch_all(handle, plan.live, options) if plan.live else {}
 
-    sections, size = {}, 0
-    for name, views in plan.sections:
+    reach, standing, suppressed = call.admission.reach, handle.standing, handle.suppressed
+    caveat = None if standing.current else _FORMER_OWNER
+    sections: dict[str, Section] = {}
+    for name, parts in plan.parts:
         section = None
-        for view in views:
-            origin = view.source.origin
-            if type(origin) is Stored:
-                fetched = _imported(view, origin, stored.get(origin.generation, []), call.now)
-            else:
-                fetched = live[view]
-            if isinstance(fetched, Fetched):
-                part = _visible_part(handle, view, fetched)
-                for block in fetched.blocks:
-                    size += len(block[1])
-            else:
+        for view, generation, title, as_of, ages in parts:
+            fetched = None if generation else live[view]
+            if isinstance(fetched, str):
                 call.fresh_until = 0
-                part = Section("unavailable", [], view.source.title, timestamp(int(call.now)), reason=fetched)
+                part = Section("unavailable", [], title, timestamp(int(call.now)), reason=fetched)
+            else:
+                if fetched is None:
+                    blocks: Sequence[Block] = stored.get(generation, ())
+                else:
+                    blocks, as_of = fetched.blocks, timestamp(int(fetched.as_of))
+                    for _, body in blocks:
+                        size += len(body)
+                rows = view.rows(blocks, reach, standing, suppressed)
+                part = Section("ok" if rows else "empty", rows, title, as_of, None, None, caveat)
+                if ages:
+                    _apply_time(call, part, view, fetched)
             section = part if section is None else _merged(section, part)
-        sections[name] = section or Section(
-            "not_covered", [], "", timestamp(int(call.now)), reason="No source serves this jurisdiction."
-        )
+        if section is None:
+            section = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
+        sections[name] = section
     call.loaded.append(sections)
     return sections, size
 
 
-def _imported(view: SourceView, origin: Stored, blocks: list[Block], now: float) -> Fetched | str:
-    source = view.source
-    fetched = Fetched(
-        blocks, origin.imported_at, now + source.fresh_for if source.fresh_for is not None else math.inf
-    )
-    if source.stale_after is not None:
-        stale_at = origin.imported_at + source.stale_after
-        if now < stale_at:
-            fetched.fresh_until = min(fetched.fresh_until, stale_at)
-        else:
-            fetched.stale_because = "These rows are overdue for an update."
-    return fetched
-
-
-def _visible_part(handle: Bound, view: SourceView, fetched: Fetched) -> Section:
-    call, source = handle.call, view.source
-    rows = view.rows(fetched.blocks, call.admission.reach, handle.standing, handle.suppressed)
+def _apply_time(call: Call, section: Section, view: SourceView, fetched: Fetched | None) -> None:
+    """What depends on the moment: how long a section holds, whether it is stale, and what is in force."""
+    source, stale_because = view.source, None
+    if fetched is not None:
+        fresh_until, stale_because = fetched.fresh_until, fetched.stale_because
+    else:
+        fresh_until = math.inf if source.fresh_for is None else call.now + source.fresh_for
+        if source.stale_after is not None and isinstance(source.origin, Stored):
+            stale_at = source.origin.imported_at + source.stale_after
+            if call.now < stale_at:
+                fresh_until = min(fresh_until, stale_at)
+            else:
+                stale_because = "These rows are overdue for an update."
+    if fresh_until < call.fresh_until:
+        call.fresh_until = fresh_until
+    if stale_because is not None:
+        section.stale, section.reason = True, stale_because
     if source.in_force_until is not None:
-        rows = exact_values(rows)
+        rows = section.rows = exact_values(section.rows)
         if source.term and any(field.name == source.in_force_until for field in view.fields):
-            add_end_dates(rows, *source.term, source.in_force_until)
+            add_end_dates(rows, source.term[0], source.term[1], source.in_force_until)
         mark_in_force(rows, source.in_force_until, call.today)
-    if fetched.fresh_until < call.fresh_until:
-        call.fresh_until = fetched.fresh_until
-    section = Section("ok" if rows else "empty", rows, source.title, timestamp(int(fetched.as_of)))
-    if fetched.stale_because is not None:
-        section.stale, section.reason = True, fetched.stale_because
-    elif not handle.standing.current:
-        section.reason = _FORMER_OWNER
-    return section
 
 
 def _merged(first: Section, second: Section) -> Section:

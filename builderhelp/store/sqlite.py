@@ -1,6 +1,9 @@
 """The embedded database."""
 
+import asyncio
+import resource
 import sqlite3
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -13,6 +16,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from builderhelp.store.database import Database, Rows
 
 _LOCK_WAIT_SECONDS = 30
+_SLOW_READ_SECONDS = 0.002
+_COLD_SECONDS = 0.5
 _PRAGMAS = (
     "page_size = 16384",  # holds a parcel's block without overflow pages
     "journal_mode = WAL",
@@ -37,6 +42,9 @@ class SqliteDatabase(Database):
             )
         )
         self._inline: sqlite3.Connection | None = None
+        self._cursor: sqlite3.Cursor | None = None  # set while the inline connection is in a transaction
+        self._cold_until = 0.0
+        self._faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
 
         @event.listens_for(self.engine.sync_engine, "connect")
         def configure(connection: Any, _: object) -> None:
@@ -61,14 +69,40 @@ class SqliteDatabase(Database):
 
     async def few(self, sql: str, *values: Any) -> Rows:
         # On the event loop itself: the read takes microseconds, and a hop to a thread takes far longer.
-        return (self._inline or self._open_inline()).execute(sql, values).fetchall()
+        started = time.monotonic()
+        if started < self._cold_until:
+            return await self.many(sql, *values)
+        rows = (self._cursor or self._begin_inline()).execute(sql, values).fetchall()
+        if time.monotonic() - started > _SLOW_READ_SECONDS:
+            self._notice_cold_disk(started)
+        return rows
 
-    def _open_inline(self) -> sqlite3.Connection:
-        self._inline = sqlite3.connect(self.path, isolation_level=None, cached_statements=512)
-        self._inline.executescript("PRAGMA query_only = ON; PRAGMA mmap_size = 68719476736;")
-        return self._inline
+    def _begin_inline(self) -> sqlite3.Cursor:
+        """One transaction serves all reads in a turn of the loop, since its locks cost as much as a read.
+
+        It ends before anything scheduled later runs, so no one misses a write that they waited for.
+        """
+        if self._inline is None:
+            self._inline = sqlite3.connect(self.path, isolation_level=None, cached_statements=512)
+            self._inline.executescript("PRAGMA query_only = ON; PRAGMA mmap_size = 68719476736;")
+        self._cursor = self._inline.execute("BEGIN")
+        asyncio.get_running_loop().call_soon(self._end_inline)
+        return self._cursor
+
+    def _end_inline(self) -> None:
+        cursor, self._cursor = self._cursor, None
+        if cursor is not None and cursor.connection.in_transaction:
+            cursor.execute("COMMIT")
+
+    def _notice_cold_disk(self, now: float) -> None:
+        """A read that waited for the disk held up every caller, so the next ones go to a thread."""
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
+        if faults > self._faults:
+            self._cold_until = now + _COLD_SECONDS
+        self._faults = faults
 
     async def close(self) -> None:
+        self._end_inline()
         if self._inline is not None:
             self._inline.close()
             self._inline = None
