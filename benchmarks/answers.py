@@ -42,6 +42,12 @@ def ask(server: Server, request: Request, token: str, parcel: int = 0) -> Any:
     return answer
 
 
+def introduce_homeowners(server: Server, site: Site) -> None:
+    """Has the server see each customer's token once."""
+    for customer, token in enumerate(site.homeowners):
+        ask(server, LOOKUP.request, token, parcel=customer)
+
+
 def check_our_rows(ours: Server, site: Site) -> None:
     """BuilderHelp's answers are the standard for the peers', so they are held against the invented rows."""
     for parcel, token in _samples(site):

@@ -1,19 +1,17 @@
 """How long the command line takes: to start, and to import a large file."""
 
-import os
+import secrets
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
-from benchmarks import BenchmarkError, say, work
+from benchmarks import say, work
 from benchmarks.goals import Verdict, at_most
-from benchmarks.processes import Command, environment, program, run
+from benchmarks.processes import Command, program, run
 from benchmarks.site import BUILDERHELP, import_command
 
 
@@ -23,16 +21,8 @@ class Cost(msgspec.Struct, frozen=True):
 
 
 def _cost(command: Command, extra: Mapping[str, str] = {}) -> Cost:
-    with tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, env=environment(extra), stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            errors.seek(0)
-            raise BenchmarkError(f"`{' '.join(map(str, command))}` failed:\n{errors.read()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
+    stopwatch = Path(__file__).with_name("stopwatch.py")
+    return msgspec.json.decode(run([sys.executable, "-I", stopwatch, *command], extra), type=Cost)
 
 
 def start_up(rounds: int) -> Iterator[Verdict]:
@@ -69,7 +59,8 @@ def _our_import(file: Path, extra: Mapping[str, str]) -> Cost:
         # One key for all of these sites, so that each can take over the PostgreSQL database of the last.
         extra = {"BUILDERHELP_SITE": str(site), "BUILDERHELP_SECRET_KEY": "invented" * 4, **extra}
         run([BUILDERHELP, "init", site], extra)
-        return _cost(import_command(file, work.LOOKUP_SECTION), extra)
+        new_source = msgspec.structs.replace(work.LOOKUP_SECTION, name=f"rows_{secrets.token_hex(4)}")
+        return _cost(import_command(file, new_source), extra)
 
 
 def _sqlite_import(file: Path) -> Cost:

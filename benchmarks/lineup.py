@@ -37,7 +37,7 @@ def start(
         for workload in workloads:
             ours_by_workload[workload.name] = server = (
                 stack.enter_context(site.serving(core, fillers | workload.environment))
-                if workload.environment
+                if workload.needs_own_server
                 else ours
             )
             answers.compare_with_baseline(workload, server, site)

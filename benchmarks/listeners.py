@@ -14,7 +14,7 @@ from benchmarks import BenchmarkError, answers, say, work
 from benchmarks.goals import Verdict, at_most
 from benchmarks.processes import Server
 from benchmarks.site import Site
-from benchmarks.workloads import LIST, Request
+from benchmarks.workloads import Request
 
 LISTEN = Request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
 OPENED_AT_ONCE = 200
@@ -55,8 +55,7 @@ def measure(site: Site, count: int, core: int | None) -> list[Verdict]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with site.serving(core) as server:
         # First, so that what the server keeps about each caller is not counted against the streams.
-        for token in site.homeowners:
-            answers.ask(server, LIST.request, token)
+        answers.introduce_homeowners(server, site)
         try:
             return uvloop.run(_measure(server, site, count))
         except TimeoutError:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks import say, wrk
+from benchmarks import answers, say, wrk
 from benchmarks.lineup import Lineup
 from benchmarks.processes import Server
 from benchmarks.site import Site
@@ -53,6 +53,8 @@ def measure(
         return wrk.run(server, workload, tokens, msgspec.structs.replace(load, seconds=seconds), next(seeds))
 
     say("Warming up")
+    for server in {server for servers in entrants.values() for server in servers}:
+        answers.introduce_homeowners(server, site)
     warm_up_seconds = {peer.title: peer.warm_up_seconds for peer, _ in lineup.peers}
     for workload in workloads:
         for server in entrants[workload.name]:

@@ -74,6 +74,11 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
     postgres_goal: float | None = None
     """Takes the goal's place on PostgreSQL, where the goal is over a peer."""
 
+    @property
+    def needs_own_server(self) -> bool:
+        # Newcomers would push the other workloads' tokens out of the server's cache.
+        return bool(self.environment) or self.callers == "newcomers"
+
 
 LIST = Workload(
     name="list",

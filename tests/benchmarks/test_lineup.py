@@ -7,7 +7,7 @@ from benchmarks.workloads import WORKLOADS
 
 def test_builderhelp_and_the_python_peer_give_the_same_answers(tmp_path):
     site = open_site(tmp_path, Size(parcels=6, customers=3), {})
-    workloads = [workload for workload in WORKLOADS.values() if not workload.environment]
+    workloads = [workload for workload in WORKLOADS.values() if not workload.needs_own_server]
 
     # Starting raises if an answer differs, or if either server lets a wrong token through.
     with lineup.start(site, [PYTHON_SDK], workloads, tmp_path, core=None) as servers:
