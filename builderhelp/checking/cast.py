@@ -29,7 +29,7 @@ class Cast(Struct, frozen=True):
 
     @property
     def parcels(self) -> list[str]:
-        return list(dict.fromkeys(parcel for member in reversed(self.members) for parcel in member.parcels))
+        return list(dict.fromkeys(parcel for member in self.members for parcel in member.parcels))
 
 
 def choose_cast(snapshot: Snapshot, real: Sequence[CustomerRecord], today: date) -> Cast:
@@ -45,7 +45,8 @@ def choose_cast(snapshot: Snapshot, real: Sequence[CustomerRecord], today: date)
         return Member(customer.id, tuple(sorted(held, key=lambda parcel: -len(holders[parcel]))[:most]))
 
     chosen = [member(customer, _PARCELS_EACH) for customer in _most_telling(snapshot, real, holders)]
-    members = [*(member(customer, None) for customer in invented), *chosen]
+    # Real ones at both ends, so that in either order the first call is one that a plugin has data for.
+    members = [*chosen[:1], *(member(customer, None) for customer in invented), *chosen[1:]]
     return Cast(members, [*invented, *real], dict(holders), len(chosen))
 
 

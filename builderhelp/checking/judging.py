@@ -167,7 +167,7 @@ def same_for_everyone(answers: Round, offers: Iterable[str]) -> Judged:
             if answer.offer == offer and answer.target and not _is_echo(answer) and answer.error is None
         ]
         filled = [answer for answer in own if "empty" not in answer.texts]
-        if len({answer.values for answer in filled}) == 1 and len({one.target for one in filled}) > 2:
+        if len({answer.values for answer in filled}) == 1 and len({one.typed for one in filled}) > 1:
             yield (
                 offer,
                 warning("It gave every customer the same answer. Make sure that it uses the handle's id."),

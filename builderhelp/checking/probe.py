@@ -186,8 +186,8 @@ def _identity(actor: Actor) -> Identity:
 
 
 def _targets(actor: Actor, cast: Cast) -> Iterator[Target]:
-    """Their own parcels, one of each other member's, and one that does not exist. Real ones come first."""
-    for member in sorted(cast.members[::-1], key=lambda member: member.id != actor.customer):
+    """Their own parcels, one of each other member's, and one that does not exist."""
+    for member in sorted(cast.members, key=lambda member: member.id != actor.customer):
         if actor.customer in (None, member.id):
             parcels = member.parcels or ("probe:PROBE70",)
             yield from (Target(parcel, member.id, "own") for parcel in parcels)

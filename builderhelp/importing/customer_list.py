@@ -15,7 +15,8 @@ from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
 from builderhelp.importing.keys import named
 from builderhelp.importing.reading.files import open_grid
 from builderhelp.importing.reading.headings import Column, fold
-from builderhelp.importing.reading.table import read_table
+from builderhelp.importing.reading.table import Batch, read_table
+from builderhelp.importing.sifting import is_damaged
 from builderhelp.importing.values.dates import Moment, moment_of
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store.directory import checked_id, checked_name
@@ -94,13 +95,16 @@ def _read_lines(path: Path, headings: Mapping[str, str | None], sheet: str | Non
         table = read_table(grid, wanted)
         found = {key: _position(key, headings.get(key), table.columns) for key in _USUAL_HEADINGS}
         positions = {key: position for key, position in found.items() if position is not None}
+        batches = list(table.batches)
+        if "parcel" in positions and headings.get("since") is None and headings.get("until") is None:
+            _refuse_unread_dates(table.columns, positions, batches)
         lines = [
             _Line(
                 place=f"{grid.place} {number}",
                 is_overlong=number in batch.overlong,
                 **{key: batch.columns[position][row] for key, position in positions.items()},
             )
-            for batch in table.batches
+            for batch in batches
             for row, number in enumerate(batch.lines)
             if any(column[row] for column in batch.columns)
         ]
@@ -109,8 +113,25 @@ def _read_lines(path: Path, headings: Mapping[str, str | None], sheet: str | Non
     return lines
 
 
+def _refuse_unread_dates(
+    columns: Sequence[Column], positions: Mapping[str, int], batches: Sequence[Batch]
+) -> None:
+    """A day of sale that was passed over would leave the seller seeing the home."""
+    if "until" in positions:
+        return
+    for position, column in enumerate(columns):
+        cells = [cell for batch in batches for cell in batch.columns[position] if cell]
+        if position not in positions.values() and cells and all(moment_of(cell, False) for cell in cells):
+            raise SiteError(
+                f'the column "{column.heading}" holds dates. Name it with --from or --until, '
+                'or give --until "" if it is neither.'
+            )
+
+
 def _position(key: str, heading: str | None, columns: Sequence[Column]) -> int | None:
     option = "--from" if key == "since" else f"--{key}"
+    if heading == "" and key != "customer":
+        return None
     found = [column for column in columns if fold(column.heading) in _USUAL_HEADINGS[key]]
     if heading or (key == "customer" and not found):
         found = named(heading or key, columns, option)
@@ -135,6 +156,10 @@ async def _link(
     since, until = _day(line.since, day_first), _day(line.until, day_first)
     if not line.parcel:
         return None
+    if is_damaged(split_parcel_id(line.parcel)[1]):
+        raise SiteError(
+            f'"{line.parcel}" has lost its digits. Format the column as text, and export it again.'
+        )
     if since and until and until < since:
         raise SiteError(f"It ends on {until}, before it begins on {since}.")
     is_bare = split_parcel_id(line.parcel)[0] is None
@@ -158,7 +183,7 @@ def _day(cell: str, day_first: bool | None) -> date | None:
         return None
     moment = _moment(cell)
     if moment is not None and day_first is None and moment.day_first != moment.month_first:
-        raise SiteError(f'"{cell}" may have its day or its month first. Give --day-first or --month-first.')
+        raise SiteError(f'"{cell}" can be read two ways. Give --dates month-first or --dates day-first.')
     day = moment and (moment.day_first if day_first else moment.month_first)
     if not day:
         raise SiteError(f'"{cell[:50]}" is not a date. Write it as 2025-06-30, or leave it empty.')

@@ -9,11 +9,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from builderhelp.access.reach import Grant, Link
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import MAX_ID_LENGTH
+from builderhelp.engine.queries import NAMES
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 from builderhelp.store.reading import grant_of, link_of
+from builderhelp.store.search_index import drop_index
 
 MAX_NAME_LENGTH = 500
 
@@ -60,6 +62,8 @@ async def _write_customers(
         ]
         if rows:
             await connection.execute(writing, rows)
+    if names:
+        await drop_index(connection, NAMES)
 
 
 async def require_customers(database: Database, customers: Sequence[str]) -> None:

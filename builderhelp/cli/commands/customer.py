@@ -78,14 +78,14 @@ async def _note_other_holders(site: OpenSite, new: Iterable[Link]) -> None:
 @click.option("--from", "since", metavar="COL", help="The column of first days.")
 @click.option("--until", metavar="COL", help="The column of days of sale.")
 @click.option("--jurisdiction", help="For parcel ids that name none.")
-@click.option("--day-first/--month-first", default=None, help="How to read 03/04/2025.")
+@click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 03/04/2025.")
 @click.option("--sheet")
 @on_site
 async def import_(
     site: Site,
     file: Path,
     jurisdiction: str | None,
-    day_first: bool | None,
+    dates: str | None,
     sheet: str | None,
     **named: str | None,
 ) -> None:
@@ -95,6 +95,7 @@ async def import_(
     """
     from builderhelp.importing.customer_list import read_customer_list  # brings the spreadsheet readers
 
+    day_first = None if dates is None else dates == "day-first"
     async with opened(site) as loaded:
         listed = await read_customer_list(loaded, file, named, jurisdiction, day_first, sheet)
         await directory.link(loaded.store.records, listed.links, adding=listed.names)

@@ -1,0 +1,239 @@
+"""Over random roles, grants, dates and rows, every answer equals the model's.
+
+BUILDERHELP_PROBES=100000 runs that many requests instead of the quick share.
+"""
+
+import json
+import math
+import os
+import random
+import re
+
+from builderhelp.access.roles import Identity
+from builderhelp.checking.visitor import Visitor
+from builderhelp.checking.walking import Target, Walk
+from builderhelp.loading.open_site import open_site
+from builderhelp.loading.site import find_site
+from builderhelp.mcp.endpoint import Endpoint
+from builderhelp.testing import ScratchSite
+from tests.access import model, worlds
+from tests.access.worlds import CUSTOMERS, NOW, PARCELS, SCOPES, SUBJECTS, some
+
+PROBES = int(os.environ.get("BUILDERHELP_PROBES", 7000))
+CALLERS_A_WORLD = 12
+PACKET = "builderhelp://parcels/{parcel_id}/packet"
+NO_PARCEL, NO_CUSTOMER = "east:999", "cust-z"
+TELLING = re.compile(r"zq[a-z]{12}|(?<![\d.])\d{9}(?!\d)|cust-[a-d]|(?:east|west):10\d")
+
+
+class Prober(Visitor):
+    count = 0
+
+    async def ask(self, method, **params):
+        self.count += 1
+        return await super().ask(method, **params)
+
+    async def call(self, tool, **arguments):
+        return await self.ask("tools/call", name=tool, arguments=arguments)
+
+    async def result(self, tool, **arguments):
+        result = (await self.call(tool, **arguments))["result"]
+        assert not result["isError"], result
+        assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
+        return result["structuredContent"]
+
+    async def all_rows(self, source, key, page=None):
+        """From this page on, or from the first."""
+        arguments = {f"{source.keyed_on}_id": key}
+        page = page or await self.result(f"get_{source.name}", **arguments)
+        rows, total = list(page["rows"]), page.get("total")
+        while "next_cursor" in page:
+            page = await self.result(f"get_{source.name}", **arguments, cursor=page["next_cursor"])
+            rows += page["rows"]
+        assert total in (None, len(rows))
+        return [as_in_model(row) for row in rows]
+
+
+def as_in_model(row):
+    return {
+        "buyer" if key == "customer_id" else key: value for key, value in row.items() if key != "parcel_id"
+    }
+
+
+def same_rows(got, expected):
+    return sorted(sorted(row.items()) for row in got) == sorted(sorted(row.items()) for row in expected)
+
+
+async def assert_same_answer(ask, one, other):
+    assert json.dumps(await ask(one)).replace(one, other) == json.dumps(await ask(other))
+
+
+async def probe_catalog(prober, caller):
+    tools = {tool["name"]: tool for tool in await prober.listed("tools/list")}
+    for source in caller.world.sources:
+        name = f"get_{source.name}"
+        assert (name in tools) == caller.has_source(source), name
+        if name in tools:
+            listed = tools[name]["outputSchema"]["properties"]["rows"]["items"]["properties"]
+            assert set(as_in_model(listed)) == caller.fields(source), name
+        elif caller.has_source(source, scopes=caller.role_scopes):
+            assert source.scope in (await prober.call(name))["error"]["message"]
+        else:
+            await assert_same_answer(prober.call, name, "get_nothing")
+    assert not TELLING.search(json.dumps(tools))
+
+
+async def probe_source(prober, caller, source):
+    is_parcel = source.keyed_on == "parcel"
+    keys, reached, unknown = (
+        (PARCELS, caller.parcels, NO_PARCEL) if is_parcel else (CUSTOMERS, caller.customers, NO_CUSTOMER)
+    )
+
+    def ask(key, **more):
+        return prober.call(f"get_{source.name}", **{f"{source.keyed_on}_id": key}, **more)
+
+    for key in keys:
+        if key not in reached:
+            await assert_same_answer(ask, key, unknown)
+        elif (expected := caller.section(source, key)) is None:
+            assert (await ask(key))["result"]["isError"]
+        else:
+            assert same_rows(await prober.all_rows(source, key), expected), (source.name, key)
+            here = [row for row in source.rows if key in (row.get("parcel"), row.get("buyer"))]
+            if here and not source.is_lookup:
+                amount = here[0]["amount"]
+                filtered = (await ask(key, where={"amount": amount}))["result"]
+                rows = [] if filtered["isError"] else filtered["structuredContent"]["rows"]
+                assert same_rows(rows, [row for row in expected if row.get("amount") == amount])
+
+
+async def probe_packets(prober, caller):
+    def call(parcel):
+        return prober.call("get_owner_packet", parcel_id=parcel)
+
+    def read(parcel):
+        return prober.ask("resources/read", uri=PACKET.format(parcel_id=parcel))
+
+    for parcel in PARCELS:
+        if parcel not in caller.parcels:
+            await assert_same_answer(call, parcel, NO_PARCEL)
+            await assert_same_answer(read, parcel, NO_PARCEL)
+            continue
+        packet = await prober.result("get_owner_packet", parcel_id=parcel)
+        assert json.loads((await read(parcel))["result"]["contents"][0]["text"]) == packet
+        for source in caller.world.sources:
+            expected = caller.section(source, parcel) if source.keyed_on == "parcel" else None
+            assert (source.name in packet["sections"]) == (expected is not None), (source.name, parcel)
+            if expected is not None:
+                assert same_rows(
+                    await prober.all_rows(source, parcel, packet["sections"][source.name]), expected
+                )
+
+    # A bare id that two counties use names only what is in reach.
+    twins = sorted({"east:101", "west:101"} & caller.parcels)
+    assert sorted(set(re.findall(r"\w+st:101", json.dumps((await call("101"))["result"])))) == twins
+
+
+async def probe_search(prober, caller, chance):
+    async def found(**query):
+        return {match["parcel_id"] for match in (await prober.result("find_parcels", **query))["parcels"]}
+
+    assert await found() == caller.parcels
+    for typed in ("", "east:", "10"):
+        argument = {"name": "parcel_id", "value": typed}
+        reply = await prober.ask(
+            "completion/complete", ref={"type": "ref/resource", "uri": PACKET}, argument=argument
+        )
+        expected = {one for one in caller.parcels if one.startswith(typed) or one[5:].startswith(typed)}
+        assert set(reply["result"]["completion"]["values"]) == expected
+
+    for source in caller.world.sources:
+        if source.keyed_on == "parcel" and not source.is_lookup:
+            for row in chance.sample(source.rows, 3):
+                parcel, address = row["parcel"], row["address"]
+                visible = (parcel in caller.parcels and caller.section(source, parcel)) or []
+                expected = {parcel} if any(one.get("address") == address for one in visible) else set()
+                assert await found(query=address) == expected, (source.name, row)
+    for customer, name in caller.world.names.items():
+        links = caller.world.links if caller.is_staff else caller.own
+        held = {link[1] for link in links if link[0] == customer}
+        assert await found(query=customer) == held
+        named = held - set(caller.world.suppressed) if "personal" in caller.labels else set()
+        assert await found(query=name) == named
+
+
+def all_that_may_be_known(caller):
+    names = [caller.world.names[customer] for customer in caller.customers if "personal" in caller.labels]
+    sections = [
+        caller.section(source, key)
+        for source in caller.world.sources
+        for key in (caller.parcels if source.keyed_on == "parcel" else caller.customers)
+    ]
+    return set(TELLING.findall(str([names, sections, caller.customers, caller.parcels])))
+
+
+async def probe_everything_else(prober, caller, chance):
+    """Whatever the catalog holds today, known to this file or not, tells nothing beyond the model."""
+    known = all_that_may_be_known(caller)
+    targets = [
+        Target(parcel, customer, "own")
+        for parcel, customer in zip(chance.sample(PARCELS, 4), CUSTOMERS, strict=True)
+    ]
+    probed = {f"get_{source.name}" for source in caller.world.sources}
+    for answer in await Walk(prober, targets, set()).answers(lambda name: name not in probed):
+        assert set(TELLING.findall(" ".join(answer.values))) <= known | answer.typed, (
+            answer.offer,
+            answer.asked,
+        )
+
+
+async def probe_world(folder, seed):
+    chance = random.Random(seed)
+    world = worlds.random_world(chance)
+    with ScratchSite(folder / "site") as site:
+        worlds.write_site(site, world)
+    async with find_site(site.folder).open_store() as store:
+        await worlds.fill_directory(store.records, world)
+    count = 0
+    async with open_site(
+        find_site(site.folder), strict=True, starts_plugins=True, clock=NOW.timestamp
+    ) as loaded:
+        endpoint = Endpoint(loaded.services)
+        for _ in range(CALLERS_A_WORLD):
+            subject, role = chance.choice([*SUBJECTS, "no grants"]), chance.choice(list(world.roles))
+            customers = chance.sample(
+                CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1])
+            )
+            scopes = frozenset(some(chance, SCOPES, 0.7)) if chance.random() < 0.3 else None
+            identity = Identity(
+                subject=subject,
+                client_id="test",
+                role=role,
+                customers=frozenset(customers),
+                scopes=scopes,
+                expires_at=math.inf,
+            )
+            prober, caller = (
+                Prober(endpoint, await loaded.admit(identity)),
+                model.Caller(world, subject, role, customers, scopes),
+            )
+            try:
+                await probe_catalog(prober, caller)
+                for source in filter(caller.has_source, world.sources):
+                    await probe_source(prober, caller, source)
+                await probe_packets(prober, caller)
+                await probe_search(prober, caller, chance)
+                await probe_everything_else(prober, caller, chance)
+            except AssertionError as error:
+                error.add_note(f"World {seed}, as {identity}")
+                raise
+            count += prober.count
+    return count
+
+
+async def test_every_answer_equals_the_models(tmp_path):
+    probes = seed = 0
+    while probes < PROBES:
+        probes += await probe_world(tmp_path / str(seed), seed)
+        seed += 1
+    print(f"{probes:,} requests in {seed} worlds")

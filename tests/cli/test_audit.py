@@ -1,0 +1,95 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from builderhelp.api.hooks import CallRecord
+from builderhelp.loading.site import find_site
+from builderhelp.store import audit
+from builderhelp.testing import CommandFailed
+from tests.access.street import laid_out
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    with laid_out(tmp_path_factory) as site:
+        ben, cy = (
+            site.agent("homeowner", "boyd", subject="ben"),
+            site.agent("homeowner", "cole", subject="cy"),
+        )
+        olga = site.agent("office", subject="olga")
+        site.seconds_ahead = -10 * 86400
+        olga.call("get_lots", parcel_id="104")
+        site.seconds_ahead = 0
+        ben.call("get_draws", parcel_id="1-01", where={"memo": "Boyd deck draw"})
+        site.settle()
+        cy.error("get_owner_packet", parcel_id="10.1")
+        site.settle()
+        cy.call("get_owner_packet", parcel_id="103")
+        olga.request("resources/read", uri="builderhelp://parcels/test%3A101/packet")
+        olga.post("tools/call", name="get_draws", arguments={"parcel_id": "103"})
+        site.settle()
+        yield site
+
+
+def calls(site, *options):
+    return [(one["subject"], one["decision"]) for one in json.loads(site.run("audit", "--json", *options))]
+
+
+@pytest.mark.parametrize("spelling", ["test:101", "101", "TEST: 1-0-1"])
+def test_it_says_who_looked_at_a_home_or_tried_to_in_any_spelling(street, spelling):
+    assert calls(street, "--parcel", spelling) == [("olga", "allowed"), ("cy", "denied"), ("ben", "allowed")]
+
+
+def test_a_record_says_who_what_where_and_why(street):
+    (record,) = json.loads(street.run("audit", "--json", "--subject=ben"))
+    assert record.pop("at").endswith("+00:00")
+    assert record == {
+        "subject": "ben",
+        "client_id": "builderhelp",
+        "role": "homeowner",
+        "method": "tools/call",
+        "name": "get_draws",
+        "parcels": ["test:101"],
+        "customers": [],
+        "decision": "allowed",
+        "reason": "within reach",
+    }
+
+
+def test_filters_narrow_it(street):
+    assert calls(street, "--denied") == [("olga", "denied"), ("cy", "denied")]
+    assert calls(street, "--denied", "--subject=cy") == [("cy", "denied")]
+    assert ("cy", "allowed") in calls(street, "--customer=cole") and ("ben", "allowed") not in calls(
+        street, "--customer=cole"
+    )
+    assert calls(street, "--limit=1") == [("olga", "denied")]
+    assert [len(calls(street, f"--since={since}")) for since in ("7d", "2020-01-01", "2999-01-01T09:00")] == [
+        5,
+        6,
+        0,
+    ]
+    with pytest.raises(CommandFailed, match="--since takes"):
+        street.run("audit", "--since=yesterday")
+
+
+def test_it_holds_no_token_row_or_other_argument(street):
+    with closing(sqlite3.connect(street.folder / "data/activity.db")) as database:
+        stored = str(database.execute("SELECT * FROM audit_batches").fetchall())
+    assert "get_draws" in stored and not any(word in stored for word in ("eyJ", "deck", "Elm", "42002"))
+
+
+def test_what_a_caller_typed_cannot_forge_a_line(site):
+    site.agent("office").error("get_owner_packet", parcel_id="1\n2027 admin\x1b[2J")
+    assert len(site.run("audit").splitlines()) == 2 and "\x1b" not in site.run("audit")
+
+
+async def test_a_search_reads_on_through_old_batches_until_they_are_forgotten(site):
+    async with find_site(site.folder).open_store() as store:
+        for at in range(120):
+            record = CallRecord(at, "olga", "c", "office", "tools/call", "t", ["test:1"], [], "allowed", "")
+            await audit.append(store.activity, [record])
+        await audit.forget_before(store.activity, 10)
+        found = [one.at async for one in audit.search(store.activity, audit.AuditQuery(parcel="test:1"))]
+    assert found == list(range(119, 9, -1))
