@@ -1,7 +1,7 @@
 """Rows that a driver has already typed and keyed, copied into the store as an import is."""
 
-from collections.abc import AsyncIterable, Mapping, Sequence
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import AsyncIterable, Collection, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +10,7 @@ from builderhelp.access.fields import FieldKind
 from builderhelp.importing.intake import blaming
 from builderhelp.importing.plan import BY_CUSTOMER
 from builderhelp.importing.safeguards import refuse_shrinking
-from builderhelp.importing.staging import Staging
+from builderhelp.importing.staging import StagedRow, open_staging
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.importing.writing import writing
 from builderhelp.loading.open_site import OpenSite
@@ -32,6 +32,7 @@ async def import_rows(
     batches: AsyncIterable[Sequence[KeyedRow]],
     *,
     kinds: Mapping[str, FieldKind] | None = None,
+    searched: Collection[str] = (),
     newest_by: str | None = None,
     force: bool = False,
 ) -> int:
@@ -39,39 +40,30 @@ async def import_rows(
     database, definition, started = site.store.records, source.definition, site.services.clock()
     encode = msgspec.json.Encoder(decimal_format="number").encode
     renamed = await renamed_ids(database) if definition.parcel else {}
-    with closing(Staging()) as staging, blaming(source.file.path):
-        if definition.jurisdiction or not definition.parcel:
-            staging.add(definition.jurisdiction or BY_CUSTOMER if definition.parcel else BY_CUSTOMER, ())
+    place = definition.jurisdiction if definition.parcel else BY_CUSTOMER
+    with open_staging() as staging:
+        if place is not None:
+            staging.add(place, ())
         async for batch in batches:
-            by_place: dict[str, list[KeyedRow]] = {}
+            staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
             for row in batch:
-                by_place.setdefault(
-                    row.key.partition(":")[0] if definition.parcel else BY_CUSTOMER, []
-                ).append(row)
-            for place, rows in by_place.items():
-                staging.add(
-                    place,
-                    (
-                        (
-                            renamed.get(row.key, row.key),
-                            str(row.fields.get(newest_by or "", "")),
-                            row.customer or "",
-                            encode(row.fields),
-                        )
-                        for row in rows
-                    ),
+                day = str(row.fields.get(newest_by or "", ""))
+                staged[row.key.partition(":")[0] if place is None else place].append(
+                    (renamed.get(row.key, row.key), day, row.customer or "", encode(row.fields))
                 )
-        async with turn_to_import(site.site), writing(site, source.name, staging) as writer:
+            for jurisdiction, rows in staged.items():
+                staging.add(jurisdiction, rows)
+        async with turn_to_import(site.site), writing(site, source.name, staging, searched) as writer:
             found = (await imports.read_imported_sources(database)).get(source.name)
             if not force:
-                refuse_shrinking(
-                    staging.counts, {one.jurisdiction: one for one in found.generations} if found else {}
-                )
+                with blaming(source.file.path):
+                    refuse_shrinking(
+                        staging.counts, {one.jurisdiction: one for one in found.generations} if found else {}
+                    )
+            rules = tuple(definition.id_rules)
             written = [
-                await writer.write(
-                    Generation(0, place, started, count, kinds or {}, id_rules=tuple(definition.id_rules))
-                )
-                for place, count in sorted(staging.counts.items())
+                await writer.write(Generation(0, jurisdiction, started, count, kinds or {}, id_rules=rules))
+                for jurisdiction, count in sorted(staging.counts.items())
             ]
             publication = Publication(
                 source=source.name,

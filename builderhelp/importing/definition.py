@@ -1,7 +1,7 @@
 """sources/NAME.toml as an import finds it and leaves it, with its owner's comments and edits intact."""
 
-import os
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from typing import Any
 
 import tomlkit
@@ -110,23 +110,34 @@ def undoing(before: Mapping[str, Any], after: Mapping[str, Any], now: Mapping[st
     return changes
 
 
-def check_unedited(site: Site, found: Found) -> None:
-    if read_text(site, found.name) != found.on_disk:
-        raise SiteError(f"{source_path(found.name)} was edited meanwhile, so nothing was changed. Try again.")
-
-
-def write_text(site: Site, found: Found, text: str) -> list[str]:
-    """Replaces the file in one step. Returns any notes for the report."""
-    path, notes = site.folder / source_path(found.name), []
+@contextmanager
+def replacing(site: OpenSite, found: Found, text: str | None, notes: list[str]) -> Iterator[None]:
+    """Has the new file ready before the block runs, and puts it in place after. None deletes it."""
+    name = source_path(found.name)
+    path = site.site.folder / name
+    if read_text(site.site, found.name) != found.on_disk:
+        raise SiteError(f"{name} was edited meanwhile, so nothing was changed. Try again.")
     if text == found.on_disk:
-        return []
-    path.parent.mkdir(exist_ok=True)
-    if found.on_disk is not None and found.governing and found.governing.file.text != found.on_disk:
-        path.with_suffix(".toml.old").write_text(found.on_disk, encoding="utf-8")
-        notes.append(
-            f"{source_path(found.name)} was of another revision than its rows, and is now {path.name}.old."
-        )
+        yield
+        return
     draft = path.with_name(f".{path.name}.new")
-    draft.write_text(text, encoding="utf-8")
-    os.replace(draft, path)
-    return notes
+    try:
+        path.parent.mkdir(exist_ok=True)
+        draft.write_text(text or "", encoding="utf-8")
+    except OSError as error:
+        if not site.store.records.is_shared:
+            raise SiteError(f"{name} cannot be written: {error.strerror}. Nothing was changed.") from None
+        yield
+        notes.append(f"{name} cannot be written here, so the copy in the store governs.")
+        return
+    try:
+        yield
+        if found.on_disk is not None and found.governing and found.governing.file.text != found.on_disk:
+            path.with_suffix(".toml.old").write_text(found.on_disk, encoding="utf-8")
+            notes.append(f"{name} was of another revision than its rows, and is now {name}.old.")
+        if text is None:
+            path.unlink()
+        else:
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from contextlib import closing
 from operator import attrgetter
 
 from builderhelp.access.fields import Field, label_of
@@ -10,14 +9,14 @@ from builderhelp.api.ids import field_name
 from builderhelp.api.marks import OPEN
 from builderhelp.importing import safeguards
 from builderhelp.importing.customers import CustomerCheck
-from builderhelp.importing.definition import check_unedited, edited, find_source, parse, write_text
+from builderhelp.importing.definition import edited, find_source, parse, replacing
 from builderhelp.importing.fields import definition_changes
 from builderhelp.importing.intake import STAGED_SHARE, Intake, blaming, load_parents, take_in
 from builderhelp.importing.joins import Joins
 from builderhelp.importing.options import ImportOptions, Progress, quietly
 from builderhelp.importing.plan import BY_CUSTOMER, Plan, make_plan
 from builderhelp.importing.report import FieldReport, ImportReport, JoinReport
-from builderhelp.importing.staging import Staging
+from builderhelp.importing.staging import Staging, open_staging
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.importing.visibility import try_definition
 from builderhelp.importing.writing import Writer, writing
@@ -33,7 +32,7 @@ async def import_file(site: OpenSite, options: ImportOptions, progress: Progress
     """Raises `SiteError`, having changed nothing. `site` serves the new rows once its loader loads again."""
     async with turn_to_import(site.site, progress):
         plan = make_plan(options, await find_source(site, options.name))
-        with closing(Staging()) as staging:
+        with open_staging() as staging:
             return await _Import(site, plan, staging, progress).run()
 
 
@@ -51,7 +50,7 @@ class _Import:
             text = edited(found, definition_changes(plan, list(intake.readings), self._staging.counts))
         drafts = self._drafts(intake)
         kept = [one for place, one in found.generations.items() if place not in self._staging.counts]
-        visibility = try_definition(site, ImportedSource(found.name, text, (*drafts, *kept)), found.imported)
+        trial = try_definition(site, ImportedSource(found.name, text, (*drafts, *kept)), found.imported)
         if plan.jurisdiction is None and kept:
             self._notes.append(
                 f"Not in this file, and left as before: {', '.join(one.jurisdiction for one in kept)}."
@@ -61,7 +60,7 @@ class _Import:
         if plan.customer:
             known = await directory.list_customers(self._database)
             customers = CustomerCheck(known, moves, by_parcel=plan.jurisdiction != BY_CUSTOMER)
-        async with writing(site, found.name, self._staging, options.dry_run) as writer:
+        async with writing(site, found.name, self._staging, trial.searched, options.dry_run) as writer:
             written = [await self._write(writer, draft, customers) for draft in drafts]
             if not options.dry_run:
                 await self._publish(text, [generation for generation, _ in written], moves)
@@ -86,7 +85,7 @@ class _Import:
             joins=[joins for _, joins in written],
             customers=customers.report if customers else None,
             moves=moves,
-            visibility=visibility,
+            visibility=trial.visibility,
             notes=[*intake.notes, *self._notes],
         )
 
@@ -167,7 +166,6 @@ class _Import:
 
     async def _publish(self, text: str, written: list[Generation], moves: list[Move]) -> None:
         found = self._plan.found
-        check_unedited(self._site.site, found)
         publication = Publication(
             source=found.name,
             definition=text,
@@ -176,8 +174,8 @@ class _Import:
             definition_before=found.governing.file.text if found.governing else None,
             moves=moves,
         )
-        await imports.publish(self._database, publication, self._site.services.clock())
-        self._notes += write_text(self._site.site, found, text)
+        with replacing(self._site, found, text, self._notes):
+            await imports.publish(self._database, publication, self._site.services.clock())
 
 
 def _field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:

@@ -87,7 +87,7 @@ def make_plan(options: ImportOptions, found: Found) -> Plan:
     if found.generations and (BY_CUSTOMER in found.generations) != (jurisdiction == BY_CUSTOMER):
         keyed_on = "customer" if BY_CUSTOMER in found.generations else "parcel"
         raise SiteError(
-            f'"{found.name}" is keyed on the {keyed_on}. Use another name, or delete {source_path(found.name)}.'
+            f"{source_path(found.name)} is keyed on the {keyed_on}. Use another name, or delete it first."
         )
     if upload.parcel and not jurisdiction and not upload.jurisdiction_column:
         known = f' "{found.name}" has {", ".join(uploads)}.' if uploads else ""

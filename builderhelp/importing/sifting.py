@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse
 
-from builderhelp.api.ids import MAX_ID_LENGTH, is_placeholder
+from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.reading.headings import Column, fold
-from builderhelp.importing.reading.table import JOINT, Batch
+from builderhelp.importing.reading.table import JOINT, Batch, shapes_of
 from builderhelp.importing.values.numbers import form_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
@@ -29,8 +29,9 @@ def sift(
     batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[Column], ledger: Ledger
 ) -> list[bool] | None:
     """Which rows are records, or None if all are. `ids` has each row's id, made from the columns `keys`."""
-    doubtful = set(filterfalse(_ORDINARY_ID.fullmatch, set(ids)))
-    suspects = {index for index, written in enumerate(ids) if written in doubtful} if doubtful else set()
+    shapes = shapes_of(ids)
+    doubtful = set(filterfalse(_ORDINARY_ID.fullmatch, set(shapes)))
+    suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
     for cells in batch.columns:
         text = JOINT.join(cells)
         if "otal" in text or "OTAL" in text:
@@ -60,7 +61,7 @@ class _Judge:
         row, written = self._rows[index], self._ids[index]
         if self._batch.lines[index] in self._batch.overlong:
             return Reason.OVERLONG, written
-        parts = (written, *(row[key] for key in self._keys))
+        parts = (written,) if written.startswith(f"{JOB}:") else (written, *(row[key] for key in self._keys))
         if parts not in self._flaws:
             self._flaws[parts] = self._flaw(written, parts[1:])
         flaw = self._flaws[parts]

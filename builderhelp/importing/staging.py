@@ -3,8 +3,8 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
-from operator import itemgetter
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from typing import Any
 
 from builderhelp.api.errors import SiteError
@@ -60,19 +60,24 @@ class Staging:
         rows = self._db.execute(
             f"SELECT key, customer, body FROM {self._tables[jurisdiction]} ORDER BY key, day DESC, rowid"
         )
-        previous, position, body_of = None, 0, itemgetter(2)
+        previous, owner, position = None, None, 0
         while chunk := rows.fetchmany(_ROWS_A_CHUNK):
-            blocks: list[BlockRow] = []
-            sizes = []
-            for (key, customer), run in groupby(chunk, itemgetter(0, 1)):
-                bodies = list(map(body_of, run))
-                while bodies:
+            runs: list[tuple[str, int, str, list[bytes]]] = []
+            bodies: list[bytes] = []
+            for key, customer, body in chunk:
+                if key == previous and customer == owner and 0 < len(bodies) < MAX_BLOCK_ROWS:
+                    bodies.append(body)
+                else:
                     position = position + 1 if key == previous else 0
-                    previous, some = key, bodies[:MAX_BLOCK_ROWS]
-                    blocks.append((generation, key, position, customer or None, b"[%b]" % b",".join(some)))
-                    sizes.append(len(some))
-                    del bodies[:MAX_BLOCK_ROWS]
-            yield blocks, sizes
+                    previous, owner, bodies = key, customer, [body]
+                    runs.append((key, position, customer, bodies))
+            yield (
+                [
+                    (generation, key, at, whose or None, b"[%b]" % b",".join(run))
+                    for key, at, whose, run in runs
+                ],
+                [len(run[3]) for run in runs],
+            )
 
     def keys_among(self, jurisdiction: str, keys: Collection[str]) -> set[str]:
         return {
@@ -115,3 +120,15 @@ class Staging:
         ):
             found.setdefault(reference, []).append((key, customer))
         return found
+
+
+@contextmanager
+def open_staging() -> Iterator[Staging]:
+    with closing(Staging()) as staging:
+        try:
+            yield staging
+        except sqlite3.OperationalError as error:
+            raise SiteError(
+                f"The rows could not be sorted: {error}. The temporary folder (TMPDIR) needs room for "
+                "about six times the file. Nothing was changed."
+            ) from None

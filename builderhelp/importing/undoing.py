@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.definition import edited, find_source, parse, undoing, write_text
+from builderhelp.importing.definition import edited, find_source, parse, replacing, undoing
 from builderhelp.importing.report import Visibility
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.importing.visibility import try_definition
 from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.source_file import source_path
 from builderhelp.store import imports
 from builderhelp.store.moves import Move
 
@@ -42,15 +41,14 @@ async def undo_import(site: OpenSite, name: str) -> UndoReport:
                 if found.governing.file.text == found.imported[name].definition
                 else found.governing.file.text
             )
-        await imports.withdraw(database, found.imported[name], last, text, site.services.clock())
-        notes = [] if text is None else write_text(site.site, found, text)
-        if text is None:
-            (site.site.folder / source_path(name)).unlink(missing_ok=True)
+        notes: list[str] = []
+        with replacing(site, found, text, notes):
+            await imports.withdraw(database, found.imported[name], last, text, site.services.clock())
         restored = (await imports.read_imported_sources(database)).get(name)
     return UndoReport(
         source=name,
         rows=sum(one.row_count for one in restored.generations) if restored else 0,
         moves=[move.reversed() for move in last.moves],
-        visibility=try_definition(site, restored, found.imported) if restored else None,
+        visibility=try_definition(site, restored, found.imported).visibility if restored else None,
         notes=notes,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import msgspec
+from msgspec import Struct
 
 from builderhelp.access.offers import Availability, Viewpoint, judge_offer
 from builderhelp.access.roles import Role
@@ -16,10 +17,13 @@ from builderhelp.loading.source_file import source_path
 from builderhelp.store.imports import ImportedSource
 
 
-def try_definition(
-    site: OpenSite, source: ImportedSource, others: Mapping[str, ImportedSource]
-) -> Visibility | None:
-    """Raises if the site could not serve it. None means that the source has no rows."""
+class Trial(Struct, frozen=True):
+    visibility: Visibility | None = None  # None for a source without rows
+    searched: tuple[str, ...] = ()
+
+
+def try_definition(site: OpenSite, source: ImportedSource, others: Mapping[str, ImportedSource]) -> Trial:
+    """Raises if the site could not serve it."""
     assembly, path = site.loader.assembly, source_path(source.name)
     loaded = {name: other for name, other in others.items() if source_path(name) in assembly.parts}
     state = msgspec.structs.replace(assembly.state, imported={**loaded, source.name: source})
@@ -27,13 +31,14 @@ def try_definition(
     snapshot = assemble(parts, state, site.site.environment, site.loader.live, parts.keys() - {path}).snapshot
     for section in snapshot.sections.values():
         if own := [part for part in section.sources if part.name == source.name]:
-            return Visibility(
+            visibility = Visibility(
                 tool=f"get_{section.name}",
                 scope=own[0].audience.scope or "",
                 owner=own[0].owner,
                 roles=[_sight(role, own) for _, role in sorted(snapshot.roles.items())],
             )
-    return None
+            return Trial(visibility, own[0].search)
+    return Trial()
 
 
 def _sight(role: Role, parts: list[Source]) -> RoleSight:

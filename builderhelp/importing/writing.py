@@ -1,7 +1,7 @@
 """Moves staged rows into the store, as generations that no reader sees until they are published."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 
 import msgspec
@@ -10,13 +10,17 @@ from builderhelp.importing.staging import Staging
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store import imports
 from builderhelp.store.imports import BlockRow, Generation
+from builderhelp.store.search_index import index_generation
 
 Watcher = Callable[[Sequence[BlockRow], Sequence[int]], Awaitable[None]]
 
 
 class Writer:
-    def __init__(self, site: OpenSite, source: str, staging: Staging, dry_run: bool) -> None:
+    def __init__(
+        self, site: OpenSite, source: str, staging: Staging, searched: Collection[str], dry_run: bool
+    ) -> None:
         self._site, self._source, self._staging, self._dry_run = site, source, staging, dry_run
+        self._searched = searched
         self.begun: list[int] = []
 
     async def write(self, draft: Generation, watch: Watcher | None = None) -> Generation:
@@ -36,21 +40,25 @@ class Writer:
             # The keys are in order, so only a chunk that starts or ends elsewhere has any from elsewhere.
             if jurisdiction and not all(blocks[end][1].startswith(f"{jurisdiction}:") for end in (0, -1)):
                 covered.update(block[1].partition(":")[0] for block in blocks)
+        if jurisdiction and not self._dry_run:
+            await index_generation(database, number, self._searched)
         return msgspec.structs.replace(draft, id=number, also_covers=tuple(sorted(covered - {jurisdiction})))
 
 
 @asynccontextmanager
 async def writing(
-    site: OpenSite, source: str, staging: Staging, dry_run: bool = False
+    site: OpenSite, source: str, staging: Staging, searched: Collection[str], dry_run: bool = False
 ) -> AsyncIterator[Writer]:
     """For one who has the turn to import. What is not published by the end is cleared away."""
     database = site.store.records
     if not dry_run:
         await imports.purge(database, site.services.clock())
-    writer = Writer(site, source, staging, dry_run)
+    writer = Writer(site, source, staging, searched, dry_run)
     try:
         yield writer
     except BaseException:
         for generation in writer.begun:
             await imports.discard(database, generation)
         raise
+    if not dry_run:
+        await imports.purge(database, site.services.clock())

@@ -13,6 +13,7 @@ from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 from builderhelp.store.moves import Move, apply_moves, plan_moves, read_holdings
+from builderhelp.store.search_index import drop_index
 
 _aliases = tables.aliases
 
@@ -107,6 +108,7 @@ async def _move_rows(connection: AsyncConnection, old: str, new: str) -> list[st
             await connection.execute(
                 update(generations).filter_by(id=generation.id).values(also_covers=also_covers)
             )
+            await drop_index(connection, generation.id)
             if generation.state == "live":
                 sources.add(generation.source)
     return sorted(sources)

@@ -19,6 +19,7 @@ from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 from builderhelp.store.moves import Move, apply_moves
+from builderhelp.store.search_index import drop_index
 
 MAX_BLOCK_ROWS = 100
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
@@ -170,6 +171,7 @@ async def discard(database: Database, generation: int) -> None:
     async with database.writing() as connection:
         if (await connection.execute(unused)).rowcount:
             await connection.execute(delete(tables.blocks).filter_by(generation=generation))
+            await drop_index(connection, generation)
 
 
 async def purge(database: Database, now: float) -> None:

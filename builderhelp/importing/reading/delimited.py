@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import BinaryIO
 
@@ -22,6 +22,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 18
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
+_DIGITS = re.compile(r"\d+")
+_QUOTING = 'Remove it, or write it twice inside quotes: "36"" door".'
 _SAVE_AGAIN = 'Save it again as "CSV UTF-8".'
 
 
@@ -89,13 +91,28 @@ def _batches(text: io.TextIOWrapper, separator: str, skipped: int) -> Iterator[R
         except csv.Error as error:
             raise SiteError(
                 f"the row that starts on line {_starts(rows, first)[-1]} has a stray quote mark or an "
-                f'overlong cell ({error}). Inside quotes, a quote mark is written twice: "36"" door".'
+                f"overlong cell ({error}). {_QUOTING}"
             ) from None
         if not rows:
             return
         after = reader.line_num + skipped + 1
-        lines = range(first, after) if after - first == len(rows) else _starts(rows, first)[:-1]
+        lines: Sequence[int] = range(first, after)
+        if len(lines) != len(rows):
+            lines = _starts(rows, first)[:-1]
+            for line, following, row in zip(lines, [*lines[1:], after], rows, strict=True):
+                if following > line + 1 and _holds_other_rows(row, separator):
+                    raise SiteError(
+                        f"a quote mark on line {line} takes the rows below it into one cell. {_QUOTING}"
+                    )
         yield Rows(lines, rows, os.lseek(text.fileno(), 0, os.SEEK_CUR) / size)
+
+
+def _holds_other_rows(row: list[str], separator: str) -> bool:
+    """Two stray quote marks make valid CSV, in which each line of a "cell" is a whole row like the last."""
+    lines = [_DIGITS.sub("9", line).split(separator) for line in _LINE_END.split(separator.join(row))]
+    if len(row) < 3 or any(len(cells) != len(row) for cells in lines):
+        return False
+    return any("9" in cells[0] and len(set(cells)) == 1 for cells in zip(*lines, strict=True))
 
 
 def _starts(rows: list[list[str]], first: int) -> list[int]:

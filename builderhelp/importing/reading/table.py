@@ -21,6 +21,7 @@ from builderhelp.importing.reading.headings import (
 
 JOINT = "\0"  # no tidy cell holds it, so a column can be worked on as one string
 
+_SHAPE = str.maketrans("12345678", "99999999")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _LINE_END = re.compile(r" *(?:\r\n?|[\n\x0b\x0c])")
@@ -80,6 +81,11 @@ def tidy(cells: Sequence[str]) -> list[str]:
         cell.strip() if cell.isascii() and cell.isprintable() and "=" not in cell else _tidy(cell)
         for cell in cells
     ]
+
+
+def shapes_of(cells: Sequence[str]) -> list[str]:
+    """Each cell with 9 for every digit but 0. Even a million amounts or ids have few shapes."""
+    return JOINT.join(cells).translate(_SHAPE).split(JOINT)
 
 
 def _tidy(cell: str) -> str:

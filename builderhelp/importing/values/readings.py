@@ -76,6 +76,8 @@ def kind_of(survey: Survey, was_number: bool) -> FieldKind:
         return "number"
     if survey.hint == "identifier" and not money:
         return "text"
+    if traits["code"] > max(2, voters / 100) and not (money or was_number):
+        return "text"
     padded = sum(count for form, count in forms.items() if form.padded)
     if padded and (padded > 1 or all(form.bare for form in forms)):
         return "text"

@@ -7,17 +7,17 @@ from itertools import compress
 from typing import Literal
 
 from builderhelp.api.ids import is_placeholder
-from builderhelp.importing.reading.table import JOINT
+from builderhelp.importing.reading.table import shapes_of
 from builderhelp.importing.values.dates import moment_of
 from builderhelp.importing.values.hints import Hint
 from builderhelp.importing.values.numbers import Form, form_of
 
 DateTrait = Literal["date", "day-first", "month-first", "either order"]
-Trait = Form | DateTrait | Literal["boolean", "word", "placeholder"]
+Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]
 
 TRUTH = {"true": True, "false": False}
-_SHAPE = str.maketrans("12345678", "99999999")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
+_CODE = re.compile(r"[0-9][0-9.-]*[A-Z][0-9A-Z.-]*|[A-Z]{1,2}[.-]?[0-9][0-9A-Z.-]*")  # 12B, 4.A, R-1
 _CELLS_THAT_SETTLE_TEXT = 2000
 _REMEMBERED_CELLS = 50_000
 
@@ -53,14 +53,14 @@ class Survey:
         return Counter({trait: count for trait, count in self.traits.items() if isinstance(trait, Form)})
 
     def _plainly_text(self) -> bool:
-        text = self.traits["word"]
+        text = self.traits["word"] + self.traits["code"]
         if self.hint == "identifier":
             text += sum(count for form, count in self.forms().items() if form.bare)
         return self.hint != "money" and text > max(_CELLS_THAT_SETTLE_TEXT, 0.9 * self.traits.total())
 
     def _add_numbers(self, lines: Sequence[int], cells: list[str]) -> list[str]:
-        """Counts numbers by shape, of which even a million amounts have few. Returns the other cells."""
-        shapes = JOINT.join(cells).translate(_SHAPE).split(JOINT)
+        """Counts the numbers by their shapes, and returns the other cells."""
+        shapes = shapes_of(cells)
         others = set()
         for shape, count in Counter(shapes).items():
             if form := form_of(shape):
@@ -83,4 +83,4 @@ def _examine(cell: str, date_expected: bool) -> Finding:
         return "boolean", None
     if is_placeholder(cell) or _SPREADSHEET_ERROR.fullmatch(cell):
         return "placeholder", None
-    return form_of(cell) or "word", None
+    return form_of(cell) or ("code" if _CODE.fullmatch(cell) else "word"), None
