@@ -1,5 +1,6 @@
 """The servers, started and shown to give the same answers."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -43,7 +44,7 @@ def start(
             answers.compare_with_baseline(workload, server, site)
 
         settings = _peer_settings(ours, site)
-        settings_file = site.folder / "peers.json"
+        settings_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "peers.json")
         settings_file.write_bytes(msgspec.json.encode(settings))
         started = []
         for peer in peers:

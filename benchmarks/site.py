@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import shutil
 import sys
 import tempfile
@@ -54,6 +55,12 @@ class Site(msgspec.Struct, frozen=True):
 
     def serving(self, core: int | None, more: Mapping[str, str] = {}) -> AbstractContextManager[Server]:
         return serving(OURS, [BUILDERHELP, "serve", "--port", PORT], {**self.environment, **more}, core)
+
+    def read_into_memory(self) -> None:
+        """Brings both sides' databases into the system's cache, so that no server is timed on the disk."""
+        for path in self.folder.rglob("records.db"):
+            with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                shutil.copyfileobj(file, nowhere)
 
     def token(self, *options: str) -> str:
         return run([BUILDERHELP, "token", *options], self.environment).strip()

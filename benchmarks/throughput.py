@@ -53,6 +53,7 @@ def measure(
         return wrk.run(server, workload, tokens, msgspec.structs.replace(load, seconds=seconds), next(seeds))
 
     say("Warming up")
+    site.read_into_memory()
     for server in {server for servers in entrants.values() for server in servers}:
         answers.introduce_homeowners(server, site)
     warm_up_seconds = {peer.title: peer.warm_up_seconds for peer, _ in lineup.peers}
@@ -63,6 +64,7 @@ def measure(
     timings: dict[str, dict[str, list[wrk.Timing]]] = defaultdict(lambda: defaultdict(list))
     for number in range(rounds):
         say(f"Round {number + 1} of {rounds}")
+        site.read_into_memory()
         for workload in workloads:
             servers = entrants[workload.name]
             first = number % len(servers)
