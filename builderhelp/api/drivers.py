@@ -1,7 +1,117 @@
-"""Drivers: the plugins that serve a source from where its records live."""
+"""Drivers: the plugins that serve a source from where its records live.
+
+A driver only reads. Deadlines, retries, caching, the check on each row's id and who sees what are the core's.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Literal
 
 from msgspec import Struct
+
+from builderhelp.api.calling import Http
+from builderhelp.api.offers import Resource
+from builderhelp.api.results import Row
+
+Kind = Literal["text", "number", "date", "boolean", "unknown"]
+Pages = AsyncGenerator[list[Row], None]
+
+_NUMBER = re.compile(r"-?[0-9]{1,38}(\.[0-9]{1,18})?")
+
+
+class Column(Struct, frozen=True):
+    """A column as the back end names it. `title` is a second name for it, such as an alias."""
+
+    name: str
+    kind: Kind = "unknown"
+    title: str = ""
+    indexed: bool | None = None  # None where that cannot be known
+    proposed: bool = True  # whether `source add` lists it: geometry and row numbers are not
+
+
+class Description(Struct, frozen=True):
+    """What a back end says of itself. Without `columns`, they are learnt from its rows."""
+
+    columns: Sequence[Column] | None = None
+    title: str = ""
+
+
+class Match(Struct, frozen=True):
+    """A column and the id wanted in it. `text` comes from a caller, so it must be bound or quoted."""
+
+    column: Column
+    text: str
+
+    @property
+    def number(self) -> int | Decimal | None:
+        if not _NUMBER.fullmatch(self.text):
+            return None
+        return Decimal(self.text) if "." in self.text else int(self.text)
+
+    @property
+    def literal(self) -> str | None:
+        """For a query language without bound parameters. None if the column cannot hold such an id."""
+        if self.column.kind == "number":
+            return None if self.number is None else format(Decimal(self.number), "f")
+        return "'" + self.text.replace("'", "''") + "'"
+
+
+class Query(Struct, frozen=True):
+    """The rows that fit every match. With no match, all rows; with no columns, all columns."""
+
+    columns: Sequence[Column] = ()
+    matches: Sequence[Match] = ()
+    page_size: int = 1000
+    key: str | None = None  # the site's own full id for what is asked, for links
+
+    def condition(self, name: str = "{}") -> str | None:
+        """`A = 'x' AND B = 1`, with each column put into `name`. None if no row can fit."""
+        if any(match.literal is None for match in self.matches):
+            return None
+        return " AND ".join(f"{name.format(one.column.name)} = {one.literal}" for one in self.matches)
+
+
+class Reader(ABC):
+    """One source's connection to its back end. Its methods raise `SourceDown`."""
+
+    async def describe(self) -> Description:
+        """Called before the first `rows`, then now and again."""
+        return Description()
+
+    @abstractmethod
+    def rows(self, query: Query) -> Pages:
+        """Every page of rows, keyed by column name, in a stable order. Write it as an async generator."""
+
+    def resources(self) -> Sequence[Resource]:
+        """What the rows link to."""
+        return ()
+
+    async def close(self) -> None:  # noqa: B027
+        """Lets go of connections."""
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """What the core gives a reader besides its own settings."""
+
+    name: str
+    section: str
+    scope: str
+    full_ids: bool  # whether the source is asked for JURISDICTION:ID
+    spell: Callable[[str], str]  # from the site's full id to the one that the source is asked for
+    folder: Path  # the site's, which relative paths start from
+    http: Http
+    show: Callable[[str], None]  # tells `source test` of a request that does not go through `http`
 
 
 class Driver(Struct, frozen=True, kw_only=True):
     name: str
+    settings: type[Struct]  # what the driver's own keys in a source's file are read into
+    reader: Callable[[Any, Setup], Reader]  # does no I/O; raises `BadSetting`
+    # The keys to write for an address that `source add` was given, if it is one of this driver's.
+    recognize: Callable[[str], Mapping[str, Any] | None] = lambda address: None
+    defaults: Mapping[str, Any] = {}  # for the keys that all sources share
+    # Where rows differ in whose they are: the column that says "parcel", "customer" or "staff".
+    owner_column: str | None = None

@@ -1,8 +1,18 @@
 """Every name that `from builderhelp import ...` gives a plugin."""
 
 from builderhelp.api.caller import Caller
+from builderhelp.api.calling import (
+    BadSetting,
+    CannotList,
+    Garbled,
+    Http,
+    Rejected,
+    Reply,
+    Service,
+    SourceDown,
+)
 from builderhelp.api.content import Audio, Content, Contents, Embedded, Image, Link, Message, Text
-from builderhelp.api.drivers import Driver
+from builderhelp.api.drivers import Column, Description, Driver, Kind, Match, Pages, Query, Reader, Setup
 from builderhelp.api.errors import NotFound, SiteError, ToolError, Unavailable
 from builderhelp.api.handles import Context, Customer, Parcel
 from builderhelp.api.hooks import API_VERSION, CallRecord, hookimpl
@@ -18,27 +28,40 @@ __all__ = [
     "API_VERSION",
     "RESULT_BYTES",
     "Audio",
+    "BadSetting",
     "CallRecord",
     "Caller",
+    "CannotList",
+    "Column",
     "Content",
     "Contents",
     "Context",
     "Customer",
     "Database",
     "Deprecation",
+    "Description",
     "Driver",
     "Embedded",
     "Form",
+    "Garbled",
+    "Http",
     "Image",
+    "Kind",
     "Link",
     "Lookup",
+    "Match",
     "Message",
     "NotFound",
     "Packet",
+    "Pages",
     "Parcel",
     "ParcelMatch",
     "ParcelMatches",
     "Prompt",
+    "Query",
+    "Reader",
+    "Rejected",
+    "Reply",
     "Resource",
     "Roots",
     "Row",
@@ -46,7 +69,10 @@ __all__ = [
     "Sample",
     "Secret",
     "Section",
+    "Service",
+    "Setup",
     "SiteError",
+    "SourceDown",
     "Statements",
     "Tables",
     "Text",

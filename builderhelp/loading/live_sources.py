@@ -1,25 +1,82 @@
 """Sources that a driver serves from where their records live."""
 
-from collections.abc import Collection, Mapping
+import asyncio
+import time
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from typing import Any
 
+import structlog
+from msgspec import Struct
+
+from builderhelp.access.fields import FieldKind
+from builderhelp.access.rows import Owner
+from builderhelp.api.calling import SourceDown
 from builderhelp.api.drivers import Driver
 from builderhelp.api.errors import suggest
+from builderhelp.api.ids import field_name
+from builderhelp.api.offers import Resource
+from builderhelp.engine.feeds.back_end import Surroundings
+from builderhelp.engine.feeds.cells import is_amount
+from builderhelp.engine.feeds.feed import Line, LiveFeed
+from builderhelp.engine.feeds.health import Health, health_of
 from builderhelp.engine.snapshot import Snapshot
-from builderhelp.engine.sources import Source
+from builderhelp.engine.sources import Source, Stored
 from builderhelp.engine.trail import Trail
+from builderhelp.loading.live_file import open_line, with_defaults
 from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import SourceFile
+from builderhelp.loading.source_file import SourceFile, describe_source
+from builderhelp.loading.toml_file import TomlFile
 from builderhelp.store.imports import ImportedSource
 from builderhelp.store.opening import Store
+from builderhelp.store.reading import StoreRecords
+
+log = structlog.get_logger()
+
+_OWNERS: tuple[Owner, ...] = ("parcel", "customer", "staff")
+# A change to any other key leaves a copy as true as it was: labels and scope are applied when it is read.
+_NO_BEARING_ON_A_COPY = {
+    *("scope", "section", "title", "description", "descriptions", "labels", "rows", "customers", "search"),
+    *("sums", "in_force_until", "term", "fresh_for", "serve_stale_for", "timeout", "concurrency"),
+}
+
+
+class LiveSource(Struct, frozen=True, eq=False):
+    source: SourceFile  # with its driver's defaults
+    driver: Driver
+    line: Line
 
 
 class LiveSources:
     """Keeps each source's connections and cache from one snapshot to the next."""
 
-    def __init__(self, site: Site, store: Store, trail: Trail) -> None:
-        self._trail = trail
+    def __init__(
+        self, site: Site, store: Store, trail: Trail, clock: Callable[[], float] = time.time
+    ) -> None:
         self._site = site
-        self._store = store
+        self.surroundings = Surroundings(records=StoreRecords(store.records), trail=trail, clock=clock)
+        self.serving: dict[str, LiveSource] = {}
+        self._opened: list[LiveSource] = []
+        self._retired: set[Line] = set()
+        self._warmed: set[Line] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def open(self, source: SourceFile, drivers: Mapping[str, Driver]) -> LiveSource:
+        """Does no I/O."""
+        name = source.definition.driver
+        if name not in drivers:
+            raise source.file.error(f'No driver "{name}". {suggest(name, drivers)}', "driver")
+        driver = drivers[name]
+        for live in self._opened:
+            if (live.source.name, live.source.file.text, live.driver) == (
+                source.name,
+                source.file.text,
+                driver,
+            ):
+                return live
+        source = with_defaults(source, driver)
+        live = LiveSource(source, driver, open_line(source, driver, self._site.folder, self.surroundings))
+        self._opened.append(live)
+        return live
 
     def parts(
         self,
@@ -29,8 +86,88 @@ class LiveSources:
         labels: Collection[str],
     ) -> list[Source]:
         """Does no I/O. `copy` holds any rows in the store under this source's name."""
-        name = source.definition.driver
-        raise source.file.error(f'No driver "{name}". {suggest(name, drivers)}', "driver")
+        live = self.open(source, drivers)
+        definition, keys = live.source.definition, live.line.back_end.wanted.keys
+        kinds: dict[str, FieldKind] = {}
+        for field in map(field_name, definition.fields):
+            if field in map(field_name, keys.columns):
+                kinds[field] = "text"
+            elif is_amount(field):
+                kinds[field] = "number"
+        stored = _usable(copy, source)
+        return [
+            describe_source(
+                live.source,
+                LiveFeed(live.line, owner, stored),
+                labels,
+                jurisdictions=None if definition.jurisdiction is None else [definition.jurisdiction],
+                keyed_on_customer=keys.is_customer,
+                kinds=kinds,
+                owner=owner,
+            )
+            for owner in (_OWNERS if live.driver.owner_column else (None,))
+        ]
+
+    def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
+        return self.open(source, drivers).line.back_end.reader.resources()
+
+    async def health(self) -> list[Health]:
+        """Asks every live source, all at once. It takes at most the longest of their deadlines."""
+        return await asyncio.gather(
+            *(health_of(live.line, live.source.definition.jurisdiction) for live in self.serving.values())
+        )
+
+    def warm_up(self) -> None:
+        """Has each new source describe itself, unawaited: a missing column is logged, and no caller waits."""
+        lines = {live.line for live in self.serving.values()}
+        for line in lines - self._warmed:
+            self._start(_describe(line))
+        self._warmed = lines
 
     async def keep_only(self, snapshot: Snapshot | None) -> None:
         """Lets go of what `snapshot` does not use; with None, of everything."""
+        origins = [source.origin for source in snapshot.sources] if snapshot else []
+        used = {origin.line for origin in origins if isinstance(origin, LiveFeed)}
+        unused = [live.line for live in self._opened if live.line not in used]
+        self._opened = [live for live in self._opened if live.line in used]
+        self.serving = {
+            live.source.name: live for live in sorted(self._opened, key=lambda one: one.source.name)
+        }
+        self._retired.update(unused)
+        if snapshot is None:
+            for task in self._tasks:
+                task.cancel()
+            closing = (line.close() for line in self._retired)
+            await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
+            self._retired.clear()
+            return
+        self.surroundings.timeout, self.surroundings.zone = snapshot.limits.lookup_seconds, snapshot.timezone
+        for line in unused:
+            self._start(self._retire(line, snapshot.limits.tool_seconds))
+
+    async def _retire(self, line: Line, grace_seconds: float) -> None:
+        await asyncio.sleep(grace_seconds)  # calls that began on the last snapshot still use it
+        await line.close()
+        self._retired.discard(line)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _describe(line: Line) -> None:
+    try:
+        await line.back_end.shape()
+    except SourceDown as fault:
+        log.warning("source is not ready", source=line.name, detail=fault.detail)
+
+
+def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ...]:
+    """A copy made under other columns or ids could put a row before the wrong customer, so it is not used."""
+    if copy is None:
+        return ()
+    then, now = TomlFile(source.file.path, copy.definition).data, source.file.data
+    if any(then.get(key) != now.get(key) for key in (then.keys() | now.keys()) - _NO_BEARING_ON_A_COPY):
+        return ()
+    return tuple(Stored(generation.id, generation.imported_at) for generation in copy.generations)

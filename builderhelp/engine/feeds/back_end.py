@@ -1,0 +1,137 @@
+"""One source's reader, with its description kept and its pages bounded."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+from datetime import UTC, tzinfo
+
+import structlog
+from msgspec import Struct
+
+from builderhelp.api.calling import Garbled, SourceDown
+from builderhelp.api.drivers import Pages, Query, Reader
+from builderhelp.api.errors import Unavailable
+from builderhelp.api.results import Row
+from builderhelp.engine.feeds.answers import Shares
+from builderhelp.engine.feeds.attempts import by_deadline, forget_outcome
+from builderhelp.engine.feeds.shaping import Shape, Wanted
+from builderhelp.engine.feeds.web import TooLarge, Web
+from builderhelp.engine.records import Records
+from builderhelp.engine.trail import Trail
+
+log = structlog.get_logger()
+
+MAX_ROWS = 20_000  # for one id
+MAX_PAGES = 200
+DESCRIPTION_SECONDS = 600
+
+
+class DriverFault(SourceDown):
+    reason = "The source failed. The site's log has the cause."
+
+
+class Surroundings(Struct, kw_only=True):
+    """What all of a site's feeds share. The last two follow its settings."""
+
+    records: Records
+    trail: Trail
+    clock: Callable[[], float] = time.time
+    timeout: float = 5.0
+    zone: tzinfo = UTC
+
+
+class BackEnd:
+    def __init__(
+        self, reader: Reader, web: Web, wanted: Wanted, surroundings: Surroundings, timeout: float | None
+    ) -> None:
+        self._timeout = timeout
+        self.reader = reader
+        self.wanted = wanted
+        self._web = web
+        self._surroundings = surroundings
+        self._shape: Shape | None = None
+        self._shape_holds: tuple[float, tzinfo] = (0.0, UTC)  # until when, and for which time zone
+        self._describing: asyncio.Task[Shape] | None = None
+
+    @property
+    def timeout(self) -> float:
+        return self._timeout or self._surroundings.timeout
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Whatever a driver raises becomes `SourceDown`, less the source's secrets."""
+        try:
+            yield
+        except SourceDown as fault:
+            fault.detail = self._web.scrubbed(fault.detail)
+            raise
+        except Unavailable as error:
+            told = SourceDown(self._web.scrubbed(str(error)))
+            told.args = (told.detail,)
+            raise told from None
+        except (Exception, SystemExit) as error:
+            raise DriverFault(self._web.scrubbed(f"{type(error).__name__}: {error}")[:500]) from None
+
+    async def shape(self) -> Shape:
+        until, zone = self._shape_holds
+        if self._shape is not None and self._surroundings.clock() < until and zone is self._surroundings.zone:
+            return self._shape
+        if self._describing is None or self._describing.done():
+            self._describing = asyncio.create_task(self._describe())
+            self._describing.add_done_callback(forget_outcome)
+        return await asyncio.shield(self._describing)
+
+    async def _describe(self) -> Shape:
+        zone = self._surroundings.zone
+        with self.guarded():
+            # A deadline of its own, since it outlasts the request that began it.
+            description = await by_deadline(self.timeout, self.reader.describe)
+            self._shape = Shape(self.wanted, description, zone)
+        self._shape_holds = (self._surroundings.clock() + DESCRIPTION_SECONDS, zone)
+        return self._shape
+
+    def doubt_description(self) -> None:
+        """After a refusal: the columns may have changed."""
+        self._shape = None
+
+    async def pages(self, shape: Shape, query: Query) -> Pages:
+        last = None
+        with self.guarded():
+            async with aclosing(self.reader.rows(query)) as pages:
+                async for page in pages:
+                    if page and page == last:
+                        raise Garbled(
+                            "It sent the same page twice, so it ignores the paging that it is asked for."
+                        )
+                    last = page
+                    yield shape.aligned(page)
+
+    async def read(self, key: str) -> Shares:
+        asked = self.wanted.keys.asked(key)
+        if asked is None:
+            return {}
+        shape = await self.shape()
+        rows: list[Row] = []
+        count = 0
+        async with aclosing(self.pages(shape, shape.query(asked, key=key))) as pages:
+            async for page in pages:
+                rows += page
+                count += 1
+                if len(rows) > MAX_ROWS or count > MAX_PAGES:
+                    raise TooLarge(
+                        f"It sent over {MAX_ROWS:,} rows or {MAX_PAGES} pages for one id. "
+                        "It may be ignoring the filter."
+                    )
+        with self.guarded():
+            return shape.shares(shape.bearing(key, rows))
+
+    async def close(self) -> None:
+        if self._describing is not None:
+            self._describing.cancel()
+        try:
+            with self.guarded():
+                await self.reader.close()
+        except SourceDown as fault:
+            log.warning("source failed to close", detail=fault.detail)
+        await self._web.close()

@@ -1,0 +1,132 @@
+"""Fits a source's file to the columns that its back end has, and its rows into blocks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import tzinfo
+from itertools import groupby
+from operator import itemgetter
+
+from msgspec import Struct
+
+from builderhelp.api.calling import Garbled, Rejected
+from builderhelp.api.drivers import Column, Description, Kind, Match, Query
+from builderhelp.api.errors import suggest
+from builderhelp.api.ids import field_name
+from builderhelp.api.results import Row
+from builderhelp.engine.encoding import encode
+from builderhelp.engine.feeds.answers import Shares
+from builderhelp.engine.feeds.cells import Conventions, cell_reader, kind_of
+from builderhelp.engine.feeds.keys import Keys, id_text
+from builderhelp.engine.sources import Block
+
+
+class Mismatch(Rejected):
+    reason = "The source no longer fits its description on this site. The site's log has the cause."
+
+
+class Wanted(Struct, frozen=True, kw_only=True):
+    """What a source's file asks of its back end, in the file's own spelling."""
+
+    keys: Keys
+    fields: Sequence[str]
+    customer: str | None
+    owner_column: str | None
+    types: Mapping[str, Kind]  # by field name
+    newest_by: str | None
+    conventions: Conventions
+    locate: Callable[[str, str, str], str]  # a message, a key and a value, to the message with file and line
+
+
+def _folded(name: str) -> str:
+    return field_name(name).replace("_", "")
+
+
+def column_named(name: str, columns: Sequence[Column]) -> Column | None:
+    """By its exact name, or else without regard to case and punctuation, or else by its title."""
+    folded = _folded(name)
+    fitting = (
+        *(column for column in columns if column.name == name),
+        *(column for column in columns if _folded(column.name) == folded),
+        *(column for column in columns if column.title and _folded(column.title) == folded),
+    )
+    return next(iter(fitting), None)
+
+
+class Shape:
+    def __init__(self, wanted: Wanted, description: Description, zone: tzinfo) -> None:
+        self._wanted = wanted
+        self.description = description
+        keys = wanted.keys
+        self.key_columns = [
+            self._column(name, "customer" if keys.is_customer else "parcel") for name in keys.columns
+        ]
+        self._customer = self._column(wanted.customer, "customer") if wanted.customer else None
+        self.fields = {field_name(name): self._column(name, "fields") for name in wanted.fields}
+        ids = [*self.key_columns, *filter(None, [self._customer])]
+        self.columns = list(dict.fromkeys([*ids, *self.fields.values()]))
+        types: dict[str, Kind] = {field: "text" for field, column in self.fields.items() if column in ids}
+        types |= wanted.types
+        self.kinds = {
+            field: types.get(field) or kind_of(field, column) for field, column in self.fields.items()
+        }
+        self._cells = [
+            (field, column.name, cell_reader(field, column, types.get(field), wanted.conventions, zone))
+            for field, column in self.fields.items()
+        ]
+        dates = (field for field, kind in self.kinds.items() if kind == "date")
+        self.newest_by = field_name(wanted.newest_by) if wanted.newest_by else next(dates, None)
+
+    def _column(self, name: str, key: str) -> Column:
+        columns = self.description.columns
+        if columns is None:
+            return Column(name)
+        if found := column_named(name, columns):
+            return found
+        advice = suggest(name, [column.name for column in columns])
+        raise Mismatch(self._wanted.locate(f'The source has no column "{name}". {advice}', key, name))
+
+    def query(self, asked: Sequence[str] = (), page_size: int = 1000, key: str | None = None) -> Query:
+        return Query(self.columns, list(map(Match, self.key_columns, asked)), page_size, key)
+
+    def aligned(self, page: list[Row]) -> list[Row]:
+        """Rows under the names of `columns`, where the back end did not say how it spells them."""
+        if self.description.columns is not None:
+            return page
+        present = [Column(name) for name in dict.fromkeys(name for row in page for name in row)]
+        found = {column.name: column_named(column.name, present) for column in self.columns}
+        names = {name: column.name for name, column in found.items() if column is not None}
+        if owner_column := self._wanted.owner_column:
+            names[owner_column] = owner_column
+        return [{name: row[theirs] for name, theirs in names.items() if theirs in row} for row in page]
+
+    def id_cells(self, row: Row) -> list[object]:
+        return [row.get(column.name) for column in self.key_columns]
+
+    def bearing(self, key: str, rows: list[Row]) -> list[Row]:
+        """Some servers ignore a filter that they do not understand, so each row must show the id itself."""
+        if rows and not any(column.name in row for row in rows for column in self.key_columns):
+            name = self._wanted.keys.columns[0]
+            raise Garbled(f'No row of the answer has "{name}", so none can be shown to be the one asked for.')
+        return [row for row in rows if self._wanted.keys.is_borne_by(self.id_cells(row), key)]
+
+    def served(self, row: Row) -> Row:
+        values = ((field, read(row.get(name))) for field, name, read in self._cells)
+        return {field: value for field, value in values if value is not None}
+
+    def customer_of(self, row: Row) -> str | None:
+        return (id_text(row.get(self._customer.name)) or None) if self._customer else None
+
+    def shares(self, rows: list[Row]) -> Shares:
+        by_owner: defaultdict[str | None, list[tuple[str | None, Row]]] = defaultdict(list)
+        owner_column = self._wanted.owner_column
+        for row in rows:
+            owner = row.get(owner_column) if owner_column else None
+            if owner_column and owner not in ("parcel", "customer"):
+                owner = "staff"
+            by_owner[owner].append((self.customer_of(row), self.served(row)))
+        return {owner: self._blocks(share) for owner, share in by_owner.items()}
+
+    def _blocks(self, rows: list[tuple[str | None, Row]]) -> list[Block]:
+        if (field := self.newest_by) is not None:
+            rows.sort(key=lambda pair: str(pair[1].get(field, "")), reverse=True)
+        return [(customer, encode([row for _, row in run])) for customer, run in groupby(rows, itemgetter(0))]
