@@ -9,9 +9,7 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from builderhelp.access.fields import readable_labels
 from builderhelp.access.offers import Audience, switched_on_for
-from builderhelp.access.rows import Sight
 from builderhelp.api.content import Content, Contents, Message, Text
 from builderhelp.api.errors import NotFound, ToolError
 from builderhelp.api.handles import Customer, Parcel
@@ -155,13 +153,8 @@ def _failure(name: str) -> Failed:
 
 
 def _encode_screened(call: Call, name: str, value: Any) -> bytes:
-    catalog = call.admission.catalog
-    suppressed = catalog.snapshot.suppressed
-    labels = catalog.labels
-    if suppressed and not suppressed.isdisjoint(call.parcels):
-        labels = readable_labels(labels, Sight.WHOLE, suppressed=True)
     try:
-        return encode(screened(value, call.admission.reach, labels, suppressed, call.loaded))
+        return encode(screened(value, call))
     except Exception as error:
         raise _failure(name) from error
 

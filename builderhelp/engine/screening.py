@@ -1,7 +1,7 @@
 """The check on what a tool or resource returns: labelled fields, and records of other customers."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import msgspec.inspect as types
@@ -13,6 +13,9 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.marks import LABEL_KEY
 from builderhelp.api.results import Packet, Section
 from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
+
+if TYPE_CHECKING:
+    from builderhelp.engine.call import Call
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _WITHHELD: Any = object()
@@ -84,11 +87,13 @@ def _fields(kind: Any) -> list[tuple[str, str, str | None, Any]]:
     ]
 
 
-def screened(
-    value: Any, reach: Reach, labels: frozenset[str], suppressed: frozenset[str], loaded: Loaded
-) -> Any:
+def screened(value: Any, call: "Call") -> Any:
     """`value` less what the caller may not see. A foreign record is dropped from a list, and else raises."""
-    result = _Screen(reach, suppressed, loaded).value(value, labels)
+    catalog = call.admission.catalog
+    labels, suppressed = catalog.labels, catalog.snapshot.suppressed
+    if suppressed and not suppressed.isdisjoint(call.parcels):
+        labels = readable_labels(labels, Sight.WHOLE, suppressed=True)
+    result = _Screen(call.admission.reach, suppressed, call.loaded, call.parcels).value(value, labels)
     if result is _WITHHELD:
         raise OutOfReach("The result names a parcel or customer that the caller does not reach")
     return result
@@ -98,6 +103,7 @@ class _Screen(msgspec.Struct):
     reach: Reach
     suppressed: frozenset[str]
     loaded: Loaded
+    opened: list[str]
 
     def value(self, value: Any, labels: frozenset[str]) -> Any:
         kind: Any = type(value)
@@ -131,8 +137,11 @@ class _Screen(msgspec.Struct):
         return value if self.reaches(parcel, customer) else _WITHHELD
 
     def reaches(self, parcel: Any, customer: Any) -> bool:
-        if isinstance(parcel, str) and self.reach.standing(parcel) is None:
-            return False
+        if isinstance(parcel, str):
+            standing = self.reach.standing(parcel)
+            # A former owner's handle has done its own filtering. Any other record must bear their id.
+            if standing is None or not (standing.current or customer is not None or parcel in self.opened):
+                return False
         return not isinstance(customer, str | int) or self.reach.has_customer(str(customer))
 
     def record(

@@ -1,15 +1,32 @@
 """How each way of failing reads: to the client, and in the audit trail."""
 
+from contextlib import suppress
+
+import msgspec
 import structlog
 from msgspec import UnsetType
 
 from builderhelp.api.errors import NotFound, ToolError, Unavailable
+from builderhelp.api.ids import MAX_ID_LENGTH
+from builderhelp.engine.call import Call
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, Failed, InputRequired, ScopeMissing
 from builderhelp.mcp import messages, methods
 from builderhelp.mcp.exchange import Reply
-from builderhelp.mcp.messages import ProtocolError, Request, RequestId
+from builderhelp.mcp.messages import Params, ProtocolError, Request, RequestId
 
 log = structlog.get_logger()
+
+
+class _Named(msgspec.Struct):
+    parcel_id: str = ""
+    customer_id: str = ""
+
+
+def note_attempt(call: Call, params: Params) -> None:
+    """Tells the audit trail what a call was after, when it failed before its arguments were read."""
+    with suppress(ValueError, RecursionError):
+        named = msgspec.json.decode(params.arguments, type=_Named)
+        call.note_access(named.parcel_id[:MAX_ID_LENGTH] or None, named.customer_id[:MAX_ID_LENGTH] or None)
 
 
 def judgement(error: Exception) -> tuple[str, str]:
