@@ -103,6 +103,10 @@ class Context(ABC):
         """Whether the caller may see a record of this customer's on this parcel. Either may be None."""
 
     @abstractmethod
+    def note_access(self, parcel_id: str | None, customer_id: str | None) -> None:
+        """Names a parcel and customer in this call's audit record. Taking a handle does so by itself."""
+
+    @abstractmethod
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         """Searches the parcels in reach, by the fields that the caller may see."""
 

@@ -1,7 +1,7 @@
 """Tables of a plugin's own, kept in the site's store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -16,6 +16,10 @@ class Tables(Struct, frozen=True):
 
     name: str
     migrations: Sequence[Sequence[str]]
+    # For exporting and erasing a customer: each table's condition on `:customer`, dependent tables first.
+    customer_rows: Mapping[str, str] = {}
+    # Each table's column of parcel ids, so that its rows follow a parcel that is renamed.
+    parcel_columns: Mapping[str, str] = {}
 
 
 class Statements(ABC):

@@ -1,5 +1,6 @@
 """One call by one caller: the `Context` that plugins get."""
 
+from asyncio import Future
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import date
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from builderhelp.engine.records import Change, Records
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, InputRequired
 from builderhelp.engine.resolving import no_such_parcel, resolve_parcel
 from builderhelp.engine.sealing import BrokenSeal, Sealer
+from builderhelp.engine.sources import Feed, Fetched
 from builderhelp.engine.trail import Trail
 
 T = TypeVar("T")
@@ -55,6 +57,7 @@ class Call(Context):
         "_answers",
         "admission",
         "customers",
+        "fetching",
         "fresh_until",
         "is_open",
         "loaded",
@@ -74,6 +77,7 @@ class Call(Context):
         self.fresh_until = admission.valid_until
         self.parcels: list[str] = []  # those asked for, for the audit trail
         self.customers: list[str] = []
+        self.fetching: dict[tuple[Feed, str], Future[Fetched]] | None = None  # begun to place an id
         self.is_open = True
         self.loaded: list[dict[str, Section]] = []
         self._answers: dict[str, Any] = {}
@@ -126,6 +130,12 @@ class Call(Context):
 
     def reaches(self, parcel_id: str | None, customer_id: str | None) -> bool:
         return self.admission.reach.has_record(parcel_id, customer_id)
+
+    def note_access(self, parcel_id: str | None, customer_id: str | None) -> None:
+        if parcel_id is not None:
+            self.parcels.append(parcel_id)
+        if customer_id is not None:
+            self.customers.append(customer_id)
 
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         self.check_open()

@@ -128,7 +128,13 @@ class Signature:
             f"{name} ({child.get('type', 'see the schema')}{'' if name in required else ', optional'})"
             for name, child in self.schema["properties"].items()
         )
-        return ToolError(f"Bad arguments: {str(error)[:300]}. Call again with: {takes or 'no arguments'}.")
+        fault = str(error)[:300]
+        hints = "".join(
+            f" {name}: {child['description']}."
+            for name, child in self.schema["properties"].items()
+            if f"{name}`" in fault and "description" in child
+        )
+        return ToolError(f"Bad arguments: {fault}.{hints} Call again with: {takes or 'no arguments'}.")
 
     def supplied(self, context: Context) -> dict[str, Any]:
         """The keywords that the server fills in."""

@@ -10,7 +10,7 @@ from builderhelp.engine.call import Call, Peer, Services
 from builderhelp.engine.tracing import join_trace
 from builderhelp.mcp import legacy, messages, methods
 from builderhelp.mcp.exchange import Exchange, Reply
-from builderhelp.mcp.failures import error_reply, failure_reply, judgement
+from builderhelp.mcp.failures import error_reply, failure_reply, judgement, note_attempt
 from builderhelp.mcp.listening import Listeners
 from builderhelp.mcp.listings import LISTS
 from builderhelp.mcp.messages import ProtocolError, Request, RequestId
@@ -50,7 +50,7 @@ class Endpoint:
         if request.id is UNSET:
             return Reply(202, b"")
         if is_older:
-            greeting = legacy.handshake(request, self.services.trail, exchange.admission.caller.client_id)
+            greeting = legacy.handshake(request, self.services.trail, exchange.admission)
             return legacy.adapt(greeting or await self._run(exchange, request, is_older))
         return await self._run(exchange, request, is_older)
 
@@ -117,6 +117,8 @@ class Endpoint:
             return Reply(200, messages.complete_result(id, body))
         except Exception as error:
             decision, reason = judgement(error) if decision else ("", "")
+            if method in _AUDITED and not (call.parcels or call.customers):
+                note_attempt(call, params)
             return failure_reply(request, error)
         except asyncio.CancelledError:
             decision, reason = "cancelled", "the client went away"

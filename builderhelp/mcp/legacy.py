@@ -3,11 +3,12 @@
 To end support, delete this file and follow the errors in endpoint.py.
 """
 
+from builderhelp.engine.admission import Admission
 from builderhelp.engine.trail import Trail
 from builderhelp.mcp import messages
 from builderhelp.mcp.exchange import Exchange, Reply
 from builderhelp.mcp.messages import ListenFilter, Request
-from builderhelp.mcp.methods import CAPABILITIES, INSTRUCTIONS
+from builderhelp.mcp.methods import CAPABILITIES, instructions
 
 OLDER_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 NEWER_METHODS = frozenset({"server/discover", "subscriptions/listen"})
@@ -27,17 +28,17 @@ def is_older(exchange: Exchange, request: Request) -> bool:
     return (meta is None or meta.version in _OLDER) and has_older_header(exchange)
 
 
-def handshake(request: Request, trail: Trail, client: str) -> Reply | None:
+def handshake(request: Request, trail: Trail, admission: Admission) -> Reply | None:
     """The reply to a method that only older revisions have."""
     if request.method == "initialize":
         asked, info = request.params.protocol_version, request.params.client_info
         if info is not None and info.name.isprintable():
-            trail.count("legacy name", info.name[:60], client)
+            trail.count("legacy name", info.name[:60], admission.caller.client_id)
         greeting = {
             "protocolVersion": asked if asked in OLDER_VERSIONS else OLDER_VERSIONS[0],
             "capabilities": _CAPABILITIES,
             "serverInfo": messages.SERVER_INFO,
-            "instructions": INSTRUCTIONS,
+            **instructions(admission.catalog.snapshot),
         }
         return Reply(200, messages.result(request.id, greeting))
     if request.method in ("ping", "logging/setLevel"):

@@ -1,0 +1,43 @@
+"""A parcel's open todos, as a section of its packet."""
+
+from typing import Annotated
+
+from msgspec import Struct
+
+from builderhelp import Context, Parcel, label, lookup
+
+from .projects import SECTION
+from .todos import is_overdue
+
+_FEW = 200
+_OPEN = (
+    "SELECT t.title, t.notes, t.deadline, t.assignee, p.title, p.id, t.id, t.version, p.customer "
+    "FROM tick_projects p JOIN tick_todos t ON t.project_id = p.id "
+    "WHERE p.parcel = :parcel AND p.deleted_on IS NULL AND t.done = 0 ORDER BY p.made_at, t.number"
+)
+_FIRST_FEW = f"{_OPEN} LIMIT {_FEW}"
+
+
+class OpenItem(Struct):
+    title: str
+    notes: str | None
+    deadline: str | None
+    overdue: bool
+    assignee: str | None
+    project: str
+    project_id: str
+    todo_id: str
+    version: Annotated[int, label("open")]
+    customer_id: str | None
+
+
+@lookup(scope="checklist:read", section=SECTION, fresh_for="1m", title="Tick")
+async def get_punch_list(parcel: Parcel, context: Context) -> list[OpenItem]:
+    """What is still to be done at one home, oldest first. Tick an item off with write_todo."""
+    rows = await context.database.fetch_few(_FIRST_FEW, parcel=parcel.id)
+    if len(rows) == _FEW:
+        rows = await context.database.fetch(_OPEN, parcel=parcel.id)
+    return [
+        OpenItem(title, notes, deadline, is_overdue(deadline, context.today), *rest)
+        for title, notes, deadline, *rest in rows
+    ]
