@@ -19,6 +19,8 @@ from builderhelp.api.results import Row
 Kind = Literal["text", "number", "date", "boolean", "unknown"]
 Pages = AsyncGenerator[list[Row], None]
 
+MAX_ROWS = 20_000  # for one id: past this a section is unavailable, and never quietly cut
+
 _NUMBER = re.compile(r"-?[0-9]{1,38}(\.[0-9]{1,18})?")
 
 
@@ -65,6 +67,7 @@ class Query(Struct, frozen=True):
     columns: Sequence[Column] = ()
     matches: Sequence[Match] = ()
     page_size: int = 1000
+    ids: Sequence[Column] = ()  # those of `columns` that say whose a row is: leave their values as stored
     key: str | None = None  # the site's own full id for what is asked, for links
 
     def condition(self, name: str = "{}") -> str | None:
@@ -103,7 +106,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     spell: Callable[[str], str]  # from the site's full id to the one that the source is asked for
     folder: Path  # the site's, which relative paths start from
     http: Http
-    show: Callable[[str], None]  # tells `source test` of a request that does not go through `http`
+    # For a request that bypasses `http`. It takes a function that words it, which `source test` calls.
+    show: Callable[[Callable[[], str]], None]
 
 
 class Driver(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,18 @@ from builderhelp.api.calling import (
     SourceDown,
 )
 from builderhelp.api.content import Audio, Content, Contents, Embedded, Image, Link, Message, Text
-from builderhelp.api.drivers import Column, Description, Driver, Kind, Match, Pages, Query, Reader, Setup
+from builderhelp.api.drivers import (
+    MAX_ROWS,
+    Column,
+    Description,
+    Driver,
+    Kind,
+    Match,
+    Pages,
+    Query,
+    Reader,
+    Setup,
+)
 from builderhelp.api.errors import NotFound, SiteError, ToolError, Unavailable
 from builderhelp.api.handles import Context, Customer, Parcel
 from builderhelp.api.hooks import API_VERSION, CallRecord, hookimpl
@@ -26,6 +37,7 @@ from builderhelp.api.tables import Database, Statements, Tables
 
 __all__ = [
     "API_VERSION",
+    "MAX_ROWS",
     "RESULT_BYTES",
     "Audio",
     "BadSetting",

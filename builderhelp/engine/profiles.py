@@ -15,7 +15,7 @@ from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.queries import NAMES
 from builderhelp.engine.search_index import NAME_FIELD
-from builderhelp.engine.sources import Block, Stored
+from builderhelp.engine.sources import Block
 from builderhelp.engine.words import terms_of
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class Profiles:
                 visible = {field.name for field in view.fields_for(Sight.WHOLE)}
                 if not (fields := [name for name in source.search if name in visible]):
                     continue
-                if isinstance(source.origin, Stored):
-                    self._views[source.origin.generation] = view
-                    self.fields[source.origin.generation] = fields
-                else:
+                for stored in source.stored:
+                    self._views[stored.generation] = view
+                    self.fields[stored.generation] = fields
+                if not source.stored:
                     self.skips_live_sources = True
         self._generations = tuple(sorted(self._views))
         if PERSONAL in catalog.labels:

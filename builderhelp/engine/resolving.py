@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from builderhelp.api.errors import NotFound, ToolError, Unavailable
 from builderhelp.api.ids import MAX_ID_LENGTH, is_placeholder, split_parcel_id
+from builderhelp.engine.feeds.attempts import forget_outcome
 from builderhelp.engine.sources import Computed, Stored
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ async def parcels_named(call: Call, typed: str, *, asks_upstream: bool = True) -
     if found := await _known(call, aliased):
         return found
     if asks_upstream and call.admission.reach.everything:
-        return await _held_upstream(call, aliased or exact)
+        others = [spelling for spelling in dict.fromkeys(respelled) if spelling not in exact]
+        return await _held_upstream(call, aliased or exact) or await _held_upstream(call, others)
     return []
 
 
@@ -80,22 +82,22 @@ async def _held_upstream(call: Call, candidates: list[str]) -> list[str]:
         for view in call.admission.catalog.plan("parcel", parcel.partition(":")[0], None).live
         if not isinstance(origin := view.source.origin, Computed | Stored)
     ]
-    fetches = {asyncio.ensure_future(feed.fetch(parcel)): parcel for parcel, feed in asked}
+    # The sections take these over, so that no source is asked twice and none costs two deadlines.
+    begun = {(feed, parcel): asyncio.ensure_future(feed.fetch(parcel)) for parcel, feed in asked}
+    call.fetching = begun
+    fetches = {fetch: parcel for (_, parcel), fetch in begun.items()}
+    for fetch in fetches:
+        fetch.add_done_callback(forget_outcome)
     held: set[str] = set()
     doubtful: set[str] = set()
     pending = set(fetches)
-    try:
-        # One row settles a lone candidate, and the packet then joins the requests still in flight.
-        while pending and not (held and len(candidates) == 1):
-            done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
-            for fetch in done:
-                if fetch.exception() is not None:
-                    doubtful.add(fetches[fetch])
-                elif fetch.result().blocks:
-                    held.add(fetches[fetch])
-    finally:
-        for fetch in pending:
-            fetch.cancel()
+    while pending and not (held and len(candidates) == 1):  # one row settles a lone candidate
+        done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+        for fetch in done:
+            if fetch.exception() is not None:
+                doubtful.add(fetches[fetch])
+            elif fetch.result().blocks:
+                held.add(fetches[fetch])
     if not held and len(doubtful) > 1:
         raise Unavailable("A source is unavailable, so this id cannot be placed. Give it as JURISDICTION:ID.")
     return sorted(held or doubtful)

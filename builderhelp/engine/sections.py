@@ -127,7 +127,8 @@ async def fetch_live(handle: Bound, view: SourceView, options: Mapping[str, Any]
     assert not isinstance(origin, Stored)
     try:
         if not isinstance(origin, Computed):
-            return await origin.fetch(handle.id)
+            begun = call.fetching.pop((origin, handle.id), None) if call.fetching else None
+            return await (begun or origin.fetch(handle.id))
         (parameter,) = origin.signature.handles.values()
         keywords = origin.signature.supplied(call)
         keywords[parameter.name] = handle.for_lookup(source)

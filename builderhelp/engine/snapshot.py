@@ -11,7 +11,7 @@ from builderhelp.api.hooks import CallRecord
 from builderhelp.api.ids import IdRules, is_placeholder
 from builderhelp.engine.entries import PromptEntry, ResourceEntry, ToolEntry
 from builderhelp.engine.lifecycle import Notice
-from builderhelp.engine.sources import SectionEntry, Source, Stored
+from builderhelp.engine.sources import SectionEntry, Source
 
 
 class Limits(Struct, frozen=True):
@@ -48,8 +48,9 @@ class Snapshot(Struct, kw_only=True, eq=False):
         self.sources = [source for section in self.sections.values() for source in section.sources]
         of_parcels = [source for source in self.sources if source.keyed_on == "parcel"]
         self.jurisdictions = frozenset(place for source in of_parcels for place in source.jurisdictions or ())
-        origins = [source.origin for source in of_parcels]
-        self.parcel_generations = tuple(sorted(o.generation for o in origins if isinstance(o, Stored)))
+        self.parcel_generations = tuple(
+            sorted({one.generation for source in of_parcels for one in source.stored})
+        )
         offered: list[Source | ToolEntry | ResourceEntry | PromptEntry] = [
             *self.sources,
             *self.tools.values(),

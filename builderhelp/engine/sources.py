@@ -67,6 +67,12 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`
     term: tuple[str, ...] = ()  # a start date and a length, which give that date where a row has none
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
+    copies: tuple[Stored, ...] = ()  # of a feed, made by `source sync`
+
+    @property
+    def stored(self) -> tuple[Stored, ...]:
+        """Its rows in the store, which say what parcels exist and are searched."""
+        return (self.origin,) if isinstance(self.origin, Stored) else self.copies
 
     def covers(self, jurisdiction: str | None) -> bool:
         return self.jurisdictions is None or jurisdiction in self.jurisdictions

@@ -70,6 +70,9 @@ def assemble(
             sources = imported_source_parts(source, imported, labels)
         else:
             sources = live.parts(source, imported, offerings.drivers, labels)
+            with source.file.blame("driver"):
+                for resource in live.resources(source, offerings.drivers):
+                    offerings.add_resource(resource, source.file.path)
         offerings.scopes.add(source.scope)
         if sources:
             by_section[source.section].append((source, sources))

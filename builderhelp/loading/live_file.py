@@ -79,7 +79,7 @@ def open_reader(source: SourceFile, driver: Driver, folder: Path, keys: Keys) ->
         spell=keys.spell,
         folder=folder,
         http=web,
-        show=lambda request: show(web.scrubbed(request)),
+        show=lambda request: show(lambda: web.scrubbed(request())),
     )
     try:
         return driver.reader(settings, setup), web

@@ -1,12 +1,12 @@
 """Sources that a driver serves from where their records live."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from typing import Any
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.access.rows import Owner
@@ -49,9 +49,7 @@ class LiveSource(Struct, frozen=True, eq=False):
 class LiveSources:
     """Keeps each source's connections and cache from one snapshot to the next."""
 
-    def __init__(
-        self, site: Site, store: Store, trail: Trail, clock: Callable[[], float] = time.time
-    ) -> None:
+    def __init__(self, site: Site, store: Store, trail: Trail, clock: Callable[[], float]) -> None:
         self._site = site
         self.surroundings = Surroundings(records=StoreRecords(store.records), trail=trail, clock=clock)
         self.serving: dict[str, LiveSource] = {}
@@ -94,11 +92,11 @@ class LiveSources:
                 kinds[field] = "text"
             elif is_amount(field):
                 kinds[field] = "number"
-        stored = _usable(copy, source)
-        return [
+        copies = _usable(copy, source)
+        parts = [
             describe_source(
                 live.source,
-                LiveFeed(live.line, owner, stored),
+                LiveFeed(live.line, owner, copies),
                 labels,
                 jurisdictions=None if definition.jurisdiction is None else [definition.jurisdiction],
                 keyed_on_customer=keys.is_customer,
@@ -107,6 +105,7 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
+        return [replace(part, copies=copies) for part in parts]
 
     def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
         return self.open(source, drivers).line.back_end.reader.resources()

@@ -1,6 +1,7 @@
 """Reads a site into a snapshot, again and again. Where a part is broken, its last good form serves."""
 
 import asyncio
+from collections.abc import Callable
 
 import msgspec
 
@@ -21,7 +22,9 @@ from builderhelp.store.opening import Store
 class Loader:
     assembly: Assembly
 
-    def __init__(self, site: Site, store: Store, trail: Trail, *, starts_plugins: bool) -> None:
+    def __init__(
+        self, site: Site, store: Store, trail: Trail, clock: Callable[[], float], *, starts_plugins: bool
+    ) -> None:
         self.trail = trail
         self._site = site
         self._store = store
@@ -29,7 +32,7 @@ class Loader:
         self._good: Parts = {}
         self._plugins: dict[str, Plugin] = {}
         self._unimportable: dict[PluginCode, BrokenPart] = {}
-        self.live = LiveSources(site, store, trail)
+        self.live = LiveSources(site, store, trail, clock)
         self.problems: list[SiteError] = []
         self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
 

@@ -8,7 +8,7 @@ import msgspec
 from builderhelp.access.offers import Audience
 from builderhelp.api.drivers import Driver
 from builderhelp.api.errors import SiteError
-from builderhelp.api.offers import Deprecation, Lookup, Offer
+from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource
 from builderhelp.engine.entries import (
     PromptEntry,
     ResourceEntry,
@@ -83,8 +83,7 @@ class Offerings:
                     self._add_tool(tool_entry(tool, audience), tool.deprecated)
         for resource in plugin.resources:
             with blame_plugin(code, resource.name):
-                self._claim(f'The resource "{resource.uri}"', giver)
-                self.resources.append(resource_entry(resource, self._audience(resource)))
+                self.add_resource(resource, giver)
         for prompt in plugin.prompts:
             with blame_plugin(code, prompt.name):
                 self._claim(f'The prompt "{prompt.name}"', giver)
@@ -93,6 +92,10 @@ class Offerings:
             with blame_plugin(code):
                 self._claim(f'The driver "{driver.name}"', giver)
                 self.drivers[driver.name] = driver
+
+    def add_resource(self, resource: Resource, giver: str) -> None:
+        self._claim(f'The resource "{resource.uri}"', giver)
+        self.resources.append(resource_entry(resource, self._audience(resource)))
 
     def _add_lookup(self, lookup: Lookup, audience: Audience, giver: str) -> None:
         if lookup.scope is None:

@@ -115,7 +115,7 @@ async def open_site(
     """
     async with site.open_store() as store:
         change = await last_change(store.records)
-        loader = Loader(site, store, Trail(), starts_plugins=starts_plugins)
+        loader = Loader(site, store, Trail(), clock, starts_plugins=starts_plugins)
         try:
             await loader.import_plugins()
             await loader.load()

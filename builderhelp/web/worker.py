@@ -78,6 +78,7 @@ class Worker:
             self.gate.forget()
             self._needs_review = True
         after = self.site.snapshot
+        self.site.loader.live.warm_up()
         self.site.services.guard.forget()
         for entry in after.resources:
             if entry.offer.uri in after.forced_private - before.forced_private:
@@ -141,6 +142,7 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self.site.loader.live.warm_up()
         await self.catch_up()
         await self._report_in()
         await self._tell_listeners()

@@ -63,7 +63,7 @@ class Documents(Reader):
 
     def _list(self, parcel_id: str) -> list[Row]:
         folder = self._parcel_folder(self._setup.spell(parcel_id))
-        self._setup.show(f"List {folder}")
+        self._setup.show(lambda: f"List {folder}")
         try:
             files = list(islice(files_in(folder), MAX_FILES + 1)) if is_real_folder(folder) else []
         except OSError as error:

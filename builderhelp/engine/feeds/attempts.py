@@ -22,9 +22,9 @@ class TimedOut(SourceDown):
     reason = "The source did not answer in time. Try again later."
 
 
-def show(request: str) -> None:
+def show(request: Callable[[], str]) -> None:
     if (requests := shown.get()) is not None:
-        requests.append(request)
+        requests.append(request())
 
 
 async def retried(attempt: Callable[[], Awaitable[T]]) -> T:

@@ -10,7 +10,7 @@ import structlog
 from msgspec import Struct
 
 from builderhelp.api.calling import Garbled, SourceDown
-from builderhelp.api.drivers import Pages, Query, Reader
+from builderhelp.api.drivers import MAX_ROWS, Pages, Query, Reader
 from builderhelp.api.errors import Unavailable
 from builderhelp.api.results import Row
 from builderhelp.engine.feeds.answers import Shares
@@ -22,7 +22,6 @@ from builderhelp.engine.trail import Trail
 
 log = structlog.get_logger()
 
-MAX_ROWS = 20_000  # for one id
 MAX_PAGES = 200
 DESCRIPTION_SECONDS = 600
 

@@ -82,7 +82,7 @@ def _plain(value: object, zone: tzinfo) -> object:
     if isinstance(value, float | Decimal):
         if not math.isfinite(value):
             return None
-        return int(value) if value == int(value) and abs(value) < 1e18 else value
+        return int(value) if value == int(value) and abs(int(value)) < 10**18 else value
     if isinstance(value, datetime):
         local = (
             value

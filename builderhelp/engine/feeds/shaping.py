@@ -62,7 +62,7 @@ class Shape:
         ]
         self._customer = self._column(wanted.customer, "customer") if wanted.customer else None
         self.fields = {field_name(name): self._column(name, "fields") for name in wanted.fields}
-        ids = [*self.key_columns, *filter(None, [self._customer])]
+        ids = self._ids = [*self.key_columns, *filter(None, [self._customer])]
         self.columns = list(dict.fromkeys([*ids, *self.fields.values()]))
         types: dict[str, Kind] = {field: "text" for field, column in self.fields.items() if column in ids}
         types |= wanted.types
@@ -86,7 +86,7 @@ class Shape:
         raise Mismatch(self._wanted.locate(f'The source has no column "{name}". {advice}', key, name))
 
     def query(self, asked: Sequence[str] = (), page_size: int = 1000, key: str | None = None) -> Query:
-        return Query(self.columns, list(map(Match, self.key_columns, asked)), page_size, key)
+        return Query(self.columns, list(map(Match, self.key_columns, asked)), page_size, self._ids, key)
 
     def aligned(self, page: list[Row]) -> list[Row]:
         """Rows under the names of `columns`, where the back end did not say how it spells them."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus, unquote_plus, urlsplit
 
@@ -154,8 +155,7 @@ class Origin(Service):
             if _origin_of(str(request.url)) != self._origin:
                 elsewhere = request.url.copy_with(query=None)
                 raise Rejected(f"It points to another host, {elsewhere}. If it has moved there, set url.")
-            sent = f" {request.content.decode()}" if request.method == "POST" else ""
-            show(unquote_plus(self._scrubbed(f"{request.method} {request.url}")) + sent)
+            show(partial(self._worded, request))
             response = await client.send(request, stream=True)
             try:
                 body = await _bounded_body(response)
@@ -166,6 +166,11 @@ class Origin(Service):
             request = response.next_request
             await request.aread()
         raise Rejected(f"It redirected more than {MAX_REDIRECTS} times.")
+
+    def _worded(self, request: httpx2.Request) -> str:
+        return self._scrubbed(
+            f"{request.method} {unquote_plus(str(request.url))} {request.content.decode()}"
+        ).strip()
 
     def _reply(self, response: httpx2.Response, body: bytes, accept: Collection[int]) -> Reply:
         status, url = response.status_code, str(response.url)

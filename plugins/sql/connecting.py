@@ -1,0 +1,218 @@
+"""Read-only connections with a statement timeout, through an async or a blocking database library."""
+
+import asyncio
+import sqlite3
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, Select, create_engine, event, exc, make_url
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from builderhelp import BadSetting, Pages, Rejected, Secret, Setup, SourceDown
+
+T = TypeVar("T")
+
+STATEMENT_SECONDS = 30  # a backstop: a lookup is given up at its deadline
+_POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1, "pool_recycle": 1800, "hide_parameters": True}
+_READ_ONLY = {
+    "postgresql": [
+        "SET default_transaction_read_only = on",
+        f"SET statement_timeout = '{STATEMENT_SECONDS}s'",
+    ],
+    "mysql": ["SET SESSION TRANSACTION READ ONLY", f"SET max_execution_time = {STATEMENT_SECONDS * 1000}"],
+    "mariadb": ["SET SESSION TRANSACTION READ ONLY", f"SET max_statement_time = {STATEMENT_SECONDS}"],
+}
+_WRONG_SETUP = ("28", "3D", "42")  # SQLSTATE classes: sign-in, the database's name, names and rights
+
+
+class Database(ABC):
+    dialect: Dialect
+
+    @abstractmethod
+    async def run(self, work: Callable[[Connection], T]) -> T: ...
+
+    @abstractmethod
+    def scan(self, statement: Select[Any], page_size: int) -> Pages:
+        """A page at a time, however large the table."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
+def open_database(address: str, password: Secret | None, setup: Setup) -> Database:
+    try:
+        secret = Secret(address) if address.startswith("env:") else None
+    except ValueError as error:
+        raise BadSetting("url", f"{error}.") from None
+    try:
+        url = make_url(secret.reveal() if secret else address)
+    except (exc.ArgumentError, ValueError):
+        raise BadSetting(
+            "url", 'The url must be like "postgresql://USER@HOST/NAME" or "sqlite:///FILE".'
+        ) from None
+    if secret is None and (url.password or any("password" in key.lower() for key in url.query)):
+        raise BadSetting(
+            "url", 'Secrets stay out of files: take it out of url, and set password = "env:NAME".'
+        )
+    if password is not None:
+        url = url.set(password=password.reveal())
+    if url.get_backend_name() == "sqlite":
+        return _Sqlite(setup.folder / Path(url.database or "").expanduser())
+    if url.drivername in ("postgres", "postgresql"):
+        query = {"ssl" if key == "sslmode" else key: value for key, value in url.query.items()}
+        url = url.set(drivername="postgresql+asyncpg", query=query)
+    try:
+        return (
+            _Async(url) if url.get_dialect().is_async else _Threaded(_restricted(create_engine(url, **_POOL)))
+        )
+    except (exc.NoSuchModuleError, ImportError) as error:
+        package = "builderhelp[postgres]" if url.drivername.endswith("asyncpg") else "its SQLAlchemy driver"
+        raise BadSetting("url", f"{url.drivername} cannot be used: {error}. Install {package}.") from None
+
+
+def _restricted(engine: Engine) -> Engine:
+    @event.listens_for(engine, "connect")
+    def restrict(connection: Any, _: object) -> None:
+        cursor = connection.cursor()
+        name = "mariadb" if getattr(engine.dialect, "is_mariadb", False) else engine.dialect.name
+        for statement in _READ_ONLY.get(name, ()):
+            cursor.execute(statement)
+        cursor.close()
+        connection.commit()
+
+    return engine
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, SourceDown):
+            raise
+        cause = error.orig if isinstance(error, exc.DBAPIError) else error
+        state = str(getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", ""))
+        is_lasting = state.startswith(_WRONG_SETUP) or state == "SQLITE_ERROR"
+        raise (Rejected if is_lasting else SourceDown)(f"{type(cause).__name__}: {cause}") from None
+
+
+def _once_more_if_dropped(work: Callable[[Connection], T]) -> Callable[[Connection], T]:
+    """After the database restarts, the pool's connections are dead. That costs less than a ping each time."""
+
+    def attempt(connection: Connection) -> T:
+        try:
+            return work(connection)
+        except exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+            connection.rollback()
+            return work(connection)
+
+    return attempt
+
+
+def _allow_a_long_scan(connection: Connection) -> None:
+    if connection.dialect.name in ("mysql", "mariadb"):  # there, the timeout spans all pages
+        limit = (
+            "max_statement_time" if getattr(connection.dialect, "is_mariadb", False) else "max_execution_time"
+        )
+        connection.exec_driver_sql(f"SET {limit} = 0")
+        connection.detach()
+
+
+class _Async(Database):
+    def __init__(self, url: URL) -> None:
+        self._engine = create_async_engine(url, **_POOL)
+        self.dialect = _restricted(self._engine.sync_engine).dialect
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        with _explained():
+            async with self._engine.connect() as connection:
+                return await connection.run_sync(_once_more_if_dropped(work))
+
+    async def scan(self, statement: Select[Any], page_size: int) -> Pages:
+        with _explained():
+            async with self._engine.connect() as connection:
+                await connection.run_sync(_allow_a_long_scan)
+                async for page in (await connection.stream(statement)).mappings().partitions(page_size):
+                    yield [dict(row) for row in page]
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+class _Threaded(Database):
+    """Threads of its own, so that a database that hangs cannot use up the server's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._threads = ThreadPoolExecutor(_POOL["pool_size"], "sql-source")
+        self.dialect = engine.dialect
+
+    def _starting(self) -> None:
+        """Called in the thread, before each piece of work."""
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        def begin() -> T:
+            self._starting()
+            return work()
+
+        with _explained():
+            return await asyncio.get_running_loop().run_in_executor(self._threads, begin)
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        def connected() -> T:
+            with self._engine.connect() as connection:
+                return _once_more_if_dropped(work)(connection)
+
+        return await self._in_thread(connected)
+
+    async def scan(self, statement: Select[Any], page_size: int) -> Pages:
+        connection = await self._in_thread(self._engine.connect)
+        try:
+            await self._in_thread(lambda: _allow_a_long_scan(connection))
+            streamed = statement.execution_options(stream_results=True)
+            result = await self._in_thread(lambda: connection.execute(streamed).mappings())
+            while page := await self._in_thread(lambda: result.fetchmany(page_size)):
+                yield [dict(row) for row in page]
+        finally:
+            await self._in_thread(connection.close)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        await asyncio.to_thread(self._engine.dispose)
+
+
+class _Sqlite(_Threaded):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._deadlines = threading.local()
+        self._is_closed = False
+        # No pool: a file that is replaced by last night's export is seen at once.
+        super().__init__(
+            create_engine("sqlite://", creator=self._connect, poolclass=NullPool, hide_parameters=True)
+        )
+
+    def _starting(self) -> None:
+        self._deadlines.at = time.monotonic() + STATEMENT_SECONDS
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self._path.is_file():
+            raise SourceDown(f"The file {self._path} does not exist.")
+        connection = sqlite3.connect(
+            f"{self._path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
+        )
+        connection.set_progress_handler(
+            lambda: self._is_closed or time.monotonic() > self._deadlines.at, 100_000
+        )
+        return connection
+
+    async def close(self) -> None:
+        self._is_closed = True
+        await super().close()
