@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+import msgspec
 from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -44,8 +45,9 @@ async def migrate_plugin(database: Database, declared: api.Tables) -> None:
     versions = tables.plugin_versions
     current = select(versions.c.version).where(versions.c.name == declared.name)
     wanted = len(declared.migrations)
+    described = msgspec.json.encode(msgspec.structs.replace(declared, migrations=())).decode()
     async with database.reading() as connection:
-        if await connection.scalar(current) == wanted:
+        if await connection.scalar(current.where(versions.c.declared == described)) == wanted:
             return
     async with database.changing_tables() as connection:
         version = await connection.scalar(current) or 0
@@ -57,4 +59,12 @@ async def migrate_plugin(database: Database, declared: api.Tables) -> None:
         for migration in declared.migrations[version:]:
             for statement in migration:
                 await connection.exec_driver_sql(statement)
-        await connection.execute(database.upsert(versions, name=declared.name, version=wanted))
+        await connection.execute(
+            database.upsert(versions, name=declared.name, version=wanted, declared=described)
+        )
+
+
+async def declared_tables(connection: AsyncConnection) -> list[api.Tables]:
+    """Those of every plugin that has ever run on this store, less their migrations."""
+    declared = await connection.scalars(select(tables.plugin_versions.c.declared))
+    return [msgspec.json.decode(text, type=api.Tables) for text in declared]

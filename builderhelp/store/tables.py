@@ -125,6 +125,7 @@ plugin_versions = Table(
     records,
     Column("name", Id, primary_key=True),
     Column("version", Integer, nullable=False),
+    Column("declared", Text, nullable=False),  # its `Tables`, which so hold even while the plugin is away
 )
 
 audit_batches = Table(

@@ -113,4 +113,5 @@ def upgrade() -> None:
         "plugin_versions",
         Column("name", Id, primary_key=True),
         Column("version", Integer, nullable=False),
+        Column("declared", Text, nullable=False),
     )
