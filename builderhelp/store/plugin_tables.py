@@ -28,8 +28,8 @@ class PluginTables(api.Database):
         self._database = database
 
     async def fetch(self, sql: str, /, **parameters: Any) -> Rows:
-        async with self._database.reading() as connection:
-            return await _Transaction(connection).fetch(sql, **parameters)
+        prepared, names = self._database.prepare(sql)
+        return await self._database.many(prepared, *map(parameters.__getitem__, names))
 
     async def fetch_few(self, sql: str, /, **parameters: Any) -> Rows:
         prepared, names = self._database.prepare(sql)

@@ -3,8 +3,10 @@
 import asyncio
 import resource
 import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from builderhelp.store.database import Database, Rows
 
 _LOCK_WAIT_SECONDS = 30
-_SLOW_READ_SECONDS = 0.002
-_COLD_SECONDS = 0.5
+_READER_THREADS = 8
+_SLOW_READ_SECONDS = 0.005
+_COLD_SECONDS = 0.25
 _PRAGMAS = (
     "page_size = 16384",  # holds a parcel's block without overflow pages
     "journal_mode = WAL",
@@ -43,6 +46,8 @@ class SqliteDatabase(Database):
         )
         self._inline: sqlite3.Connection | None = None
         self._cursor: sqlite3.Cursor | None = None  # set while the inline connection is in a transaction
+        self._threads = ThreadPoolExecutor(_READER_THREADS)
+        self._readers: dict[int, sqlite3.Connection] = {}
         self._cold_until = 0.0
         self._faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
 
@@ -77,14 +82,35 @@ class SqliteDatabase(Database):
             self._notice_cold_disk(started)
         return rows
 
+    async def many(self, sql: str, *values: Any) -> Rows:
+        # One hop to a thread, where a transaction through the engine would take five.
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._read, sql, values)
+
+    def _read(self, sql: str, values: tuple[Any, ...]) -> Rows:
+        thread = threading.get_ident()
+        if thread not in self._readers:
+            self._readers[thread] = self._open_reader()
+        return self._readers[thread].execute(sql, values).fetchall()
+
+    def _open_reader(self) -> sqlite3.Connection:
+        reader = sqlite3.connect(
+            self.path,
+            timeout=_LOCK_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
+        )
+        reader.execute("PRAGMA query_only = ON")
+        return reader
+
     def _begin_inline(self) -> sqlite3.Cursor:
         """One transaction serves all reads in a turn of the loop, since its locks cost as much as a read.
 
         It ends before anything scheduled later runs, so no one misses a write that they waited for.
         """
         if self._inline is None:
-            self._inline = sqlite3.connect(self.path, isolation_level=None, cached_statements=512)
-            self._inline.executescript("PRAGMA query_only = ON; PRAGMA mmap_size = 68719476736;")
+            self._inline = self._open_reader()
+            self._inline.execute("PRAGMA mmap_size = 68719476736")
         self._cursor = self._inline.execute("BEGIN")
         asyncio.get_running_loop().call_soon(self._end_inline)
         return self._cursor
@@ -106,4 +132,7 @@ class SqliteDatabase(Database):
         if self._inline is not None:
             self._inline.close()
             self._inline = None
+        self._threads.shutdown()
+        for reader in self._readers.values():
+            reader.close()
         await super().close()
