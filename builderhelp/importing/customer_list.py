@@ -12,12 +12,12 @@ from msgspec import Struct
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
+from builderhelp.engine.values.dates import Moment, moment_of
 from builderhelp.importing.keys import named
 from builderhelp.importing.reading.files import open_grid
 from builderhelp.importing.reading.headings import Column, fold
 from builderhelp.importing.reading.table import Batch, read_table
 from builderhelp.importing.sifting import is_damaged
-from builderhelp.importing.values.dates import Moment, moment_of
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store.directory import checked_id, checked_name
 

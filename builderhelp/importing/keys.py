@@ -115,13 +115,13 @@ def _likely_parcel(table: Table, count_known: CountKnown) -> str | None:
         known = [count_known(set(cells[:200])) for cells in batch.columns]
         if max(known):
             return table.columns[known.index(max(known))].heading
-    fitting = (
-        column.heading
-        for pattern in _PARCEL_HEADINGS
-        for column in table.columns
-        if pattern.fullmatch(fold(column.heading))
+    return likely_parcel_heading([column.heading for column in table.columns])
+
+
+def likely_parcel_heading(headings: Sequence[str]) -> str | None:
+    return next(
+        (one for pattern in _PARCEL_HEADINGS for one in headings if pattern.fullmatch(fold(one))), None
     )
-    return next(fitting, None)
 
 
 def _advice(option: str, likely: str | None, columns: Sequence[Column]) -> str:

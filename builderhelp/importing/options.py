@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.api.offers import Ownership
-from builderhelp.importing.values.dates import DateOrder
-from builderhelp.importing.values.numbers import DecimalMark
+from builderhelp.engine.values.dates import DateOrder
+from builderhelp.engine.values.numbers import DecimalMark
 
 # The stage, and the share of the whole import that is done. It may be called from another thread.
 Progress = Callable[[str, float], None]

@@ -10,12 +10,12 @@ from typing import IO
 
 from msgspec import Struct
 
+from builderhelp.engine.values.hints import hint_of
 from builderhelp.importing.keys import Keys
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.reading.headings import Column
 from builderhelp.importing.reading.table import JOINT, Batch, Table
 from builderhelp.importing.sifting import sift
-from builderhelp.importing.values.hints import hint_of
 from builderhelp.importing.values.survey import Survey
 
 

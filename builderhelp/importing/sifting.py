@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import filterfalse
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
+from builderhelp.engine.values.numbers import form_of
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.reading.headings import Column, fold
 from builderhelp.importing.reading.table import JOINT, Batch, shapes_of
-from builderhelp.importing.values.numbers import form_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
 _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")

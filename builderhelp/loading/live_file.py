@@ -20,8 +20,8 @@ from builderhelp.engine.feeds.feed import Line, Manners
 from builderhelp.engine.feeds.keys import Keys
 from builderhelp.engine.feeds.shaping import Wanted
 from builderhelp.engine.feeds.web import Web
-from builderhelp.importing.values.dates import DateOrder
-from builderhelp.importing.values.numbers import DecimalMark
+from builderhelp.engine.values.dates import DateOrder
+from builderhelp.engine.values.numbers import DecimalMark
 from builderhelp.loading.source_file import SourceDefinition, SourceFile
 
 FRESH_FOR = "1m"

@@ -1,18 +1,32 @@
 """What is keyed on a parcel id besides its rows, and moving it when the id changes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Table, and_, delete, literal, select
+from sqlalchemy import (
+    ColumnClause,
+    ColumnElement,
+    Table,
+    Text,
+    and_,
+    column,
+    delete,
+    inspect,
+    literal,
+    select,
+    table,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from builderhelp.api.tables import Tables
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 
-Kind = Literal["link", "grant", "alias", "suppression"]
+Kind = Literal["link", "grant", "alias", "suppression", "records"]
 
 
 class _Place(Struct, frozen=True):
@@ -23,7 +37,7 @@ class _Place(Struct, frozen=True):
 
     def row(self, holder: str, parcel: str) -> ColumnElement[bool]:
         values = {self.parcel: parcel, **self.only, **({self.holder: holder} if self.holder else {})}
-        return and_(*(self.table.c[column] == value for column, value in values.items()))
+        return and_(*(self.table.c[name] == value for name, value in values.items()))
 
 
 _PLACES: dict[Kind, _Place] = {
@@ -37,7 +51,7 @@ _PLACES: dict[Kind, _Place] = {
 class Holding(Struct, frozen=True, order=True):
     parcel: str
     kind: Kind
-    holder: str  # the customer, subject or alias
+    holder: str  # the customer, subject or alias; for a plugin's records, TABLE.COLUMN
 
 
 class Move(Struct, frozen=True):
@@ -52,11 +66,22 @@ class Move(Struct, frozen=True):
         return Move(self.kind, self.holder, self.new, self.old, self.was_there, self.keeps_old)
 
 
-async def read_holdings(connection: AsyncConnection) -> set[Holding]:
+def _plugin_column(holder: str) -> ColumnClause[str]:
+    name, _, parcel = holder.partition(".")
+    return table(name, column(parcel, Text)).c[parcel]
+
+
+async def read_holdings(connection: AsyncConnection, plugins: Iterable[Tables]) -> set[Holding]:
     found = set()
+    made = await connection.run_sync(lambda sync: inspect(sync).get_table_names())
+    for holder in (
+        f"{name}.{parcel}" for one in plugins for name, parcel in one.parcel_columns.items() if name in made
+    ):
+        parcels = await connection.scalars(select(_plugin_column(holder)).distinct())
+        found |= {Holding(parcel, "records", holder) for parcel in parcels if parcel}
     for kind, place in _PLACES.items():
-        holder = place.table.c[place.holder] if place.holder else literal("")
-        rows = select(place.table.c[place.parcel], holder).filter_by(**place.only)
+        names = place.table.c[place.holder] if place.holder else literal("")
+        rows = select(place.table.c[place.parcel], names).filter_by(**place.only)
         found |= {Holding(parcel, kind, name) for parcel, name in await connection.execute(rows)}
     return found
 
@@ -64,7 +89,7 @@ async def read_holdings(connection: AsyncConnection) -> set[Holding]:
 def plan_moves(
     holdings: Collection[Holding], new_ids: Mapping[str, str], kept: Collection[str] = ()
 ) -> list[Move]:
-    """Whatever is on an id in `kept` stays there too."""
+    """Whatever is on an id in `kept` is copied, except a plugin's records, which stay."""
     staying = {one for one in holdings if one.parcel not in new_ids or one.parcel in kept}
     return [
         Move(
@@ -76,20 +101,25 @@ def plan_moves(
             Holding(new, one.kind, one.holder) in staying,
         )
         for one in sorted(holdings)
-        if (new := new_ids.get(one.parcel))
+        if (new := new_ids.get(one.parcel)) and not (one.kind == "records" and one in staying)
     ]
 
 
 async def apply_moves(database: Database, connection: AsyncConnection, moves: Sequence[Move]) -> None:
     # All are lifted before any is put down, since one's new id may be another's old.
     lifted = []
-    for move in moves:
+    records = [move for move in moves if move.kind == "records" and not move.keeps_old]
+    steps = [(one.holder, one.old, f" {one.new}") for one in records]
+    for holder, old, new in steps + [(one.holder, f" {one.new}", one.new) for one in records]:
+        parcel = _plugin_column(holder)
+        await connection.execute(update(parcel.table).where(parcel == old).values({parcel.name: new}))  # type: ignore[arg-type]
+    for move in (move for move in moves if move.kind != "records"):
         place = _PLACES[move.kind]
         at_old = place.row(move.holder, move.old)
         lifting = select(place.table) if move.keeps_old else delete(place.table).returning(*place.table.c)
         for row in (await connection.execute(lifting.where(at_old))).mappings().all():
             lifted.append((place.table, {**row, place.parcel: move.new}))
-    for table, values in lifted:
-        await connection.execute(database.insert(table).values(values).on_conflict_do_nothing())
+    for target, values in lifted:
+        await connection.execute(database.insert(target).values(values).on_conflict_do_nothing())
     if moves:
         await announce(connection, Change("links"))

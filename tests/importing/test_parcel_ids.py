@@ -164,3 +164,16 @@ def test_an_alias_of_a_split_tract_finds_only_the_callers_own_lot(site, load):
     assert "2024-03-01" in site.run("parcel", "aliases")
     site.run("parcel", "alias", "county:tract", "--remove")
     assert "No parcel" in homeowner.error("get_owner_packet", parcel_id="county:tract")
+
+
+def test_a_punch_list_and_a_grant_follow_a_changed_rule_and_a_rename(site, load):
+    load("lots", "Parcel\n10-12\n", *PUBLIC)
+    site.add_customer("lee", "county:10-12")
+    site.run("grant", "add", "--subject", "sam", "--parcel", "county:10-12")
+    office = site.agent("office")
+    project = office.call("create_project", title="Punch list", parcel_id="10-12")["project_id"]
+    office.call("write_todo", project_id=project, title="Caulk the bath")
+    load("lots", "Parcel\n10-12\n", "--id-rule", "drop-punctuation")
+    site.run("parcel", "rename", "county:1012", "county:77")
+    assert office.call("get_owner_packet", parcel_id="county:77")["sections"]["punch_list"]["rows"]
+    assert site.agent("subcontractor", subject="sam").call("get_lots", parcel_id="county:77")["rows"]

@@ -11,9 +11,9 @@ from msgspec import Struct
 from builderhelp.api.drivers import Column, Kind
 from builderhelp.engine.encoding import encode
 from builderhelp.engine.feeds.keys import id_text
-from builderhelp.importing.values.dates import DateOrder, moment_of
-from builderhelp.importing.values.hints import hint_of
-from builderhelp.importing.values.numbers import DecimalMark, form_of, read_number
+from builderhelp.engine.values.dates import DateOrder, moment_of
+from builderhelp.engine.values.hints import hint_of
+from builderhelp.engine.values.numbers import DecimalMark, form_of, read_number
 
 Cell = Callable[[object], object]  # None stands for an empty cell
 

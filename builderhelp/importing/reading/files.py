@@ -1,4 +1,4 @@
-"""Choosing the reader for a file, by what it holds rather than by its name."""
+"""Choosing the reader for a file, by what it holds more than by its name."""
 
 import re
 import shutil
@@ -35,10 +35,10 @@ def open_grid(path: Path, wanted: Collection[str], sheet: str | None = None) -> 
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(file, copy)
             file = copy
-        yield _read(file, wanted, sheet)
+        yield _read(file, wanted, sheet, path.suffix.lower())
 
 
-def _read(file: BinaryIO, wanted: Collection[str], sheet: str | None) -> Grid:
+def _read(file: BinaryIO, wanted: Collection[str], sheet: str | None, suffix: str) -> Grid:
     file.seek(0)
     start = file.read(1024)
     file.seek(0)
@@ -48,4 +48,8 @@ def _read(file: BinaryIO, wanted: Collection[str], sheet: str | None) -> Grid:
     for mark, problem in _NOT_A_TABLE.items():
         if start.startswith(mark):
             raise SiteError(problem)
-    return read_json(file) if _JSON.match(start) else read_delimited(file, wanted)
+    return (
+        read_json(file)
+        if _JSON.match(start) or (start and "json" in suffix)
+        else read_delimited(file, wanted)
+    )

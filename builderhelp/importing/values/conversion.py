@@ -1,14 +1,23 @@
 """Turning a column of text into its values. A cell that does not fit stays as it was written."""
 
+import re
 from collections.abc import Sequence
 
-from builderhelp.importing.values.dates import moment_of
-from builderhelp.importing.values.numbers import form_of, read_number, read_simple_column
+import msgspec
+
+from builderhelp.engine.values.dates import moment_of
+from builderhelp.engine.values.numbers import DecimalMark, form_of, read_number
+from builderhelp.importing.reading.table import JOINT
 from builderhelp.importing.values.readings import Reading
 from builderhelp.importing.values.survey import TRUTH
 
 _TRUTH = TRUTH | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 _REMEMBERED_CELLS = 50_000
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_SIMPLE_COLUMN = re.compile(
+    r"(?:(?:-?\$?(?:0|[1-9](?:[0-9]{0,2}(?:,[0-9]{3}){1,2}|[0-9]{0,8}+))(?:\.[0-9]{1,6}+)?+)?+\0)*+"
+)
+_ZERO_FRACTION = re.compile(r"\.0+\0")
 
 
 class Converter:
@@ -56,3 +65,16 @@ class Converter:
         ):
             return None
         return value
+
+
+def read_simple_column(cells: list[str], mark: DecimalMark) -> list[object] | None:
+    """A whole column at once, if each cell is empty or as plain as `-$1,234.50`. Most are."""
+    text = JOINT.join(cells) + JOINT
+    if mark == "comma":
+        text = text.translate(_SWAP_MARKS)
+    if not _SIMPLE_COLUMN.fullmatch(text):
+        return None
+    text = JOINT + _ZERO_FRACTION.sub(JOINT, text.replace("$", "").replace(",", ""))
+    for _ in range(2):  # one pass misses every second cell of a run of empty ones
+        text = text.replace(JOINT * 2, f'{JOINT}""{JOINT}')
+    return msgspec.json.decode(f"[{text[1:-1].replace(JOINT, ',')}]", type=list[object])

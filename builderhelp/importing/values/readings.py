@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.values.dates import DateOrder
+from builderhelp.engine.values.numbers import DecimalMark
 from builderhelp.importing.reading.grid import Grid
 from builderhelp.importing.reading.headings import Column
-from builderhelp.importing.values.dates import DateOrder
-from builderhelp.importing.values.numbers import DecimalMark
 from builderhelp.importing.values.survey import Survey, Trait
 
 _STRAY = 20  # cells against the rest of their column are typing errors while under one in this many

@@ -7,10 +7,10 @@ from itertools import compress
 from typing import Literal
 
 from builderhelp.api.ids import is_placeholder
+from builderhelp.engine.values.dates import moment_of
+from builderhelp.engine.values.hints import Hint
+from builderhelp.engine.values.numbers import Form, form_of
 from builderhelp.importing.reading.table import shapes_of
-from builderhelp.importing.values.dates import moment_of
-from builderhelp.importing.values.hints import Hint
-from builderhelp.importing.values.numbers import Form, form_of
 
 DateTrait = Literal["date", "day-first", "month-first", "either order"]
 Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.values.numbers import read_number, read_simple_column
+from builderhelp.engine.values.numbers import read_number
+from builderhelp.importing.values.conversion import read_simple_column
 from tests.importing.tables import read
 
 

@@ -6,10 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
-
-from builderhelp.importing.reading.table import JOINT
 
 DecimalMark = Literal["point", "comma"]
 Number = int | float | Decimal
@@ -29,11 +26,6 @@ _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
     "comma": re.compile(r"(\d*|[1-9]\d{0,2}([.' ])\d{3}(?:\2\d{3})*)(?:,(\d+))?"),
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
-_SWAP_MARKS = str.maketrans(",.", ".,")
-_SIMPLE_COLUMN = re.compile(
-    r"(?:(?:-?\$?(?:0|[1-9](?:[0-9]{0,2}(?:,[0-9]{3}){1,2}|[0-9]{0,8}+))(?:\.[0-9]{1,6}+)?+)?+\0)*+"
-)
-_ZERO_FRACTION = re.compile(r"\.0+\0")
 
 
 class Form(Struct, frozen=True):
@@ -102,16 +94,3 @@ def read_number(cell: str, mark: DecimalMark) -> Number | None:
     if value == value.to_integral_value() and value.adjusted() < _MAX_DIGITS + 3:
         return int(value)
     return float(value) if len((whole + fraction).strip("0")) <= _MAX_DIGITS else value
-
-
-def read_simple_column(cells: list[str], mark: DecimalMark) -> list[object] | None:
-    """A whole column at once, if each cell is empty or as plain as `-$1,234.50`. Most are."""
-    text = JOINT.join(cells) + JOINT
-    if mark == "comma":
-        text = text.translate(_SWAP_MARKS)
-    if not _SIMPLE_COLUMN.fullmatch(text):
-        return None
-    text = JOINT + _ZERO_FRACTION.sub(JOINT, text.replace("$", "").replace(",", ""))
-    for _ in range(2):  # one pass misses every second cell of a run of empty ones
-        text = text.replace(JOINT * 2, f'{JOINT}""{JOINT}')
-    return msgspec.json.decode(f"[{text[1:-1].replace(JOINT, ',')}]", type=list[object])
