@@ -145,10 +145,8 @@ async def _copy_tables(declared: Tables, real: Database, stage: Database) -> Non
     async with real.reading() as connection:
         version = await connection.scalar(select(versions.version).where(versions.name == declared.name))
     if version is not None and version > len(declared.migrations):
-        async with stage.writing() as connection:  # so that starting the plugin fails as it would for real
-            await connection.execute(
-                insert(tables.plugin_versions).values(name=declared.name, version=version)
-            )
+        # The version alone, so that starting the plugin fails as it would for real.
+        await migrate_plugin(stage, Tables(declared.name, [()] * version))
     elif version:
         before = await _table_names(stage)
         await migrate_plugin(stage, Tables(declared.name, declared.migrations[:version]))

@@ -107,6 +107,14 @@ async def probe_source(prober, caller, source):
                 assert same_rows(rows, [row for row in expected if row.get("amount") == amount])
 
 
+async def assert_sections(prober, caller, keyed_on, key, sections):
+    for source in caller.world.sources:
+        expected = caller.section(source, key) if source.keyed_on == keyed_on else None
+        assert (source.name in sections) == (expected is not None), (source.name, key)
+        if expected is not None:
+            assert same_rows(await prober.all_rows(source, key, sections[source.name]), expected)
+
+
 async def probe_packets(prober, caller):
     def call(parcel):
         return prober.call("get_owner_packet", parcel_id=parcel)
@@ -121,17 +129,35 @@ async def probe_packets(prober, caller):
             continue
         packet = await prober.result("get_owner_packet", parcel_id=parcel)
         assert json.loads((await read(parcel))["result"]["contents"][0]["text"]) == packet
-        for source in caller.world.sources:
-            expected = caller.section(source, parcel) if source.keyed_on == "parcel" else None
-            assert (source.name in packet["sections"]) == (expected is not None), (source.name, parcel)
-            if expected is not None:
-                assert same_rows(
-                    await prober.all_rows(source, parcel, packet["sections"][source.name]), expected
-                )
+        await assert_sections(prober, caller, "parcel", parcel, packet["sections"])
 
     # A bare id that two counties use names only what is in reach.
     twins = sorted({"east:101", "west:101"} & caller.parcels)
     assert sorted(set(re.findall(r"\w+st:101", json.dumps((await call("101"))["result"])))) == twins
+
+
+async def probe_customers(prober, caller):
+    def call(customer):
+        return prober.call("get_customer_packet", customer_id=customer)
+
+    for customer in CUSTOMERS:
+        if customer not in caller.customers:
+            await assert_same_answer(call, customer, NO_CUSTOMER)
+            continue
+        page = await prober.result("get_customer_packet", customer_id=customer)
+        await assert_sections(prober, caller, "customer", customer, page.get("sections", {}))
+        packets = page["parcels"]
+        while "next_cursor" in page:
+            page = await prober.result(
+                "get_customer_packet", customer_id=customer, cursor=page["next_cursor"]
+            )
+            packets += page["parcels"]
+        links = caller.world.links if caller.is_staff else caller.own
+        assert [one["parcel_id"] for one in packets] == sorted(
+            link[1] for link in links if link[0] == customer
+        )
+        for packet in packets:
+            await assert_sections(prober, caller, "parcel", packet["parcel_id"], packet["sections"])
 
 
 async def probe_search(prober, caller, chance):
@@ -222,6 +248,7 @@ async def probe_world(folder, seed):
                 for source in filter(caller.has_source, world.sources):
                     await probe_source(prober, caller, source)
                 await probe_packets(prober, caller)
+                await probe_customers(prober, caller)
                 await probe_search(prober, caller, chance)
                 await probe_everything_else(prober, caller, chance)
             except AssertionError as error:

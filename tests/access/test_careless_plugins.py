@@ -72,6 +72,10 @@ async def crash(parcel: Parcel) -> str:
 async def list_all(parcel: Parcel) -> list[Payment]:
     return [one for one in PAYMENTS if one.customer_id]
 
+@tool(scope="finance:read", read_only=True)
+async def list_about_101(parcel: Parcel) -> list[Payment]:
+    return PAYMENTS[:3]
+
 @tool(scope="finance:read", read_only=True, unconfined=True)
 async def list_unconfined() -> list[Payment]:
     return PAYMENTS[1:2]
@@ -122,7 +126,7 @@ async def beyond_scope(parcel: Parcel) -> str:
 
 @tool(scope="property:read", read_only=True, former_owners=True)
 async def holders(parcel: Parcel, context: Context) -> dict[str, Any]:
-    pairs = [(parcel.id, None), (parcel.id, "ames"), ("test:103", "ames")]
+    pairs = [(parcel.id, None), (parcel.id, "ames"), (parcel.id, "boyd"), ("test:103", "ames")]
     return {"now": await parcel.customer_ids(), "reaches": [context.reaches(*pair) for pair in pairs]}
 
 @tool(scope="property:read", read_only=True)
@@ -187,6 +191,11 @@ def test_a_tool_or_resource_that_returns_all_rows_shows_only_the_callers(boyd):
     assert boyd.call("other_shapes", parcel_id="101") == {"all": []}
 
 
+def test_a_tool_shows_a_former_owner_only_the_records_that_bear_their_id(street):
+    shown = street.agent("homeowner", "ames").call("list_about_101", parcel_id="102")["result"]
+    assert [one["memo"] for one in shown] == ["of Ames"]
+
+
 def test_a_hidden_field_is_not_in_a_tools_schema(street, boyd):
     assert "margin" in str(street.agent("finance").tools()["list_all"])
     assert "margin" not in str(boyd.tools())
@@ -210,7 +219,7 @@ def test_a_plugin_reads_no_more_than_its_caller(street, boyd):
 
 def test_a_plugin_learns_only_of_the_callers_customers_and_parcels(street):
     ames = street.agent("homeowner", "ames")
-    assert ames.call("holders", parcel_id="101") == {"now": [], "reaches": [False, True, False]}
+    assert ames.call("holders", parcel_id="101") == {"now": [], "reaches": [False, True, False, False]}
     assert street.agent("lender", "ames", "cole").call("homes", customer_id="cole") == {
         "result": ["test:103"]
     }

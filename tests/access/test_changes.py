@@ -20,6 +20,7 @@ def sites(tmp_path_factory):
         ScratchSite(street.folder) as one,
         ScratchSite(street.folder) as two,
     ):
+        one.http.timeout = two.http.timeout = 10  # under the keep-alive's interval, so that silence fails
         yield street, (one, two)
 
 

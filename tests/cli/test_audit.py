@@ -42,6 +42,10 @@ def test_it_says_who_looked_at_a_home_or_tried_to_in_any_spelling(street, spelli
     assert calls(street, "--parcel", spelling) == [("olga", "allowed"), ("cy", "denied"), ("ben", "allowed")]
 
 
+def test_a_call_refused_for_its_tool_is_found_by_the_parcel_that_it_named(street):
+    assert calls(street, "--parcel=103", "--denied") == [("olga", "denied")]
+
+
 def test_a_record_says_who_what_where_and_why(street):
     (record,) = json.loads(street.run("audit", "--json", "--subject=ben"))
     assert record.pop("at").endswith("+00:00")
