@@ -6,13 +6,16 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 import httpx2
 from click.testing import CliRunner
 
 from builderhelp.cli.main import main
+from builderhelp.loading.plugin_code import ENTRY_POINT_GROUP
 from builderhelp.loading.site import find_site
 from builderhelp.testing.agents import Agent
 from builderhelp.web.addresses import MCP_PATH
@@ -85,6 +88,19 @@ class ScratchSite:
         file.write_text(textwrap.dedent(text), encoding="utf-8")
         self.settle()
         return file
+
+    def add_plugin(self, module: ModuleType) -> None:
+        """Has the site load an imported plugin, whether or not it is installed."""
+        if module.__name__ not in {point.value for point in entry_points(group=ENTRY_POINT_GROUP)}:
+            name = module.__name__.removeprefix("builderhelp_").replace(".", "_")
+            # The server tries a new plugin in another process first, which lacks the test's import path.
+            root = Path(module.__file__ or "").parents[
+                module.__name__.count(".") + hasattr(module, "__path__")
+            ]
+            self.write(
+                f"plugins/{name}.py",
+                f"import sys\nsys.path.append({str(root)!r})\nfrom {module.__name__} import *\n",
+            )
 
     def add_rows(
         self, name: str, rows: Sequence[Mapping[str, Any]], *options: str, jurisdiction: str = "test"
