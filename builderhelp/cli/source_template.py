@@ -28,22 +28,31 @@ def template(site: Site, name: str | None, output: Path | None, as_json: bool) -
     if name is None:
         _list(as_json)
         return
-    chosen, sheet, source = template_named(name), output or Path(f"{name}.csv"), source_path(name)
+    chosen, source = template_named(name), source_path(name)
     if not chosen.fits(site):
         raise SiteError(f"{source} exists, and is not made from this template. Rename or delete it first.")
-    try:
-        chosen.write_sheet(sheet)
-    except FileExistsError:
-        raise SiteError(f"{sheet} exists, and was left as it is. Name another file with --output.") from None
-    note(f"Wrote {source}." if chosen.set_up(site) else f"Kept {source} as it is.")
-    note(
-        f"Fill in {sheet}, one row a record, then:\n"
-        f"  builderhelp import {quote(str(sheet))} --as {name} --jurisdiction COUNTY"
-    )
-    if as_json:
-        print_json({"source": source, "sheet": str(sheet), "columns": chosen.columns})
+    if chosen.folder:
+        if output:
+            raise SiteError(
+                f"{name} has no spreadsheet, so leave out --output. Its folder is set in {source}."
+            )
+        to_fill = site.folder / chosen.folder
+        advice = f"Put a parcel's files in {to_fill / 'JURISDICTION' / 'ID' / 'shared'}."
     else:
-        click.echo(sheet)
+        to_fill = output or Path(f"{name}.csv")
+        try:
+            chosen.write_sheet(to_fill)
+        except FileExistsError:
+            raise SiteError(f"{to_fill} exists, and was left as it is. Name another with --output.") from None
+        advice = (
+            f"Fill in {to_fill}, one row a record, then:\n"
+            f"  builderhelp import {quote(str(to_fill))} --as {name} --jurisdiction COUNTY"
+        )
+    note(f"Wrote {source}. {advice}" if chosen.set_up(site) else f"Kept {source} as it is. {advice}")
+    if as_json:
+        print_json({"source": source, "fill": str(to_fill), "columns": chosen.columns})
+    else:
+        click.echo(to_fill)
 
 
 def _list(as_json: bool) -> None:
@@ -51,4 +60,7 @@ def _list(as_json: bool) -> None:
     if as_json:
         print_json([{"name": one.name, "scope": one.scope, "columns": one.columns} for one in every])
     else:
-        print_table(("Name", "Scope", "Columns"), [(t.name, t.scope, ", ".join(t.columns)) for t in every])
+        print_table(
+            ("Name", "Scope", "Columns"),
+            [(t.name, t.scope, ", ".join(t.columns) or "(files)") for t in every],
+        )

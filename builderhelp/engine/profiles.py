@@ -80,7 +80,9 @@ class Profiles:
                         if len(shown) < _MAX_SHOWN_FIELDS and field not in (PARCEL_FIELD, CUSTOMER_FIELD):
                             shown.setdefault(field, str(value)[:_MAX_SHOWN_TEXT])
 
-        current, others, names = [], [], {}
+        current: list[str] = []
+        others: list[str] = []
+        names = {}
         for link, name in await records.search.holders(parcel):
             if reach.everything or link.customer in standing.customers:
                 (current if link.is_current(call.today) else others).append(link.customer)

@@ -66,7 +66,8 @@ def readings_of(query: str) -> list[Reading]:
         raise ToolError(f"A query has at most {MAX_WORDS} words. Give only the address, lot, id or name.")
     whole = _terms(typed)
     partial = [_terms([word for word in typed if word not in MARKERS])]
-    if typed and typed[0][0].isdigit():
+    is_address = bool(typed) and typed[0][0].isdigit()
+    if is_address:
         partial += _shorter_addresses(words_of(query.partition(",")[0]))
 
     readings = []
@@ -77,7 +78,8 @@ def readings_of(query: str) -> list[Reading]:
             readings.append(Reading(terms, "mixed"))
         if any(map(can_be_loose, terms)):
             readings.append(Reading(terms, "loose", is_whole))
-    return readings
+    # An address seldom holds its owner's name, and that reading is the slowest.
+    return sorted(readings, key=lambda reading: is_address and reading.manner == "mixed")
 
 
 def _terms(words: Sequence[str]) -> tuple[str, ...]:

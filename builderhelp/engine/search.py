@@ -176,18 +176,25 @@ class _Search:
             if reading.manner == "exact":
                 choices = [(term,) for term in reading.terms]
             elif reading.manner == "loose":
-                choices = [await self._close_to(term, index, fields[generation]) for term in reading.terms]
+                choices = await self._loosened(reading.terms, index, fields[generation])
             elif generation == NAMES and reading.names:
                 choices = [reading.names]
             else:
-                continue
-            proposed.update(await self._index.matching(index, fields[generation], choices, after, limit))
+                choices = []
+            if choices:
+                proposed.update(await self._index.matching(index, fields[generation], choices, after, limit))
         return sorted(proposed)[:limit]
 
-    async def _close_to(self, term: str, index: int, fields: Collection[str]) -> Collection[str]:
-        if not words.can_be_loose(term):
-            return (term,)
-        if (index, term) not in self._close:
-            near = await self._index.shelved(index, fields, words.shelves_near(term))
-            self._close[index, term] = {term, *words.close_words(term, near), *words.close_short_forms(term)}
-        return self._close[index, term]
+    async def _loosened(
+        self, terms: Sequence[str], index: int, fields: Collection[str]
+    ) -> list[Collection[str]]:
+        """For each term, those in the index that it may stand for. Nothing, if one has none."""
+        choices: list[Collection[str]] = []
+        for term in reversed(terms):  # what the records lack, such as a town, tends to come last
+            if words.can_be_loose(term) and (index, term) not in self._close:
+                near = await self._index.shelved(index, fields, words.shelves_near(term))
+                self._close[index, term] = words.close_words(term, near) | words.close_short_forms(term)
+            choices.append(self._close.get((index, term), (term,)))
+            if not choices[-1]:
+                return []
+        return choices

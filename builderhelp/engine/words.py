@@ -40,7 +40,7 @@ _WORD = re.compile(r"[^\W_]+")
 _UNSPOKEN = re.compile("['\u2019\u0300-\u036f]")  # apostrophes, and accents once split from their letters
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=32_768)
 def _spelt(run: str) -> tuple[str, ...]:
     plain = _UNSPOKEN.sub("", unicodedata.normalize("NFKD", run).casefold())
     return tuple(_SHORT.get(word) or word.lstrip("0") or "0" for word in _WORD.findall(plain))
@@ -82,8 +82,10 @@ def close_words(word: str, known: Collection[str]) -> set[str]:
     from rapidfuzz import distance, process
 
     slips = process.extract(word, known, scorer=distance.OSA.distance, score_cutoff=1, limit=None)
-    close = [other for other in known if other.startswith(word)] + [other for other, _, _ in slips]
-    return set(filter(str.isalpha, close))
+    longer = process.extract(
+        word, known, scorer=distance.Prefix.similarity, score_cutoff=len(word), limit=None
+    )
+    return {other for other, _, _ in (*slips, *longer) if other.isalpha()}
 
 
 @lru_cache(maxsize=1024)

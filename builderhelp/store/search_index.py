@@ -4,8 +4,9 @@ import asyncio
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -24,8 +25,8 @@ _MAX_SHELVED = 200_000  # words remembered as filed; past it some are filed twic
 _STALE_SECONDS = 120  # by then no search reads it
 _ABANDONED_SECONDS = 3600
 
-# A parcel, and some of its rows, each as the values of the indexed fields.
-Entry = tuple[str, Sequence[Sequence[Any]]]
+# Each row's parcel, in order of id; and for each indexed field, each row's value.
+Columns = tuple[Sequence[str], Sequence[Iterable[Any]]]
 
 
 async def index_generation(database: Database, generation: int, fields: Collection[str]) -> None:
@@ -35,8 +36,8 @@ async def index_generation(database: Database, generation: int, fields: Collecti
     names = sorted(fields)
     index = await _begin(database, generation, names)
     writer = _Writer(database, index, names)
-    async for entries in _names(database) if generation == NAMES else _rows(database, generation, names):
-        await writer.add(entries)
+    async for columns in _names(database) if generation == NAMES else _rows(database, generation, names):
+        await writer.add(*columns)
         await asyncio.sleep(0)
     await writer.flush()
     async with database.writing() as connection:
@@ -87,24 +88,28 @@ async def _pages(database: Database, sql: str, start: tuple[Any, Any], *fixed: A
         start = rows[-1][0], rows[-1][1]
 
 
-async def _rows(database: Database, generation: int, fields: Sequence[str]) -> AsyncIterator[list[Entry]]:
+async def _rows(database: Database, generation: int, fields: Sequence[str]) -> AsyncIterator[Columns]:
     slots = {f"f{number}": field for number, field in enumerate(fields)}
     row = msgspec.defstruct("Row", [(slot, Any, None) for slot in slots], rename=slots, gc=False)
     # Fractions keep their digits, as they do when a caller reads them.
-    decode = msgspec.json.Decoder(list[row], float_hook=str).decode  # type: ignore[valid-type]
-    values = msgspec.structs.astuple
+    decode = msgspec.json.Decoder(list[list[row]], float_hook=str).decode  # type: ignore[valid-type]
     sql = "SELECT key, position, body FROM blocks WHERE generation = :id AND (key, position) > (:key, :at)"
     async for blocks in _pages(database, sql, ("", 0), generation):
-        yield [(parcel, list(map(values, decode(body)))) for parcel, _, body in blocks]
+        keys, _, bodies = zip(*blocks, strict=True)
+        decoded = decode(b"[%b]" % b",".join(bodies))
+        rows = [row for block in decoded for row in block]
+        of_rows = [key for key, block in zip(keys, decoded, strict=True) for _ in block]
+        yield of_rows, [map(attrgetter(slot), rows) for slot in slots]
 
 
-async def _names(database: Database) -> AsyncIterator[list[Entry]]:
+async def _names(database: Database) -> AsyncIterator[Columns]:
     sql = (
         "SELECT parcel, customer, name FROM links JOIN customers ON id = customer "
         "WHERE (parcel, customer) > (:parcel, :customer)"
     )
     async for links in _pages(database, sql, ("", "")):
-        yield [(parcel, [(name,)]) for parcel, _, name in links]
+        linked, _, names = zip(*links, strict=True)
+        yield linked, [names]
 
 
 class _Writer:
@@ -119,20 +124,25 @@ class _Writer:
         self._numbers: list[defaultdict[str, array[int]]] = [defaultdict(partial(array, "H")) for _ in fields]
         self._shelved: set[tuple[str, str]] = set()
 
-    async def add(self, entries: list[Entry]) -> None:
-        seen, columns = self._parcels, list(zip(self._fields, self._numbers, strict=True))
-        for parcel, rows in entries:
-            if not seen or parcel != seen[-1]:
-                if len(seen) == SEGMENT:
-                    await self.flush()
-                seen.append(parcel)
-            number = len(seen) - 1
-            # A parcel's many rows mostly repeat one address.
-            for row in rows if len(rows) == 1 else {repr(row): row for row in rows}.values():
-                for (field, numbers), value in zip(columns, row, strict=True):
-                    if value is not None:
-                        for term in terms_of(field, value):
-                            numbers[term].append(number)
+    async def add(self, of_rows: Sequence[str], columns: Sequence[Iterable[Any]]) -> None:
+        seen = self._parcels
+        fresh = [parcel for parcel in dict.fromkeys(of_rows) if not seen or parcel != seen[-1]]
+        if len(seen) + len(fresh) > SEGMENT:
+            cut = of_rows.index(fresh[SEGMENT - len(seen)])
+            whole = list(map(list, columns))
+            await self.add(of_rows[:cut], [values[:cut] for values in whole])
+            await self.flush()
+            await self.add(of_rows[cut:], [values[cut:] for values in whole])
+            return
+        number_of = {parcel: number for number, parcel in enumerate(seen[-1:] + fresh, max(len(seen) - 1, 0))}
+        seen += fresh
+        for field, numbers, values in zip(self._fields, self._numbers, columns, strict=True):
+            last: tuple[str, Any] | None = None
+            for pair in zip(of_rows, values, strict=True):
+                if pair[1] is not None and pair != last:  # a parcel's many rows mostly repeat one address
+                    last, number = pair, number_of[pair[0]]
+                    for term in terms_of(field, pair[1]):
+                        numbers[term].append(number)
 
     async def flush(self) -> None:
         rows: list[tuple[Any, ...]] = []

@@ -5,7 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Awaitable, Collection, Mapping, Sequence
 from datetime import date
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import structlog
 
@@ -18,11 +19,10 @@ from builderhelp.store.search_tables import CHUNK, SEGMENT
 log = structlog.get_logger()
 
 _BUILD_WAIT_SECONDS = 20
-_TERMS_AT_ONCE = 32
+_TERMS_AT_ONCE = 16
+_SHORT_BYTES = 4000
 _TURN_NUMBERS = 20_000  # compared between turns for other callers
 _PROBE_COST = 20  # a binary search takes as long as reading this many numbers in a row
-
-Numbers = Sequence[int]
 
 
 class StoreSearch:
@@ -80,47 +80,73 @@ class StoreSearch:
             self._builds[generation].add_done_callback(forget)
         return self._builds[generation]
 
-    async def _bodies(self, index: int, fields: Collection[str], terms: Sequence[str]) -> list[Sequence[Any]]:
+    async def _lists(self, index: int, fields: Collection[str], terms: Sequence[str]) -> list[Sequence[Any]]:
+        """Term, field, segment, size and body. A long body is None, since it is seldom needed."""
         rows: list[Sequence[Any]] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             if start:
                 await asyncio.sleep(0)
             some = terms[start : start + _TERMS_AT_ONCE]
-            slots = ", ".join(f":t{number}" for number in range(len(some)))
-            sql = f"SELECT field, segment, body FROM search_terms WHERE index_id = :id AND term IN ({slots})"
-            rows += [row for row in await self._few(sql, index, *some) if row[0] in fields]
+            rows += [row for row in await self._few(_lists_sql(len(some)), index, *some) if row[1] in fields]
         return rows
 
+    async def _body(self, index: int, row: Sequence[Any]) -> bytes:
+        term, field, segment, _, body = row
+        if body is None:
+            where = "index_id = :id AND term = :term AND field = :field AND segment = :segment"
+            body = await self._value(
+                f"SELECT body FROM search_terms WHERE {where}", index, term, field, segment
+            )
+        return cast(bytes, body)
+
+    async def _value(self, sql: str, *values: Any) -> Any:
+        for (value,) in await self._few(sql, *values):
+            return value
+        raise Unavailable("The records changed during this search. Call again.")
+
     async def shelved(self, index: int, fields: Collection[str], shelves: Sequence[str]) -> list[str]:
-        return b" ".join(body for _, _, body in await self._bodies(index, fields, shelves)).decode().split()
+        rows = await self._lists(index, fields, shelves)
+        return b" ".join([await self._body(index, row) for row in rows]).decode().split()
 
     async def matching(
         self, index: int, fields: Collection[str], choices: Sequence[Collection[str]], after: str, limit: int
     ) -> list[str]:
-        by_choice: list[dict[int, list[Numbers]]] = []
+        by_choice: list[dict[int, list[Sequence[Any]]]] = []
         # Long terms tend to be rare, and one that is absent spares reading the common ones.
         for choice in sorted(choices, key=lambda terms: -min(map(len, terms))):
-            segments: dict[int, list[Numbers]] = {}
-            for _, segment, body in await self._bodies(index, fields, list(choice)):
-                if not by_choice or segment in by_choice[-1]:
-                    segments.setdefault(segment, []).append(memoryview(body).cast("H"))
+            segments: dict[int, list[Sequence[Any]]] = {}
+            for row in await self._lists(index, fields, list(choice)):
+                if not by_choice or row[2] in by_choice[-1]:
+                    segments.setdefault(row[2], []).append(row)
             if not segments:
                 return []
             by_choice.append(segments)
-
         first = await self._number_after(index, after)
         if first is None:
             return []
+
+        by_choice, shared = sorted(by_choice, key=_size), by_choice[-1]
         found: list[int] = []
-        compared = 0
-        for segment in sorted(segment for segment in by_choice[-1] if segment >= first // SEGMENT):
-            lists = sorted((segments[segment] for segments in by_choice), key=_size)
-            base = segment * SEGMENT
-            found += [base + number for number in _common(lists, first - base, limit - len(found))]
+        read = 0
+        for segment in sorted(segment for segment in shared if segment >= first // SEGMENT):
+            base, common = segment * SEGMENT, None
+            for segments in by_choice:
+                held: set[int] = set()
+                for row in segments[segment]:
+                    numbers = memoryview(await self._body(index, row)).cast("H")
+                    held.update(
+                        numbers[bisect_left(numbers, first - base) :]
+                        if common is None
+                        else _within(common, numbers)
+                    )
+                    read += len(numbers) if common is None else min(len(numbers), _PROBE_COST * len(common))
+                if not (common := held):
+                    break
+            found += [base + number for number in sorted(common or ())[: limit - len(found)]]
             if len(found) == limit:
                 break
-            if (compared := compared + _size(lists[0])) > _TURN_NUMBERS:
-                compared = 0
+            if read > _TURN_NUMBERS:
+                read = 0
                 await asyncio.sleep(0)
         return await self._ids(index, found)
 
@@ -139,26 +165,24 @@ class StoreSearch:
         chunks = {}
         for chunk in {number // CHUNK for number in numbers}:
             sql = "SELECT ids FROM search_parcels WHERE index_id = :id AND chunk = :chunk"
-            rows = await self._few(sql, index, chunk)
-            if not rows:
-                raise Unavailable("The records changed during this search. Call again.")
-            chunks[chunk] = rows[0][0].split("\n")
+            chunks[chunk] = (await self._value(sql, index, chunk)).split("\n")
         return [chunks[number // CHUNK][number % CHUNK] for number in numbers]
 
 
-def _size(lists: Sequence[Numbers]) -> int:
-    return sum(map(len, lists))
+@cache
+def _lists_sql(terms: int) -> str:
+    return (
+        f"SELECT term, field, segment, length(body), CASE WHEN length(body) <= {_SHORT_BYTES} THEN body END "
+        f"FROM search_terms WHERE index_id = :id AND term IN ({', '.join(f':t{n}' for n in range(terms))})"
+    )
 
 
-def _common(choices: Sequence[Sequence[Numbers]], first: int, limit: int) -> list[int]:
-    """The least numbers from `first` on that are in some list of each choice. The smallest choice leads."""
-    common = set[int]().union(*(numbers[bisect_left(numbers, first) :] for numbers in choices[0]))
-    for lists in choices[1:]:
-        common = set[int]().union(*(_within(common, numbers) for numbers in lists))
-    return sorted(common)[:limit]
+def _size(segments: Mapping[int, Sequence[Sequence[Any]]]) -> float:
+    """The mean bytes of a choice in a segment."""
+    return float(sum(row[3] for rows in segments.values() for row in rows) / len(segments))
 
 
-def _within(wanted: set[int], numbers: Numbers) -> Collection[int]:
+def _within(wanted: set[int], numbers: Sequence[int]) -> Collection[int]:
     if len(numbers) < _PROBE_COST * len(wanted):
         return wanted.intersection(numbers)
     last = len(numbers) - 1

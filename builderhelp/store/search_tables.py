@@ -21,6 +21,7 @@ indexes = Table(
     Column("state_since", Double, nullable=False),
     sqlite_autoincrement=True,
 )
+# With row ids, since SQLite would otherwise load a long body each time that it passed its key.
 terms = Table(
     "search_terms",
     records,
@@ -29,7 +30,6 @@ terms = Table(
     Column("field", Id, primary_key=True),
     Column("segment", Integer, primary_key=True),
     Column("body", LargeBinary, nullable=False),  # rising numbers; or for a shelf, words apart by spaces
-    sqlite_with_rowid=False,
 )
 parcels = Table(
     "search_parcels",

@@ -1,7 +1,7 @@
 """Sets a section out for a reader: headings, dates and amounts as people write them."""
 
-from collections.abc import Mapping, Sequence
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -36,6 +36,10 @@ TITLES = {
     "zoning": "Zoning",
     "flood": "Flood zone",
 }
+_FOR_AGENTS = {
+    "documents": ("uri", "mime_type", "size"),
+    "punch_list": ("project_id", "todo_id", "version"),
+}
 _MAX_TABLE_COLUMNS = 9  # more do not fit across a page
 _UNBROKEN_TEXT = 14  # a code or a phone number stays on one line
 
@@ -68,15 +72,16 @@ def written_day(day: date) -> str:
     return f"{day:%b} {day.day}, {day.year}"
 
 
-def chapter_of(name: str, section: Section, view: SectionView) -> Chapter:
+def chapter_of(name: str, section: Section, view: SectionView, zone: tzinfo) -> Chapter:
     rows: list[Row] = exact_values(section.rows)
     known = {field.name: field for field in view.fields}
-    whose = {source.source.customer_field for source in view.sources}
+    unprinted = {*_FOR_AGENTS.get(name, ()), *(source.source.customer_field for source in view.sources)}
     filled = dict.fromkeys(key for row in rows for key, value in row.items() if value is not None)
     fields = [
-        known.get(key) or Field(key) for key in {**known, **filled} if key in filled and key not in whose
+        known.get(key) or Field(key) for key in {**known, **filled} if key in filled and key not in unprinted
     ]
-    cells = [[_cell(field, row.get(field.name)) for field in fields] for row in rows]
+    cells = [[_cell(field, row.get(field.name), zone) for field in fields] for row in rows]
+    sums = section.sums if len(rows) > 1 else None
     return Chapter(
         name=name,
         title=title_of(name),
@@ -85,9 +90,9 @@ def chapter_of(name: str, section: Section, view: SectionView) -> Chapter:
             for at, field in enumerate(fields)
         ],
         rows=cells,
-        totals=_totals(fields, section.sums) if section.sums and len(rows) > 1 else [],
+        totals=[_cell(field, sums.get(field.name), zone) for field in fields] if sums else [],
         source=section.source,
-        as_of=section.as_of,
+        as_of=written_day(datetime.fromisoformat(section.as_of).astimezone(zone)),
         warning=_warning(section),
     )
 
@@ -98,15 +103,11 @@ def _warning(section: Section) -> str | None:
     return section.reason
 
 
-def _totals(fields: Sequence[Field], sums: Mapping[str, Decimal]) -> list[Cell]:
-    return [_cell(field, sums.get(field.name)) for field in fields]
-
-
 def _heading(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def _cell(field: Field, value: Any) -> Cell:
+def _cell(field: Field, value: Any, zone: tzinfo) -> Cell:
     if value is None:
         return Cell("")
     if isinstance(value, bool):
@@ -119,9 +120,11 @@ def _cell(field: Field, value: Any) -> Cell:
         return Cell(encode(value).decode())
     if field.kind == "date":
         try:
-            return Cell(written_day(date.fromisoformat(value)), "short")
+            moment = datetime.fromisoformat(value)
+            moment = moment.astimezone(zone) if moment.tzinfo else moment
+            return Cell(written_day(moment) + (f", {moment:%H:%M}" if ":" in value else ""), "short")
         except ValueError:
-            pass  # it has a time too, or is an odd cell, and is shown as it is
+            pass  # an odd cell is shown as it is
     if " " not in value and len(value) <= _UNBROKEN_TEXT:
         return Cell(value, "short")
     return Cell(value, "long" if max(map(len, value.split()), default=0) > 2 * _UNBROKEN_TEXT else "")

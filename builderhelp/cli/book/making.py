@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 
 import jinja2
@@ -77,7 +76,7 @@ async def _gather(site: OpenSite, call: Call, typed_id: str, customer_id: str) -
         owner=(match.customer_names or {}).get(customer_id),
         made_on=written_day(call.today),
         chapters=[
-            chapter_of(name, sections[name], views[name])
+            chapter_of(name, sections[name], views[name], site.snapshot.timezone)
             for name in names
             if sections[name].status not in ("empty", "not_covered")
         ],
@@ -93,10 +92,7 @@ def _address(fields: Mapping[str, str]) -> str:
     return next(whole, None) or " ".join(parts)
 
 
-def as_html(book: Book, site: OpenSite) -> str:
-    def local_day(timestamp: str) -> str:
-        return written_day(datetime.fromisoformat(timestamp).astimezone(site.snapshot.timezone).date())
-
+def as_html(book: Book) -> str:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -104,4 +100,4 @@ def as_html(book: Book, site: OpenSite) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template("book.html").render(book=book, local_day=local_day)
+    return pages.get_template("book.html").render(book=book)

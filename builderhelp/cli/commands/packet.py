@@ -28,7 +28,7 @@ async def command(site: Site, parcel: str, customer: str, role: str, output: Pat
     # Strict, since a source that was set aside would be missing from the book without a trace.
     async with open_site(site, strict=True, starts_plugins=True) as loaded:
         book = await make_book(loaded, parcel, customer, role)
-        page = as_html(book, loaded).encode()
+    page = as_html(book).encode()
     if book.unavailable:
         note(f"Warning: the book is incomplete, and says so. Unavailable: {', '.join(book.unavailable)}.")
     output = output or Path(re.sub(r"[^\w.-]", "-", f"handover-{book.parcel_id}-{customer}")[:200] + ".html")

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from builderhelp.access.reach import Link
-from builderhelp.cli.demo import builder, county
+from builderhelp.cli.demo import builder, county, papers
 from builderhelp.cli.demo.homes import (
     BUILDER,
     CUSTOMERS,
@@ -35,13 +35,17 @@ async def build_demo_site(folder: Path) -> Site:
     settings = site.folder / SETTINGS_FILE
     settings.write_text(f'name = "{BUILDER}"\n\n{settings.read_text(encoding="utf-8")}', encoding="utf-8")
     today = datetime.now(UTC).date()
-    async with open_site(site, strict=True) as loaded:
+    documents = _marked_invented(template_named("documents"))
+    documents.set_up(site)
+    papers.write_documents(site.folder / str(documents.folder))
+    async with open_site(site, strict=True, starts_plugins=True) as loaded:
         records = loaded.store.records
         await directory.add_customers(records, CUSTOMERS)
         await directory.link(records, _links(today))
         await _import_sections(loaded, today)
         split_on = SPLIT_LOTS[0].day(today, "Permits", -60)
         await aliases.add_alias(records, SPLIT_TRACT, [lot.parcel_id for lot in SPLIT_LOTS], split_on)
+        await papers.write_punch_lists(loaded, today)
     return site
 
 

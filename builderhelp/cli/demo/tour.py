@@ -58,7 +58,7 @@ def _glimpse(section: Mapping[str, Any]) -> str:
     if not rows:
         return str(section["status"])
     count = f"{len(rows)} rows" if len(rows) > 1 else "1 row "
-    first = " | ".join(str(value) for name, value in rows[0].items() if name != "customer")
+    first = " | ".join(str(value) for name, value in rows[0].items() if name not in ("customer", "uri"))
     return f"{count:>7}  {textwrap.shorten(first, 72, placeholder=' ...')}"
 
 

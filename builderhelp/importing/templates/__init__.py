@@ -19,6 +19,7 @@ class Template(Struct, frozen=True):
     name: str
     scope: str
     columns: Sequence[str]
+    folder: str | None  # for a source of files, which has no spreadsheet
     text: str
 
     def fits(self, site: Site) -> bool:
@@ -27,13 +28,15 @@ class Template(Struct, frozen=True):
         if not (site.folder / path).exists():
             return True
         own, given = TomlFile(path, site.read(path)).data, tomllib.loads(self.text)
-        return all(own.get(key) == given.get(key) for key in ("driver", "parcel", "customer"))
+        return all(own.get(key) == given.get(key) for key in ("driver", "parcel", "customer", "folder"))
 
     def set_up(self, site: Site) -> bool:
         """Writes the source's file. False if the site has one already, which is left as it is."""
         path = site.folder / source_path(self.name)
         if path.exists():
             return False
+        if self.folder:
+            (site.folder / self.folder).mkdir(exist_ok=True)
         path.parent.mkdir(exist_ok=True)
         path.write_text(self.text, encoding="utf-8")
         return True
@@ -53,4 +56,5 @@ def template_named(name: str) -> Template:
         raise SiteError(f'No template "{name}". {suggest(name, template_names())}')
     text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
     keys = tomllib.loads(text)
-    return Template(name, keys["scope"], [keys["parcel"], *keys["fields"]], text)
+    columns = [] if "folder" in keys else [keys["parcel"], *keys["fields"]]
+    return Template(name, keys["scope"], columns, keys.get("folder"), text)

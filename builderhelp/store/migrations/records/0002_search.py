@@ -26,7 +26,6 @@ def upgrade() -> None:
         Column("field", Id, primary_key=True),
         Column("segment", Integer, primary_key=True),
         Column("body", LargeBinary, nullable=False),
-        sqlite_with_rowid=False,
     )
     op.create_table(
         "search_parcels",
