@@ -126,7 +126,11 @@ class _Probe:
             found += judging.rows_of_others(answers, self._recogniser)
             found += judging.more_than_the_core_gives(answers, core, self._recogniser, self._cast)
             found += judging.records_in_errors(answers)
-        private = [name for name, offer in self._own.items() if offer.scope not in PUBLIC_RECORD_SCOPES]
+        private = [
+            name
+            for name, offer in self._own.items()
+            if not offer.unconfined and offer.scope not in PUBLIC_RECORD_SCOPES
+        ]
         return [*found, *self._untried(forward), *judging.same_for_everyone(forward, private)]
 
     def _untried(self, answers: Round) -> Judged:

@@ -28,6 +28,10 @@ class Numbered(msgspec.Struct):
 class Plain:
     customer_id: str
 
+@dataclasses.dataclass
+class Wrapper:
+    payments: list[Payment]
+
 class Pair(NamedTuple):
     parcel_id: str
 
@@ -94,7 +98,7 @@ async def first_payment(parcel: Parcel) -> dict[str, Payment]:
 @tool(scope="finance:read", read_only=True)
 async def other_shapes(parcel: Parcel) -> dict[str, Any]:
     dicts = [{"customer_id": "ames"}, {"parcel_id": "test:103"}]
-    return {"all": [*dicts, Numbered(7), Plain("ames"), Pair("test:103")]}
+    return {"all": [*dicts, Numbered(7), Plain("ames"), Pair("test:103")], "within": Wrapper(PAYMENTS[:2])}
 
 @tool(scope="property:read", read_only=True)
 async def cached_packet(parcel: Parcel) -> Packet:
@@ -188,7 +192,7 @@ def test_a_tool_or_resource_that_returns_all_rows_shows_only_the_callers(boyd):
     assert boyd.call("list_all", parcel_id="101") == {"result": [OWN]}
     text = boyd.request("resources/read", uri="test://payments/101")["contents"][0]["text"]
     assert "of Boyd" in text and not any(word in text for word in ("Ames", "Cole", "misfiled", "margin"))
-    assert boyd.call("other_shapes", parcel_id="101") == {"all": []}
+    assert boyd.call("other_shapes", parcel_id="101") == {"all": [], "within": {"payments": [OWN]}}
 
 
 def test_a_tool_shows_a_former_owner_only_the_records_that_bear_their_id(street):

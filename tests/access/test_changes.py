@@ -131,8 +131,10 @@ def test_grants_links_and_tokens_run_out_with_the_clock(site):
     ames = site.agent_with(site.run("token", "--role=homeowner", "--customer=ames", "--expires=9d").strip())
     assert crew.call("get_lots", parcel_id="101")["rows"] and ames.call("get_lots", parcel_id="101")["rows"]
     assert crew.request("resources/read", uri=PACKET)["ttlMs"] <= 60_000
+    brief = site.agent_with(site.run("token", "--role=office", "--expires=1m").strip())
+    assert brief.post("tools/list").status_code == 200
     site.seconds_ahead = 61
+    assert brief.post("tools/list").status_code == 401
     assert "No parcel" in crew.error("get_lots", parcel_id="101")
     site.seconds_ahead = 3 * 86400
-    assert crew.post("tools/list").status_code == 401
     assert not ames.call("get_lots", parcel_id="101")["rows"]

@@ -7,8 +7,8 @@ import pytest
 from builderhelp.api.hooks import CallRecord
 from builderhelp.loading.site import find_site
 from builderhelp.store import audit
-from builderhelp.testing import CommandFailed
-from tests.access.street import laid_out
+from builderhelp.testing import CommandFailed, ScratchSite
+from tests.access.street import laid_out, lay_out
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +97,19 @@ async def test_a_search_reads_on_through_old_batches_until_they_are_forgotten(si
         await audit.forget_before(store.activity, 10)
         found = [one.at async for one in audit.search(store.activity, audit.AuditQuery(parcel="test:1"))]
     assert found == list(range(119, 9, -1))
+
+
+@pytest.mark.slow
+def test_grants_and_the_trail_work_on_postgresql(tmp_path, postgres_url):
+    with ScratchSite(tmp_path / "site", {"BUILDERHELP_DATABASE_URL": postgres_url}) as site:
+        bank = lay_out(site).agent("lender", subject="bank_%")
+        site.run("grant", "add", "--subject=bank_%", "--customer=boyd", "--expires=1d")
+        bank.call("get_draws", parcel_id="101")
+        site.run("grant", "end", "--subject=bank_%", "--all")
+        bank.error("get_draws", parcel_id="1-01")
+        bank.error("get_draws", parcel_id="1\0")
+        assert calls(site, "--parcel=101", "--subject=bank_%") == [
+            ("bank_%", "denied"),
+            ("bank_%", "allowed"),
+        ]
+        assert len(calls(site, "--denied")) == 2
