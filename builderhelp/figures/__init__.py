@@ -1,0 +1,1 @@
+"""The operator's weekly figures, for `builderhelp report` and the dashboard alike."""
