@@ -82,17 +82,16 @@ async def get_customer_packet(
 async def _page_of_packets(
     context: Context, parcel_ids: list[str], sections: list[str] | None, room: int
 ) -> list[Packet]:
-    if not parcel_ids:
-        return []
+    async def read(some: list[str], size: int) -> list[Packet]:
+        parcels = [await context.parcel(parcel_id) for parcel_id in some]
+        return await asyncio.gather(*(parcel.packet(sections, size) for parcel in parcels))
+
+    if len(parcel_ids) <= _FULL_PACKETS and _size(whole := await read(parcel_ids, room)) <= room:
+        return whole
     share = room // min(len(parcel_ids), _FULL_PACKETS) - _WRAPPING_BYTES // 2
-
-    async def packet_of(parcel_id: str) -> Packet:
-        return await (await context.parcel(parcel_id)).packet(sections, share)
-
     # The first says about how many will fit, and those are then read at once.
-    page = [await packet_of(parcel_ids[0])]
-    likely = parcel_ids[1 : min(MAX_PACKETS, room // _size(page[0]))]
-    page += await asyncio.gather(*map(packet_of, likely))
+    page = await read(parcel_ids[:1], share)
+    page += await read(parcel_ids[1 : min(MAX_PACKETS, room // _size(page))], share)
     while len(page) > 1 and _size(page) > room:
         page.pop()
     return page

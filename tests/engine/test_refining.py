@@ -1,0 +1,118 @@
+import time
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from builderhelp.engine.refining import add_end_dates, mark_in_force, sums_of
+from builderhelp.testing import CommandFailed, ScratchSite
+
+
+@pytest.mark.parametrize(
+    ("start", "field", "term", "end"),
+    [
+        ("2025-03-15", "term_years", 10, "2035-03-15"),
+        ("2024-02-29", "term_years", 1, "2025-02-28"),
+        ("2025-08-31", "term_years", Decimal("1.5"), "2027-02-28"),
+        ("2025-01-31", "months", 11, "2025-12-31"),
+        ("2025-01-01", "term_years", "90 days", "2025-04-01"),
+        ("2025-01-01T09:00:00Z", "term", "2-Year", "2027-01-01"),
+        ("2025-01-01", "term", 10, None),
+        ("2025-01-01", "term_years", "lifetime", None),
+        ("2025-01-01", "term_years", Decimal("0.3"), None),
+        ("2025-01-01", "term_years", -1, None),
+        ("2025-01-01", "term_years", 99999, None),
+        ("at closing", "term_years", 1, None),
+    ],
+)
+def test_a_term_gives_an_end_date_only_where_it_is_certain(start, field, term, end):
+    row = {"start": start, field: term}
+    add_end_dates([row], "start", field, "end")
+    assert row.get("end") == end
+
+
+def test_a_stated_end_date_stands():
+    row = {"start": "2025-01-01", "years": 1, "end": "2025-06-30"}
+    add_end_dates([row], "start", "years", "end")
+    assert row["end"] == "2025-06-30"
+
+
+def test_cover_lasts_through_its_end_date_and_is_unstated_without_one():
+    rows = [{"end": "2026-05-01"}, {"end": "2026-04-30"}, {"end": "never"}, {}]
+    mark_in_force(rows, "end", date(2026, 5, 1))
+    assert [row.get("in_force") for row in rows] == [True, False, None, None]
+
+
+def test_a_column_with_an_odd_cell_has_no_sum():
+    rows = [{"a": Decimal("0.1"), "b": 1}, {"a": Decimal("0.2"), "b": "TBD"}, {}]
+    assert sums_of(rows, ["a", "b", "c"]) == ({"a": Decimal("0.3")}, ["b"])
+
+
+def set_keys(site, name, keys):
+    path = f"sources/{name}.toml"
+    site.write(path, f"{keys}\n{(site.folder / path).read_text()}")
+
+
+@pytest.fixture(scope="module")
+def orders(tmp_path_factory):
+    rows = [
+        {
+            "parcel": "1",
+            "who": "ann" if n < 900 else "bob",
+            "status": "Paid" if n % 3 else "Open",
+            "date": f"2025-{n % 12 + 1:02}-15",
+            "price": "0.10",
+            "cost": "0.07",
+        }
+        for n in range(1000)
+    ]
+    with ScratchSite(tmp_path_factory.mktemp("orders") / "site") as site:
+        site.add_rows("orders", rows, "--customer=who", "--scope=selections:read", "--label=price=price")
+        set_keys(site, "orders", 'sums = ["price", "cost"]')
+        site.add_customer("ann", "test:1")
+        yield site.agent("homeowner", "ann")
+
+
+def test_sums_are_exact_over_all_pages_of_what_the_caller_may_see(orders):
+    page = orders.call("get_orders", parcel_id="1")
+    assert (page["status"], page["total"], page["sums"]) == ("truncated", 900, {"price": 90})
+    assert orders.call("get_orders", parcel_id="1", cursor=page["next_cursor"])["sums"] == {"price": 90}
+    assert orders.call("get_owner_packet", parcel_id="1")["sections"]["orders"]["sums"] == {"price": 90}
+
+
+def test_filters_narrow_rows_and_their_sums(orders):
+    days = {"since": "2025-01-15", "until": "2025-03-15"}
+    page = orders.call("get_orders", parcel_id="1", where={"status": "open", "price": 0.1}, **days)
+    assert {(row["status"], row["date"]) for row in page["rows"]} == {("Open", "2025-01-15")}
+    assert (len(page["rows"]), page["sums"]) == (75, {"price": 7.5})
+    assert orders.call("get_orders", parcel_id="1", where={"who": "bob"})["status"] == "empty"
+
+
+def test_a_hidden_field_is_refused_like_one_that_does_not_exist(orders):
+    hidden, unknown = (
+        orders.error("get_orders", parcel_id="1", where={name: 0.07}) for name in ("cost", "cozt")
+    )
+    assert hidden == unknown.replace("cozt", "cost")
+
+
+def test_a_cursor_does_not_continue_under_another_filter(orders):
+    cursor = orders.call("get_orders", parcel_id="1")["next_cursor"]
+    assert "Start again" in orders.error("get_orders", parcel_id="1", cursor=cursor, where={"status": "Paid"})
+
+
+def test_a_warranty_ends_at_the_sites_midnight(site):
+    site.write("builderhelp.toml", 'timezone = "America/Los_Angeles"')
+    site.add_rows("cover", [{"parcel": "1", "start": "2020-06-01", "term": "20 years", "end": ""}])
+    set_keys(site, "cover", 'in_force_until = "end"\nterm = ["start", "term"]')
+    admin = site.agent_with(site.run("token", "--role=admin", "--expires=9000d").strip())
+    for hour, in_force in ((6, True), (7, False)):
+        site.seconds_ahead = datetime(2040, 6, 2, hour, 30, tzinfo=UTC).timestamp() - time.time()
+        (row,) = admin.call("get_cover", parcel_id="1")["rows"]
+        assert (row["end"], row["in_force"]) == ("2040-06-01", in_force)
+
+
+def test_a_term_needs_a_field_for_its_end(site):
+    site.add_rows("cover", [{"parcel": "1", "start": "2020-06-01", "term": "1 year"}])
+    set_keys(site, "cover", 'term = ["start", "term"]')
+    with pytest.raises(CommandFailed, match=r"cover\.toml:1: term needs in_force_until"):
+        site.run("check")
