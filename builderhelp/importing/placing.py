@@ -38,7 +38,7 @@ class RowEncoder:
         )
         self._encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
 
-    def __call__(self, batch: Batch) -> tuple[Sequence[object], list[bytes]]:
+    def __call__(self, batch: Batch) -> tuple[Sequence[object], list[bytearray]]:
         """Each row's date to be ordered by, and its JSON, which leaves out empty cells."""
         days: Sequence[object] = [""] * len(batch.lines)
         columns = []
@@ -50,7 +50,7 @@ class RowEncoder:
                     self._ledger.note_odd(field, line, cell)
             if field == self._order_by:
                 days = ["" if value in odd else value for value in values] if odd else values
-        return days, self._encode_lines(map(self._row, *columns)).split(b"\n")[:-1]
+        return days, bytearray(self._encode_lines(map(self._row, *columns))).split(b"\n")[:-1]
 
 
 class Placer:
@@ -73,12 +73,10 @@ class Placer:
         if plan.jurisdiction is not None:
             staging.add(plan.jurisdiction, ())
 
-    def stage(self, batch: Batch, ids: list[str], days: Sequence[object], bodies: list[bytes]) -> None:
+    def stage(self, batch: Batch, ids: list[str], days: Sequence[object], bodies: list[bytearray]) -> None:
         customers = self._customers(batch)
         if (keys := self._plain_keys(ids)) is not None:
-            self._staging.add(
-                self._plan.jurisdiction or BY_CUSTOMER, zip(keys, days, customers, bodies, strict=True)
-            )
+            self._staging.add_columns(self._plan.jurisdiction or BY_CUSTOMER, keys, days, customers, bodies)
             return
         column = self._keys.jurisdiction
         named = [self._plan.jurisdiction or ""] * len(ids) if column is None else batch.columns[column]
@@ -102,7 +100,7 @@ class Placer:
             return [""] * len(batch.lines)
         cells = batch.columns[self._keys.customer]
         nobody = {cell for cell in set(cells) if is_placeholder(cell) or is_damaged(cell)}
-        return ["" if cell in nobody else cell for cell in cells]
+        return ["" if cell in nobody else cell for cell in cells] if nobody else cells
 
     def _plain_keys(self, ids: list[str]) -> list[str] | None:
         """The usual case, a whole column at once: ids that need only their jurisdiction put before them."""

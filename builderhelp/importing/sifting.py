@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse
 
+from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.engine.values.numbers import form_of
 from builderhelp.importing.ledger import Ledger, Reason
@@ -71,7 +72,11 @@ class _Judge:
         if not cells:
             return Reason.BLANK, ""
         if flaw is Reason.HEADER:
-            return (flaw, "") if list(map(fold, row)) == self._headings else (Reason.HEADING, written)
+            if any(cell and fold(cell) != heading for cell, heading in zip(row, self._headings, strict=True)):
+                raise SiteError(
+                    f"line {self._batch.lines[index]} starts a table with other columns. Split the file."
+                )
+            return flaw, ""
         if flaw is Reason.TOTAL or self._is_total(row, written):
             return Reason.TOTAL, " ".join(cells)
         if len(cells) == 1 and len(row) > 2 and (not written or self._unlike_the_ids(written)):

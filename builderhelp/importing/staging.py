@@ -4,19 +4,20 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from builderhelp.api.errors import SiteError
 from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
 
 MAX_JURISDICTIONS = 500
-_ROWS_A_STATEMENT = 1000
+_ROWS_A_STATEMENT = 500
 _ROWS_A_CHUNK = 20_000
 _MERGES_SHOWN = 10
+_ARRAY = bytearray(b"[%b]")  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes
 
 # A parcel's or customer's id, the date to order by, the customer or "", and the row as JSON.
-StagedRow = tuple[str, object, str, bytes]
+StagedRow = tuple[str, object, str, bytes | bytearray]
 
 
 class Staging:
@@ -35,25 +36,31 @@ class Staging:
         self._db.close()
 
     def add(self, jurisdiction: str, rows: Iterable[StagedRow]) -> None:
+        self.add_columns(jurisdiction, *(list(zip(*rows, strict=True)) or [()] * 4))
+
+    def add_columns(self, jurisdiction: str, *columns: Sequence[object]) -> None:
         if jurisdiction not in self._tables:
             if len(self._tables) == MAX_JURISDICTIONS:
                 raise SiteError(f"it names over {MAX_JURISDICTIONS} jurisdictions. Check the column.")
             table = self._tables[jurisdiction] = f"rows_{len(self._tables)}"
             self._db.execute(f"CREATE TABLE {table} (key, day, customer, body)")
-        self.counts[jurisdiction] += self._insert(self._tables[jurisdiction], 4, rows)
+        self._insert(self._tables[jurisdiction], *columns)
+        self.counts[jurisdiction] += len(columns[0])
 
-    def _insert(self, table: str, width: int, rows: Iterable[Sequence[object]]) -> int:
-        rows, count = iter(rows), 0
-        while values := list(chain.from_iterable(islice(rows, _ROWS_A_STATEMENT))):
-            size, marks = len(values) // width, f"({','.join('?' * width)})"
-            if size == _ROWS_A_STATEMENT:
-                self._db.execute(f"INSERT INTO {table} VALUES {','.join([marks] * size)}", values)
-            else:
-                self._db.executemany(
-                    f"INSERT INTO {table} VALUES {marks}", zip(*[iter(values)] * width, strict=True)
-                )
-            count += size
-        return count
+    def _insert(self, table: str, *columns: Sequence[object]) -> None:
+        """Many rows to a statement is over twice as quick."""
+        if not columns:
+            return
+        width, size = len(columns), _ROWS_A_STATEMENT
+        marks = f"({','.join('?' * width)})"
+        whole = len(columns[0]) - len(columns[0]) % size
+        values: list[object] = [None] * (width * size)
+        for start in range(0, whole, size):
+            for index, column in enumerate(columns):
+                values[index::width] = column[start : start + size]
+            self._db.execute(f"INSERT INTO {table} VALUES {','.join([marks] * size)}", values)
+        rest = zip(*(column[whole:] for column in columns), strict=True)
+        self._db.executemany(f"INSERT INTO {table} VALUES {marks}", rest)
 
     def blocks(self, jurisdiction: str, generation: int) -> Iterator[tuple[list[BlockRow], list[int]]]:
         """Chunks of blocks in order of key, newest rows first, and how many rows each block has."""
@@ -73,7 +80,7 @@ class Staging:
                     runs.append((key, position, customer, bodies))
             yield (
                 [
-                    (generation, key, at, whose or None, b"[%b]" % b",".join(run))
+                    (generation, key, at, whose or None, _ARRAY % b",".join(run))
                     for key, at, whose, run in runs
                 ],
                 [len(run[3]) for run in runs],
@@ -89,12 +96,12 @@ class Staging:
 
     def _among(self, select: str, wanted: Collection[str]) -> list[Any]:
         self._db.executescript("DROP TABLE IF EXISTS wanted; CREATE TABLE wanted (value);")
-        self._insert("wanted", 1, zip(wanted))
+        self._insert("wanted", list(wanted))
         return self._db.execute(f"{select} IN wanted").fetchall()
 
     def add_spellings(self, spellings: Iterable[tuple[str, str, int]]) -> None:
         """Each id, as it is stored and as it was written, with its line."""
-        self._insert("spellings", 3, spellings)
+        self._insert("spellings", *zip(*spellings, strict=True))
 
     def merges(self) -> tuple[int, dict[str, list[tuple[str, int]]]]:
         """How many ids were written in several ways, and the spellings and lines of the first few."""
@@ -110,7 +117,7 @@ class Staging:
 
     def add_parents(self, parents: Iterable[tuple[str, str, str]]) -> None:
         """The number, parcel and customer of each record that these rows may hang off."""
-        self._insert("parents", 3, parents)
+        self._insert("parents", *zip(*parents, strict=True))
 
     def parents(self, references: Collection[str]) -> dict[str, list[tuple[str, str]]]:
         self._db.execute("CREATE INDEX IF NOT EXISTS by_reference ON parents (reference)")

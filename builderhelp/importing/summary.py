@@ -32,7 +32,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         _fields(report),
         (line for joins in report.joins for line in _joins(joins, report.source)),
         _customers(report.customers) if report.customers else (),
-        moves_summary(report.moves),
+        moves_summary(report.moves, report.dry_run),
         _visibility(report.visibility),
     ):
         if lines := list(part):
@@ -44,13 +44,14 @@ def undo_summary(report: UndoReport) -> Iterator[str]:
     yield from (*report.notes, *moves_summary(report.moves), *_visibility(report.visibility))
 
 
-def moves_summary(moves: Sequence[Move]) -> Iterator[str]:
+def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]:
+    moved, copied = ("Would move", "Would copy") if dry_run else ("Moved", "Copied")
     for move in moves:
         what = f"the {move.kind} of {move.holder}" if move.holder else f"the {move.kind}"
         if move.keeps_old and not move.was_there:
-            yield f"Copied {what} from {move.old} to {move.new}; another source still uses the old id."
+            yield f"{copied} {what} from {move.old} to {move.new}; another source still uses the old id."
         elif not move.keeps_old:
-            yield f"Moved {what} from {move.old} to {move.new}."
+            yield f"{moved} {what} from {move.old} to {move.new}."
 
 
 def _count(number: int, noun: str) -> str:

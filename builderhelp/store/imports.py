@@ -27,7 +27,7 @@ _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still
 _BLOCKS_A_STATEMENT = 200
 
 # Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
-BlockRow = tuple[int, str, int, str | None, bytes]
+BlockRow = tuple[int, str, int, str | None, bytes | bytearray]
 
 _generations = tables.generations
 

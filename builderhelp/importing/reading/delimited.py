@@ -28,6 +28,7 @@ _SAVE_AGAIN = 'Save it again as "CSV UTF-8".'
 
 
 def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
+    csv.field_size_limit(MAX_LINE_BYTES)  # a county's export may hold each parcel's outline
     text = io.TextIOWrapper(file, _encoding(file), newline="")
     try:
         top = list(islice(text, HEADER_WITHIN * 2))

@@ -155,6 +155,7 @@ def test_a_pipe_is_read_like_a_file(tmp_path):
         ("", "it is empty"),
         ('Parcel,Item\n1,ok\n2,"Big door\n3,tile\n', "line 3 has a stray quote"),
         ('Parcel,Who,Item\n1,lee,"Big door\n2,kim,Pipe 3"\n', "line 2 takes the rows below"),
+        ("Parcel,Item\n1,Tile\n\nParcel,Cost\n1,300\n", "line 4 starts a table with other columns"),
         ("Parcel,Parcel\n1,2\n", '2 columns are headed "Parcel"'),
         ("Parcel Number,Item\n1,x\n", 'Try --parcel "Parcel Number"'),
         ("Item;APN\nx;1\n", 'Try --parcel "APN"'),

@@ -70,13 +70,20 @@ def test_cells_are_read_as_their_writer_meant(column, cells, values):
         ),
         *(
             (heading, 45322)
-            for heading in ["Number of Stories", "Cost per Unit", "Cost to Date", "Permit Fee"]
+            for heading in ["Number of Stories", "Cost per Unit", "Cost to Date", "Approved", "Add-on"]
         ),
-        *((heading, "2024-01-31") for heading in ["Closing Date", "Issued", "SALEDATE", "Payment Date"]),
+        *(
+            (heading, "2024-01-31")
+            for heading in ["Closing Date", "Issued", "SALEDATE", "Signed On", "Payment Date"]
+        ),
     ],
 )
 def test_a_heading_tells_an_id_from_an_amount_from_a_count_of_days(column, heading, value):
     assert column(heading, ["45322"]) == [value]
+
+
+def test_one_number_does_not_retype_a_column_of_words_about_money(column):
+    assert column("Payment Method", ["wire", "cash", "1042"]) == ["wire", "cash", "1042"]
 
 
 def test_an_untidy_cost_column_is_still_numbers(column):
