@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from builderhelp.api.caller import Caller
 from builderhelp.api.questions import Question
@@ -11,7 +11,6 @@ from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, Ro
 from builderhelp.api.tables import Database
 
 T = TypeVar("T")
-ListName = Literal["tools", "prompts", "resources"]
 
 
 class Handle(ABC):
@@ -143,5 +142,5 @@ class Context(ABC):
         """Tells a resource's subscribers that it has changed."""
 
     @abstractmethod
-    async def announce_catalog(self, changed: ListName) -> None:
-        """Has every worker call the plugins' hooks again, then tells those who listen to that list."""
+    async def announce_catalog(self) -> None:
+        """Has every worker call the plugins' hooks again, then tells those whose lists have changed."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 from builderhelp.access.reach import Standing
 from builderhelp.api.caller import Caller
 from builderhelp.api.errors import NotFound, ToolError
-from builderhelp.api.handles import Context, ListName
+from builderhelp.api.handles import Context
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.api.questions import Question, Roots, Sample
 from builderhelp.api.results import ParcelMatches, Section
@@ -222,5 +222,5 @@ class Call(Context):
     async def announce_resource(self, uri: str) -> None:
         await self.services.records.announce(Change("resource", uri))
 
-    async def announce_catalog(self, changed: ListName) -> None:
-        await self.services.records.announce(Change("list", changed))
+    async def announce_catalog(self) -> None:
+        await self.services.records.announce(Change("catalog"))

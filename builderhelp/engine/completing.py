@@ -4,6 +4,7 @@ from builderhelp.api.handles import Customer, Parcel
 from builderhelp.engine.call import Call
 from builderhelp.engine.entries import PromptEntry, ResourceEntry
 from builderhelp.engine.refusals import BadRequest
+from builderhelp.engine.resolving import jurisdictions
 from builderhelp.engine.running import guarded
 from builderhelp.engine.search import parcels_from
 
@@ -21,7 +22,7 @@ def find_template(call: Call, uri: str) -> ResourceEntry:
 
 async def complete(call: Call, entry: PromptEntry | ResourceEntry, argument: str, typed: str) -> list[str]:
     """Up to one more than `MAX_SUGGESTIONS`, so that the client can be told there are more."""
-    signature = entry.signature
+    signature, call.peer = entry.signature, None  # MCP lets no completion ask for input
     if argument not in signature.names:
         raise BadRequest(f'No argument "{argument[:100]}". It takes: {", ".join(signature.names) or "none"}.')
     if completer := entry.offer.complete.get(argument):
@@ -42,10 +43,7 @@ async def complete(call: Call, entry: PromptEntry | ResourceEntry, argument: str
 
 async def _parcel_ids(call: Call, typed: str) -> list[str]:
     found: dict[str, None] = {}
-    for prefix in (
-        typed,
-        *(f"{place}:{typed}" for place in sorted(call.admission.catalog.snapshot.jurisdictions)),
-    ):
+    for prefix in (typed, *(f"{place}:{typed}" for place in await jurisdictions(call))):
         following = await parcels_from(call, prefix, MAX_SUGGESTIONS + 1)
         found.update(dict.fromkeys(parcel for parcel in following if parcel.startswith(prefix)))
     return list(found)[: MAX_SUGGESTIONS + 1]

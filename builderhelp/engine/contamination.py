@@ -1,6 +1,7 @@
 """Tests a plugin's claim that a resource is the same for every caller."""
 
 import hashlib
+import re
 
 from msgspec import Struct
 
@@ -22,6 +23,12 @@ class Contaminated(Exception):
     """The claim is false. The message names no caller."""
 
 
+def _holds(body: bytes, name: str) -> bool:
+    """As a word of its own, in JSON text: the customer "200" is not in "12000"."""
+    word = name.encode()
+    return word in body and bool(re.search(rb"(?:\W|\\[nrt])%b\W" % re.escape(word), body))
+
+
 class ContaminationGuard:
     def __init__(self) -> None:
         self._seen: dict[str, _Sighting] = {}
@@ -31,7 +38,9 @@ class ContaminationGuard:
     ) -> bool:
         """Whether two callers have now had these very bytes. Until they have, no cache may share them."""
         identifiers = (caller.subject, *reach.customers, *reach.parcels)
-        if any(len(name) >= _MIN_IDENTIFIER and name.encode() in body for name in identifiers):
+        named = (name for name in identifiers if len(name) >= _MIN_IDENTIFIER and _holds(body, name))
+        # The body repeats the URI, and what the URI says is part of a cache's key.
+        if any(not _holds(f" {uri} ".encode(), name) for name in named):
             raise Contaminated("it holds a caller's identifier")
         digest = hashlib.blake2b(body).digest()
         seen = self._seen.get(uri)

@@ -10,7 +10,9 @@ from msgspec import Struct
 from builderhelp.access.offers import Audience
 from builderhelp.api.content import Content, Message
 from builderhelp.api.errors import SiteError
+from builderhelp.api.marks import HEADER_KEY
 from builderhelp.api.offers import Offer, Prompt, Resource, Tool
+from builderhelp.engine.encoding import encode
 from builderhelp.engine.lifecycle import Notice
 from builderhelp.engine.schemas import Schema, header_paths, schema_of
 from builderhelp.engine.screening import check_labels_are_enforceable
@@ -89,6 +91,10 @@ def checked_name(name: str) -> str:
 
 def checked_headers(schema: Mapping[str, Any]) -> HeaderPaths:
     headers = tuple((name.lower(), path) for name, path in header_paths(schema))
+    if encode(schema).count(b'"%b":' % HEADER_KEY.encode()) > len(headers):
+        raise SiteError(
+            "An argument inside a list or a choice cannot go in a header: clients drop such a tool."
+        )
     names = [name for name, _ in headers]
     if len(set(names)) < len(names) or not all(map(_HEADER_NAME.fullmatch, names)):
         raise SiteError(f"Its header names must be distinct HTTP tokens, and are: {', '.join(names)}.")

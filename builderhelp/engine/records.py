@@ -17,7 +17,6 @@ Topic = Literal[
     "keys",  # the signing keys have changed
     "parcel",  # the key is a JSON array: a parcel, the section that changed, and whose row it was
     "resource",  # the key is a URI whose contents changed
-    "list",  # the key is a list that a plugin says it changed
 ]
 
 

@@ -21,7 +21,7 @@ class ScopeMissing(Refusal):
 
 class CapabilityMissing(Refusal):
     def __init__(self, required: dict[str, Any]) -> None:
-        super().__init__(f"This call needs a client that declares: {', '.join(required)}.")
+        super().__init__(f"This call needs a client of MCP 2026-07-28 that declares: {', '.join(required)}.")
         self.required = required
 
 

@@ -37,7 +37,7 @@ async def parcels_named(call: Call, typed: str, *, asks_upstream: bool = True) -
     if len(typed) > MAX_ID_LENGTH or not local_id.isprintable() or is_placeholder(local_id):
         return []
     snapshot = call.admission.catalog.snapshot
-    places = [jurisdiction] if jurisdiction else await _jurisdictions(call)
+    places = [jurisdiction] if jurisdiction else await jurisdictions(call)
 
     exact = [f"{place}:{local_id}" for place in places]
     if found := await _known(call, exact):
@@ -57,7 +57,7 @@ async def parcels_named(call: Call, typed: str, *, asks_upstream: bool = True) -
     return []
 
 
-async def _jurisdictions(call: Call) -> list[str]:
+async def jurisdictions(call: Call) -> list[str]:
     snapshot, reach = call.admission.catalog.snapshot, call.admission.reach
     if reach.everything:
         linked: Iterable[str] = await call.services.records.linked_jurisdictions()
@@ -84,7 +84,7 @@ async def _held_upstream(call: Call, candidates: list[str]) -> list[str]:
     ]
     # The sections take these over, so that no source is asked twice and none costs two deadlines.
     begun = {(feed, parcel): asyncio.ensure_future(feed.fetch(parcel)) for parcel, feed in asked}
-    call.fetching = begun
+    call.fetching = dict(begun)
     fetches = {fetch: parcel for (_, parcel), fetch in begun.items()}
     for fetch in fetches:
         fetch.add_done_callback(forget_outcome)

@@ -51,7 +51,7 @@ async def run_tool(call: Call, tool: ToolEntry, raw_arguments: bytes | msgspec.R
             return ToolOutput(content=[Text(value or "Done.")])
         blocks = value if isinstance(value, list) else [value]
         if all(isinstance(block, _CONTENT_TYPES) for block in blocks):
-            return ToolOutput(content=blocks)
+            return ToolOutput(content=_encodable(tool.name, blocks))
     body = _encode_screened(call, tool.name, value)
     wraps = tool.wraps_result or not body.startswith(b"{")
     return ToolOutput(encode({WRAPPED_RESULT: msgspec.Raw(body)}) if wraps else body)
@@ -152,6 +152,15 @@ def _failure(name: str) -> Failed:
     return Failed(f"{name} failed. The site's log has the cause.")
 
 
+def _encodable(name: str, blocks: list[Any]) -> list[Any]:
+    """Else a block with an odd value in it would fail later, and read as an outage of the store."""
+    try:
+        encode(blocks)
+    except (TypeError, ValueError) as error:
+        raise _failure(name) from error
+    return blocks
+
+
 def _encode_screened(call: Call, name: str, value: Any) -> bytes:
     try:
         return encode(screened(value, call))
@@ -190,9 +199,11 @@ async def read_resource(call: Call, entry: ResourceEntry, uri: str, arguments: A
 
 async def render_prompt(call: Call, name: str, given: Mapping[str, Any]) -> list[Message]:
     entry = call.admission.catalog.prompt(name)
+    required = entry.signature.schema.get("required", ())
+    given = {key: text for key, text in given.items() if text != "" or key in required}  # a form's blanks
     value = await _invoke(call, entry.offer, entry.audience, entry.signature, entry.signature.convert(given))
     parts = value if isinstance(value, list) else [value]
     parts = [Text(part) if isinstance(part, str) else part for part in parts]
     if not all(isinstance(part, (Message, *_CONTENT_TYPES)) for part in parts):
         raise Failed(f"{name} returned something other than text, content or messages.")
-    return [part if isinstance(part, Message) else Message(part) for part in parts]
+    return [part if isinstance(part, Message) else Message(part) for part in _encodable(name, parts)]

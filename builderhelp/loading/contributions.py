@@ -50,6 +50,8 @@ def contribution_of(plugin: Plugin, settings: Settings, settings_file: TomlFile)
     hook = manager.hook
 
     def gathered(results: list[Any], kinds: tuple[type, ...], made_by: str) -> list[Any]:
+        if any(isinstance(result, kinds) for result in results):
+            raise SiteError("A hook returned one item. Return a list.")
         items = [item for result in results for item in result]
         for item in items:
             if not isinstance(item, kinds):
@@ -63,6 +65,9 @@ def contribution_of(plugin: Plugin, settings: Settings, settings_file: TomlFile)
         for caller in manager.get_hookcallers(plugin.hooks) or ():
             if caller.name not in _HOOKS:
                 raise SiteError(f'No hook "{caller.name}". {suggest(caller.name, _HOOKS)}')
+        for unmarked in set(_HOOKS).intersection(dir(plugin.hooks)):
+            if not getattr(hook, unmarked).get_hookimpls():
+                raise SiteError(f"{unmarked} would never be called. Put @hookimpl above it.")
 
         own_settings, given = None, settings.plugins.get(name, {})
         if declared := hook.builderhelp_settings():

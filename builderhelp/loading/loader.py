@@ -8,7 +8,7 @@ import msgspec
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.trail import Trail
 from builderhelp.loading.assembling import Assembly, Parts, assemble
-from builderhelp.loading.lifespans import Lifespans
+from builderhelp.loading.lifespans import Lifespans, StillStarting
 from builderhelp.loading.live_sources import LiveSources
 from builderhelp.loading.plugin_code import Plugin, PluginCode, find_plugins, import_plugin
 from builderhelp.loading.settings import SETTINGS_FILE
@@ -17,6 +17,8 @@ from builderhelp.loading.toml_file import BrokenPart
 from builderhelp.loading.trial import try_plugin
 from builderhelp.store.catalog_state import CatalogState, keep_notices, read_catalog_state
 from builderhelp.store.opening import Store
+
+_START_PATIENCE_SECONDS = 0.2  # calls wait on a load, so a load must not wait on a plugin
 
 
 class Loader:
@@ -75,10 +77,13 @@ class Loader:
                     assemble, dict(parts), state, self._site.environment, self.live, set(trusted)
                 )
                 if self._lifespans is not None:
-                    await self._lifespans.start(assembly.plugins)
+                    await self._lifespans.start(
+                        assembly.plugins, _START_PATIENCE_SECONDS if self._good else None
+                    )
                 break
             except BrokenPart as problem:
-                problems.append(problem)
+                if not isinstance(problem, StillStarting):
+                    problems.append(problem)
                 state = self._set_aside(problem, parts, in_service, state)
 
         self.assembly, self._good, self.problems = assembly, assembly.parts, problems
@@ -88,6 +93,15 @@ class Loader:
             if assembly.snapshot.notices != state.notices:
                 await keep_notices(self._store.records, assembly.snapshot.notices.values())
         return assembly
+
+    @property
+    def has_late_starter(self) -> bool:
+        """Whether a plugin that was too slow for the last load has now started, or failed to."""
+        return self._lifespans is not None and self._lifespans.has_late_starter
+
+    async def wait_for_starters(self) -> None:
+        if self._lifespans is not None:
+            await self._lifespans.wait_for_starters()
 
     def _read_files(self, problems: list[SiteError]) -> dict[str, str | Plugin]:
         folder = self._site.folder

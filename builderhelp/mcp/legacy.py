@@ -33,7 +33,7 @@ def handshake(request: Request, trail: Trail, admission: Admission) -> Reply | N
     if request.method == "initialize":
         asked, info = request.params.protocol_version, request.params.client_info
         if info is not None and info.name.isprintable():
-            trail.count("legacy name", info.name[:60], admission.caller.client_id)
+            trail.count("legacy name", trail.bounded(info.name[:60]), admission.caller.client_id)
         greeting = {
             "protocolVersion": asked if asked in OLDER_VERSIONS else OLDER_VERSIONS[0],
             "capabilities": _CAPABILITIES,

@@ -4,9 +4,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import get_args
 
-from builderhelp.api.handles import ListName
 from builderhelp.engine.admission import Admission
 from builderhelp.engine.call import Call, Services
 from builderhelp.engine.refusals import NotAdmitted
@@ -20,6 +18,7 @@ MAX_STREAMS = 20_000
 MAX_STREAMS_A_CALLER = 2_000
 _CLOSING_SECONDS = 3  # how long a stream that must end waits for a reader that has stopped
 _REVIEWS_A_TURN = 200
+_LISTS = ("tools", "prompts", "resources")
 
 # A list's name and None, or "updated" and a URI.
 Notice = tuple[str, str | None]
@@ -136,7 +135,7 @@ class Listeners:
             raise ProtocolError(
                 429, messages.INVALID_REQUEST, f"You have {MAX_STREAMS_A_CALLER} streams open. Close some."
             )
-        lists = [name for name in get_args(ListName) if getattr(wanted, f"{name}_list_changed")]
+        lists = [name for name in _LISTS if getattr(wanted, f"{name}_list_changed")]
         listener = _Listener(exchange, id, lists, subscriptions)
         try:
             async with asyncio.timeout(None) as listener.deadline:
@@ -194,7 +193,7 @@ class Listeners:
                 listener.digests[name] = digest
                 self._owe(listener, {(name, None): None})
         for uri, subscription in listener.subscriptions.items():
-            if (version := version_of(admission, subscription.parcel)) != subscription.version:
+            if (version := version_of(admission, uri, subscription.parcel)) != subscription.version:
                 subscription.version = version
                 self._owe(listener, {("updated", uri): None})
 
@@ -205,9 +204,9 @@ class Listeners:
 
     def resource_changed(self, uri_matches: Callable[[str], object]) -> None:
         for listener in self._open:
-            self._owe(
-                listener, {("updated", uri): None for uri in listener.subscriptions if uri_matches(uri)}
-            )
+            for uri, subscription in listener.subscriptions.items():
+                if subscription.version is not None and uri_matches(uri):
+                    self._owe(listener, {("updated", uri): None})
 
     def parcel_changed(self, parcel: str, section: str, customer: str | None) -> None:
         for listener in self._open:

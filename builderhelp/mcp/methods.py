@@ -109,7 +109,7 @@ def _count_caching(call: Call, report: CacheReport | None) -> None:
         trail.count("cache", "hit", client, report.hits)
         for cause, misses in list(report.misses.items())[:_MISS_CAUSES_KEPT]:
             known = cause.isidentifier() and cause.isascii() and len(cause) <= 30
-            trail.count("cache", f"miss:{cause if known else 'other'}", client, misses)
+            trail.count("cache", f"miss:{trail.bounded(cause) if known else 'other'}", client, misses)
     else:
         trail.count("list", "within ttl" if call.now < admission.list_fresh_until else "after ttl", client)
     admission.list_fresh_until = min(

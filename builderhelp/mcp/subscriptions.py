@@ -13,7 +13,7 @@ from builderhelp.engine.sources import Source, Stored
 
 class Subscription(Struct):
     parcel: str | None
-    version: int
+    version: int | None  # None while the listener cannot read it
 
     def sees(self, admission: Admission, parcel: str, section: str, customer: str | None) -> bool:
         """Whether this listener could read the row that changed. Others must not learn even that it did."""
@@ -30,16 +30,18 @@ async def subscribe(call: Call, uri: str) -> Subscription | None:
         return None
     handle = entry.signature.handles.get(Parcel)
     parcel = keywords[handle.name].id if handle else None
-    return Subscription(parcel, version_of(call.admission, parcel))
+    return Subscription(parcel, version_of(call.admission, uri, parcel))
 
 
-def version_of(admission: Admission, parcel: str | None) -> int:
+def version_of(admission: Admission, uri: str, parcel: str | None) -> int | None:
     """Changes with the imports, fields and standing that this caller's view of the parcel rests on."""
+    if not any(entry.pattern.fullmatch(uri) for entry in admission.catalog.resources):
+        return None
     if parcel is None:
         return 0
     catalog, standing = admission.catalog, admission.reach.standing(parcel)
     if standing is None:
-        return 0
+        return None
     shown = tuple(
         (name, view.source.owner, tuple(view.fields), _import_of(view.source))
         for name, views in catalog.plan("parcel", parcel.partition(":")[0], None).sections

@@ -45,6 +45,7 @@ class ScratchSite:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.http.close()  # first, since a stopping server waits a moment on each open connection
         self._stack.close()
 
     @property

@@ -15,10 +15,10 @@ from builderhelp.web.worker import Worker, open_worker
 class App(Litestar):
     worker: Worker
 
-    def __init__(self, site: Site, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, site: Site, clock: Callable[[], float] = time.time, *, strict: bool = False) -> None:
         @asynccontextmanager
         async def lifespan(_: Litestar) -> AsyncIterator[None]:
-            async with open_worker(site, clock) as self.worker:
+            async with open_worker(site, clock, strict=strict) as self.worker:
                 yield
 
         async def worker() -> Worker:

@@ -9,6 +9,7 @@ import math
 import time
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from builderhelp.web import refusing
@@ -23,6 +24,7 @@ REQUEST_SECONDS = 10  # for a request's headers and, at an MCP URL, its body
 UPLOAD_SECONDS = 600
 IDLE_SECONDS = 75  # longer than a proxy's own, so that it never reuses a connection that is closing
 _CHECK_SECONDS = 5
+_PARTING_SECONDS = 0.5
 
 _MCP_URLS = {f"{path}{slash}".encode(): path for path in (MCP_PATH, STRICT_PATH) for slash in ("", "/")}
 
@@ -39,6 +41,8 @@ class Connection(HttpToolsProtocol):
         self.worker = app.worker
         if self.server_state.lame_duck:
             self._close_streams()
+        elif self.worker.endpoint.listeners.is_closed:  # accepted just as the server stopped
+            self.loop.call_soon(self.shutdown)
         self._arriving: HttpExchange | None = None
         self._task: asyncio.Task[None] | None = None
         self._head_bytes: int | None = None
@@ -83,11 +87,27 @@ class Connection(HttpToolsProtocol):
         return self._date_line
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self._refuse(400, "This is not an HTTP/1.1 request.")
+        except httptools.HttpParserUpgrade as offer:
+            self._decline_upgrade(data[offer.args[0] :])
+            return
         if self._head_bytes is not None:
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
                 self._refuse(431, f"The headers may be at most {MAX_HEAD_BYTES} bytes.")
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """The parser skips the body of a request that offers HTTP/2, so it gets it again, less the offer."""
+        method = self.parser.get_method()
+        if method == b"CONNECT":
+            self._refuse(405, "This server is no proxy.")
+            return
+        lines = b"".join(b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method, self.url, lines, rest))
 
     def on_message_begin(self) -> None:
         self.url = b""
@@ -102,6 +122,8 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         listed, parser = self.headers, self.parser
+        if parser.should_upgrade():
+            return
         path = _MCP_URLS.get(self.url) or _MCP_URLS.get(self.url.partition(b"?")[0])
         if path is None:
             self._pass_to_application()
@@ -134,8 +156,11 @@ class Connection(HttpToolsProtocol):
             super().on_header(*header)
         super().on_headers_complete()
 
+    def on_chunk_header(self) -> None:
+        self._head_bytes = 0  # after the last chunk come trailers, which have the limit of headers
+
     def on_body(self, body: bytes) -> None:
-        exchange = self._arriving
+        exchange, self._head_bytes = self._arriving, None
         if exchange is None:
             super().on_body(body)
         elif exchange.is_received:
@@ -156,7 +181,9 @@ class Connection(HttpToolsProtocol):
         self._receive(exchange)
 
     def on_message_complete(self) -> None:
-        self._is_receiving = False
+        if self.parser.should_upgrade():
+            return
+        self._is_receiving, self._head_bytes = False, None
         self._patience = IDLE_SECONDS if self.cycle is None or self.cycle.response_complete else math.inf
         if self._arriving is None:
             super().on_message_complete()
@@ -201,7 +228,7 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         if self.transport.is_closing():
             return
-        if self.flow.read_paused:
+        if self.flow.read_paused and len(self.pipeline) <= 1:  # else the queue could grow without end
             self.flow.resume_reading()
         if self.pipeline:
             self._start_asgi_task(*self.pipeline.pop())
@@ -219,7 +246,13 @@ class Connection(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         self._close_streams()
-        if self._head_bytes is not None:
-            self.deadline = 0.0  # a request is arriving, and will be the last
+        self.deadline = 0.0  # the next request is the last
+        if self.cycle is None or self.cycle.response_complete:
+            # It looks idle, but a request may be on its way, and closing now would drop that.
+            self.loop.call_later(_PARTING_SECONDS, self._close_if_idle)
         else:
-            super().shutdown()
+            self.cycle.keep_alive = False
+
+    def _close_if_idle(self) -> None:
+        if not self._is_receiving and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import socket
 import threading
 import time
@@ -67,21 +68,34 @@ def _config(site: Site, make_app: Callable[[], App], workers: int = 1) -> uvicor
     )
 
 
-def _process_app(site: Site) -> App:
+def _process_app(site: Site, strict: bool = False) -> App:
     configure_logs()
-    app = App(site)
+    app = App(site, strict=strict)
     # What start-up made lives for good, and collecting it again and again is what makes slow requests.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
     return app
 
 
+class _Supervisor(Multiprocess):
+    def restart_all(self) -> None:
+        """A new worker lacks the last good form of a broken file, so while there is one the old ones stay."""
+        lenient: Any = self.config.app
+        self.config.app = partial(lenient, strict=True)
+        try:
+            super().restart_all()
+        finally:
+            self.config.app = lenient
+
+
 def serve(site: Site, listener: socket.socket, workers: int) -> None:
     configure_logs()
     config = _config(site, partial(_process_app, site), workers)
     if workers > 1:
-        Multiprocess(config, [listener]).run()
+        _Supervisor(config, [listener]).run()
     else:
+        if hasattr(signal, "SIGHUP"):  # a lone worker has taken in every change already
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
         uvicorn.Server(config).run([listener])
 
 

@@ -38,6 +38,7 @@ class Worker:
         self._agreement = Agreement(site.store.activity, self.endpoint.listeners)
         self._toml, self._code = toml, code
         self._change = site.loaded_at_change
+        self._digest = site.snapshot.digest  # of the snapshot that every remembered caller is on
         self._applying = asyncio.Lock()
         self._importing = asyncio.Lock()
         self._needs_load = self._needs_review = False
@@ -52,7 +53,7 @@ class Worker:
             looked_at = time.monotonic()
             newest, changes = await changes_after(self.site.store.records, self._change)
             self._forget(changes)
-            if self._needs_load or any(change.topic in ("catalog", "list") for change in changes):
+            if self._needs_load or any(change.topic == "catalog" for change in changes):
                 await self._load()
             self._announce(changes)
             self._change, self.trusted_until = newest, looked_at + TRUST_SECONDS
@@ -76,7 +77,7 @@ class Worker:
             raise
         finally:
             self.gate.forget()
-            self._needs_review = True
+            self._digest, self._needs_review = self.site.snapshot.digest, True
         after = self.site.snapshot
         self.site.loader.live.warm_up()
         self.site.services.guard.forget()
@@ -97,16 +98,14 @@ class Worker:
     def _announce(self, changes: list[Change]) -> None:
         listeners = self.endpoint.listeners
         for change in changes:
-            if change.topic == "list":
-                listeners.list_changed(change.key)
-            elif change.topic == "parcel":
+            if change.topic == "parcel":
                 listeners.parcel_changed(*msgspec.json.decode(change.key))
             elif change.topic == "resource":
                 self.site.services.guard.forget(change.key)
                 listeners.resource_changed(change.key.__eq__)
 
     async def _follow_site(self, *, settled: bool = True) -> None:
-        self._needs_load |= self._toml.has_changed(settled=settled)
+        self._needs_load |= self._toml.has_changed(settled=settled) or self.site.loader.has_late_starter
         await self.catch_up()
 
     async def _follow_code(self, *, settled: bool = True) -> None:
@@ -126,10 +125,10 @@ class Worker:
                 self._needs_review = True
                 raise
         if not self._needs_review:  # else a notice is still to be added, and all should go together
-            await self._agreement.compare(self.site.snapshot.digest, self._change)
+            await self._agreement.compare(self._digest, self._change)
 
     async def _report_in(self) -> None:
-        await self._agreement.report(self.site.snapshot.digest, self._change)
+        await self._agreement.report(self._digest, self._change)
 
     async def _keep_alive(self) -> None:
         self.endpoint.listeners.keep_alive()
@@ -139,6 +138,8 @@ class Worker:
         await self._follow_site(settled=False)
         await self._follow_code(settled=False)
         await self.catch_up()
+        await self.site.loader.wait_for_starters()
+        await self._follow_site(settled=False)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -184,10 +185,12 @@ async def _every(interval: float, chore: Callable[[], Awaitable[None]], stop: as
 
 
 @asynccontextmanager
-async def open_worker(site: Site, clock: Callable[[], float] = time.time) -> AsyncIterator[Worker]:
+async def open_worker(
+    site: Site, clock: Callable[[], float] = time.time, *, strict: bool = False
+) -> AsyncIterator[Worker]:
     # Stamped before the first load, so that an edit made during it is seen.
     toml, code = Watch(partial(toml_stamps, site.folder)), Watch(partial(code_stamps, site.folder))
-    async with open_site(site, starts_plugins=True, clock=clock) as opened:
+    async with open_site(site, strict=strict, starts_plugins=True, clock=clock) as opened:
         worker = Worker(opened, toml, code)
         worker.log_problems()
         async with worker.running():
