@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp.api.durations import seconds
+from builderhelp.api.errors import suggest
 from builderhelp.engine.snapshot import Limits, Snapshot
 from builderhelp.engine.sources import Source
 from builderhelp.loading.contributions import Contribution, contribution_of
@@ -79,6 +80,13 @@ def assemble(
     for name, members in by_section.items():
         offerings.add_section(name, members)
 
+    if SETTINGS_FILE not in in_service:
+        _check_restrictions(
+            settings,
+            settings_file,
+            {*offerings.tools, *(f"get_{one.section}" for one in source_files.values())},
+        )
+
     scopes = dict.fromkeys(sorted(offerings.scopes), "") | declared_scopes(policies)
     gone = {name: notice for name, notice in state.notices.items() if name not in offerings.tools}
     snapshot = Snapshot(
@@ -98,6 +106,13 @@ def assemble(
         observers=[observer for plugin in plugins for observer in plugin.observers],
     )
     return Assembly(snapshot, settings, settings_file, policies, source_files, plugins, state, parts)
+
+
+def _check_restrictions(settings: Settings, file: TomlFile, tools: Collection[str]) -> None:
+    """A misspelt name would leave the real tool open to every customer."""
+    for name, own in settings.tools.items():
+        if own.customers is not None and name not in tools:
+            raise file.error(f'No tool "{name}". {suggest(name, tools)}', "tools", name)
 
 
 def _source_files(files: Mapping[str, TomlFile], state: CatalogState) -> dict[str, SourceFile]:

@@ -24,6 +24,7 @@ REQUEST_SECONDS = 10  # for a request's headers and, at an MCP URL, its body
 UPLOAD_SECONDS = 600
 IDLE_SECONDS = 75  # longer than a proxy's own, so that it never reuses a connection that is closing
 _CHECK_SECONDS = 5
+_LARGEST_READ = 256 << 10
 _PARTING_SECONDS = 0.5
 
 _MCP_URLS = {f"{path}{slash}".encode(): path for path in (MCP_PATH, STRICT_PATH) for slash in ("", "/")}
@@ -157,7 +158,8 @@ class Connection(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_chunk_header(self) -> None:
-        self._head_bytes = 0  # after the last chunk come trailers, which have the limit of headers
+        # After the last chunk come trailers, which are limited too. The read in hand may be mostly body.
+        self._head_bytes = -_LARGEST_READ
 
     def on_body(self, body: bytes) -> None:
         exchange, self._head_bytes = self._arriving, None
