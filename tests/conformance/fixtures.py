@@ -79,7 +79,9 @@ def a_tool(**options):
 
 
 def a_resource(uri, mime_type):
-    return _collect(RESOURCES, resource(uri, scope=SCOPE, unconfined=True, mime_type=mime_type, fresh_for="1m"))
+    return _collect(
+        RESOURCES, resource(uri, scope=SCOPE, unconfined=True, mime_type=mime_type, fresh_for="1m")
+    )
 
 
 def a_prompt(**options):
@@ -183,7 +185,7 @@ async def change_the_lists(context: Context) -> str:
     """Changes the title of one tool and of one prompt."""
     with CHANGES.open("a") as changes:
         changes.write(".")
-    await context.announce_catalog("tools")
+    await context.announce_catalog()
     return "Changed."
 
 
