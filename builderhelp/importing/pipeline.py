@@ -7,7 +7,6 @@ from operator import attrgetter
 from builderhelp.access.fields import Field, label_of
 from builderhelp.api.ids import field_name
 from builderhelp.api.marks import OPEN
-from builderhelp.api.tables import Tables
 from builderhelp.importing import safeguards
 from builderhelp.importing.customers import CustomerCheck
 from builderhelp.importing.definition import edited, find_source, parse, replacing
@@ -35,10 +34,6 @@ async def import_file(site: OpenSite, options: ImportOptions, progress: Progress
         plan = make_plan(options, await find_source(site, options.name))
         with open_staging() as staging:
             return await _Import(site, plan, staging, progress).run()
-
-
-def plugin_tables(site: OpenSite) -> list[Tables]:
-    return [plugin.tables for plugin in site.loader.assembly.plugins if plugin.tables]
 
 
 class _Import:
@@ -97,7 +92,7 @@ class _Import:
     async def _read(self) -> tuple[Intake, list[Move]]:
         plan, staging, loop = self._plan, self._staging, asyncio.get_running_loop()
         async with self._database.reading() as connection:
-            holdings = await read_holdings(connection, plugin_tables(self._site))
+            holdings = await read_holdings(connection)
         if plan.parent:
             await load_parents(self._database, plan.parent, staging)
         renamed, held = await renamed_ids(self._database), {one.parcel for one in holdings}

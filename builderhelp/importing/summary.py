@@ -33,7 +33,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         (line for joins in report.joins for line in _joins(joins, report.source)),
         _customers(report.customers) if report.customers else (),
         moves_summary(report.moves, report.dry_run),
-        _visibility(report.visibility),
+        visibility_summary(report.visibility),
     ):
         if lines := list(part):
             yield from ("", *lines)
@@ -41,7 +41,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
 
 def undo_summary(report: UndoReport) -> Iterator[str]:
     yield f"Undid the last import of {report.source}. It now has {_count(report.rows, 'row')}."
-    yield from (*report.notes, *moves_summary(report.moves), *_visibility(report.visibility))
+    yield from (*report.notes, *moves_summary(report.moves), *visibility_summary(report.visibility))
 
 
 def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]:
@@ -131,7 +131,7 @@ def _customers(report: CustomerReport) -> Iterator[str]:
         yield f"No customer is named in {_count(report.rows_without_customer, 'row')}."
 
 
-def _visibility(visibility: Visibility | None) -> Iterator[str]:
+def visibility_summary(visibility: Visibility | None) -> Iterator[str]:
     if visibility is None:
         return
     yield f"Who sees {visibility.tool} (scope {visibility.scope}). A row is for {_WHOSE[visibility.owner]}."
@@ -144,3 +144,6 @@ def _visibility(visibility: Visibility | None) -> Iterator[str]:
         else:
             seen = "every field"
         yield f"  {one.role:<{width}}  {seen}"
+
+
+_visibility = visibility_summary

@@ -31,10 +31,15 @@ class Writer:
             self.begun.append(number)
         chunks = self._staging.blocks(jurisdiction, number)
         covered: set[str] = set()
-        while chunk := await asyncio.to_thread(next, chunks, None):
+        chunk = await asyncio.to_thread(next, chunks, None)
+        while chunk:
             blocks, sizes = chunk
-            if not self._dry_run:
-                await imports.write_blocks(database, blocks)
+            upcoming = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))  # while the disk is busy
+            try:
+                if not self._dry_run:
+                    await imports.write_blocks(database, blocks)
+            finally:
+                chunk = await upcoming
             if watch:
                 await watch(blocks, sizes)
             # The keys are in order, so only a chunk that starts or ends elsewhere has any from elsewhere.

@@ -1,6 +1,6 @@
 """Other names for a parcel. An alias resolves an id, and never grants reach."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import msgspec
@@ -8,7 +8,6 @@ from msgspec import Struct
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.api.tables import Tables
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
@@ -77,16 +76,14 @@ async def remove_alias(database: Database, old: str, parcels: Sequence[str]) -> 
     return removed.rowcount
 
 
-async def rename(
-    database: Database, old: str, new: str, today: date, plugins: Iterable[Tables] = ()
-) -> Renaming:
+async def rename(database: Database, old: str, new: str, today: date) -> Renaming:
     """Moves all that is keyed on `old`, in one transaction, and leaves an alias."""
     async with database.writing() as connection:
         await announce(connection, Change("catalog"))
         sources = await _move_rows(connection, old, new)
         await connection.execute(delete(_aliases).filter_by(alias=old))
         await connection.execute(delete(_aliases).filter_by(alias=new, parcel=old))
-        moves = plan_moves(await read_holdings(connection, plugins), {old: new})
+        moves = plan_moves(await read_holdings(connection), {old: new})
         await apply_moves(database, connection, moves)
         await connection.execute(
             database.upsert(_aliases, alias=old, parcel=new, since=today.isoformat(), renamed=True)

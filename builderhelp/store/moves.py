@@ -1,6 +1,6 @@
 """What is keyed on a parcel id besides its rows, and moving it when the id changes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -12,7 +12,6 @@ from sqlalchemy import (
     and_,
     column,
     delete,
-    inspect,
     literal,
     select,
     table,
@@ -20,11 +19,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.api.tables import Tables
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
+from builderhelp.store.plugin_tables import declared_tables
 
 Kind = Literal["link", "grant", "alias", "suppression", "records"]
 
@@ -71,12 +70,10 @@ def _plugin_column(holder: str) -> ColumnClause[str]:
     return table(name, column(parcel, Text)).c[parcel]
 
 
-async def read_holdings(connection: AsyncConnection, plugins: Iterable[Tables]) -> set[Holding]:
+async def read_holdings(connection: AsyncConnection) -> set[Holding]:
     found = set()
-    made = await connection.run_sync(lambda sync: inspect(sync).get_table_names())
-    for holder in (
-        f"{name}.{parcel}" for one in plugins for name, parcel in one.parcel_columns.items() if name in made
-    ):
+    plugins = await declared_tables(connection)
+    for holder in (".".join(pair) for one in plugins for pair in one.parcel_columns.items()):
         parcels = await connection.scalars(select(_plugin_column(holder)).distinct())
         found |= {Holding(parcel, "records", holder) for parcel in parcels if parcel}
     for kind, place in _PLACES.items():

@@ -8,7 +8,6 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.importing.pipeline import plugin_tables
 from builderhelp.importing.summary import moves_summary
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.loading.open_site import OpenSite
@@ -99,7 +98,7 @@ async def rename(site: Site, old: str, new: str, allow_merges: bool) -> None:
                 "Check the id, and if it is right add --allow-merges."
             )
         today = datetime.now(loaded.snapshot.timezone).date()
-        renaming = await aliases.rename(loaded.store.records, old, new, today, plugin_tables(loaded))
+        renaming = await aliases.rename(loaded.store.records, old, new, today)
     click.echo(f"Renamed {old} to {new}. The old id is now an alias.")
     if renaming.sources:
         click.echo(f"Moved its rows in {', '.join(renaming.sources)}.")
