@@ -44,7 +44,9 @@ def street(tmp_path_factory):
     with laid_out(tmp_path_factory) as site:
         site.write("plugins/offers.py", plugin(OFFERS))
         site.write("builderhelp.toml", SETTINGS)
-        for name in ("draws", "equipment"):
+        plots = [{"parcel": "101", "address": "Quince Meadow"}, {"parcel": "103", "address": "Quince Meadow"}]
+        site.add_rows("plots", plots, "--scope=property:read")
+        for name in ("draws", "equipment", "plots"):
             file = f"sources/{name}.toml"
             site.write(file, 'customers = ["ames", "boyd"]\n' + (site.folder / file).read_text())
         yield site
@@ -63,6 +65,11 @@ async def loaded(street):
 def test_a_tool_exists_only_for_those_whom_both_its_source_and_the_settings_name(street, customer, tools):
     restricted = {"get_equipment", "get_draws", "cellar_plan"}
     assert street.agent("homeowner", customer).tools().keys() & restricted == tools
+
+
+def test_a_restricted_source_is_searched_only_on_its_customers_parcels(street):
+    found = street.agent("lender", "boyd", "cole").call("find_parcels", query="Quince Meadow")["parcels"]
+    assert [match["parcel_id"] for match in found] == ["test:101"]
 
 
 def test_only_a_role_that_could_have_had_a_tool_learns_that_it_was_removed(street):
