@@ -14,6 +14,15 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _store(request):
+    """With BUILDERHELP_TEST_STORE=postgres, every scratch site gets a PostgreSQL database of its own."""
+    if os.environ.get("BUILDERHELP_TEST_STORE") == "postgres":
+        from builderhelp.testing import ScratchSite
+
+        ScratchSite.new_database = request.getfixturevalue("postgres").new_database
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

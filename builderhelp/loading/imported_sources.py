@@ -15,6 +15,7 @@ from builderhelp.loading.source_file import (
     source_path,
 )
 from builderhelp.loading.toml_file import TomlFile
+from builderhelp.store.definitions import digest_of
 from builderhelp.store.imports import ImportedSource
 
 IMPORT_DRIVER = "import"
@@ -51,15 +52,16 @@ def governing_file(
     """The file, hand edits and all, if it was written for the live rows; else the copy published with them.
 
     So new rows never meet old labels. Deleting the file removes the source, unless replicas share the store.
+    There, a file may also be a copy from before another replica's edit, and must not undo it.
     """
     if on_disk is not None and on_disk.definition.driver != IMPORT_DRIVER:
         return on_disk
     if on_disk is None and not is_shared:
         return None
     published = read_source_file(TomlFile(source_path(imported.name), imported.definition))
-    if on_disk is not None and import_keys(on_disk).revision == import_keys(published).revision:
-        return on_disk
-    return published
+    if on_disk is None or (is_shared and digest_of(on_disk.file.text) in imported.superseded):
+        return published
+    return on_disk if import_keys(on_disk).revision == import_keys(published).revision else published
 
 
 def imported_source_parts(

@@ -39,22 +39,30 @@ class Site(Struct, frozen=True):
     def settings(self) -> Settings:
         return read_settings(self.settings_file(), self.environment)
 
-    def secret(self) -> bytes:
-        """Seals cursors and signing keys. A site that has none yet gets one."""
-        secret = self.environment.get(SECRET_VARIABLE)
+    def secret(self) -> bytes | None:
+        """Seals cursors and signing keys."""
+        secret, path = self.environment.get(SECRET_VARIABLE), self.data / SECRET_FILE
         if secret is None:
-            path = self.data / SECRET_FILE
             if not path.exists():
-                path.touch(mode=0o600)
-                path.write_text(secrets.token_urlsafe(48))
+                return None
             secret = path.read_text()
         if len(secret.strip()) < _MIN_SECRET_LENGTH:
             raise SiteError(f"The secret key must have at least {_MIN_SECRET_LENGTH} random characters.")
         return secret.strip().encode()
 
+    def _make_secret(self) -> bytes:
+        """Only for a new store: with a key of its own, a replica could read nothing that the others seal."""
+        secret = self.secret()  # another process may have made it meanwhile
+        if secret is None:
+            secret, draft = secrets.token_urlsafe(48).encode(), self.data / f"{SECRET_FILE}.new"
+            draft.touch(mode=0o600)
+            draft.write_bytes(secret)
+            draft.replace(self.data / SECRET_FILE)
+        return secret
+
     def open_store(self) -> AbstractAsyncContextManager[Store]:
         self.data.mkdir(mode=0o700, exist_ok=True)
-        return open_store(self.data, self.settings().database_url, self.secret())
+        return open_store(self.data, self.settings().database_url, self.secret(), self._make_secret)
 
 
 def find_site(folder: Path | None = None) -> Site:

@@ -1,5 +1,6 @@
 """What the store needs of a database. Everything above this is written once, for SQLite and PostgreSQL."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -10,6 +11,8 @@ from sqlalchemy import Table, text
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 Rows = Sequence[Sequence[Any]]
+
+_POLL_SECONDS = 0.05
 
 
 class Database(ABC):
@@ -46,6 +49,10 @@ class Database(ABC):
         """Like `few`, for a read that may be long: other callers do not wait for it."""
         async with self.reading() as connection:
             return (await connection.exec_driver_sql(sql, values)).all()
+
+    async def until_changed(self) -> None:
+        """Returns when the change feed is worth another look."""
+        await asyncio.sleep(_POLL_SECONDS)
 
     def _prepare(self, sql: str) -> tuple[str, tuple[str, ...]]:
         """SQL with `:name` parameters in the driver's own style, and the order of their values."""

@@ -18,6 +18,7 @@ from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
+from builderhelp.store.definitions import supersede, superseded_digests
 from builderhelp.store.moves import Move, apply_moves
 from builderhelp.store.search_index import drop_index
 
@@ -48,6 +49,7 @@ class ImportedSource(Struct, frozen=True):
     name: str
     definition: str  # its TOML, as it stood when its rows were published
     generations: tuple[Generation, ...]
+    superseded: frozenset[str] = frozenset()  # the digests of its earlier definitions
 
 
 class Publication(Struct, frozen=True, kw_only=True):
@@ -106,7 +108,7 @@ async def publish(database: Database, publication: Publication, now: float) -> N
     replaced = own & (_generations.c.state == "live")
     last = LastImport(publication.definition_before, [one.id for one in written], publication.moves)
     async with database.writing() as connection:
-        await _lock(connection, source, publication.found)
+        await _lock(database, connection, source, publication.found)
         await _set_state(connection, own & (_generations.c.state == "previous"), "retired")
         if publication.definition_before is None:
             await _set_state(connection, replaced, "retired", now)
@@ -137,7 +139,7 @@ async def withdraw(
     """Undoes the last import. Without a `definition`, the source is no more."""
     own = _generations.c.source == found.name
     async with database.writing() as connection:
-        await _lock(connection, found.name, found)
+        await _lock(database, connection, found.name, found)
         await _set_state(connection, _generations.c.id.in_(last.generations), "retired", now)
         await _set_state(connection, own & (_generations.c.state == "previous"), "live", now)
         await connection.execute(
@@ -148,12 +150,16 @@ async def withdraw(
         await apply_moves(database, connection, [move.reversed() for move in last.moves])
 
 
-async def _lock(connection: AsyncConnection, source: str, found: ImportedSource | None) -> None:
+async def _lock(
+    database: Database, connection: AsyncConnection, source: str, found: ImportedSource | None
+) -> None:
     await announce(connection, Change("catalog"))  # holds off every other publisher until the commit
     if (await imported_sources(connection)).get(source) != found:
         raise SiteError(
             f'Another import of "{source}" finished meanwhile, so nothing was changed. Try again.'
         )
+    if found is not None:
+        await supersede(database, connection, source, found.definition)
 
 
 async def _set_state(
@@ -202,8 +208,9 @@ async def imported_sources(connection: AsyncConnection) -> dict[str, ImportedSou
                 row.id, row.jurisdiction, row.imported_at, row.row_count, kinds, (*also_covers,), (*id_rules,)
             )
         )
+    superseded = await superseded_digests(connection)
     definitions = select(tables.imported_sources.c.name, tables.imported_sources.c.definition)
     return {
-        name: ImportedSource(name, definition, tuple(by_source.get(name, ())))
+        name: ImportedSource(name, definition, (*by_source.get(name, ()),), superseded.get(name, frozenset()))
         for name, definition in await connection.execute(definitions)
     }

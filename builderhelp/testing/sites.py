@@ -3,13 +3,13 @@
 import csv
 import textwrap
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import httpx2
 from click.testing import CliRunner
@@ -22,6 +22,8 @@ from builderhelp.web.addresses import MCP_PATH
 from builderhelp.web.logs import configure_logs
 from builderhelp.web.server import BackgroundServer
 
+_DATABASE_URL = "BUILDERHELP_DATABASE_URL"
+
 
 class CommandFailed(Exception):
     """Its text is what the command printed."""
@@ -29,6 +31,9 @@ class CommandFailed(Exception):
 
 class ScratchSite:
     """Once its server runs, `run` and `write` return only when the server has taken in the change."""
+
+    # Set it to a function that gives the URL of an empty database, and every new site is on PostgreSQL.
+    new_database: ClassVar[Callable[[], str] | None] = None
 
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self.folder = folder
@@ -38,8 +43,14 @@ class ScratchSite:
         self._server: BackgroundServer | None = None
         self.http = self._stack.enter_context(httpx2.Client(timeout=20, verify=False, trust_env=False))
         configure_logs()
-        if not (folder / "builderhelp.toml").exists():
+        settings = folder / "builderhelp.toml"
+        if not settings.exists():
+            new_database = ScratchSite.new_database
+            url = new_database() if new_database and _DATABASE_URL not in self.environment else None
+            self.environment |= {_DATABASE_URL: url} if url else {}
             self.run("init", folder)
+            if url:  # for whatever opens the folder without this environment
+                settings.write_text(f'{settings.read_text()}\ndatabase_url = "{url}"\n')
 
     def __enter__(self) -> Self:
         return self

@@ -16,6 +16,7 @@ from builderhelp.web import refusing
 from builderhelp.web.addresses import MCP_PATH, STRICT_PATH, allows_origin, is_loopback_host
 from builderhelp.web.http_exchange import HttpExchange
 from builderhelp.web.refusing import HttpRefusal
+from builderhelp.web.routing import POOL_HEADER, routing_result
 
 log = structlog.get_logger()
 
@@ -31,6 +32,7 @@ async def serve_mcp(exchange: HttpExchange) -> None:
     started = time.monotonic()
     worker = exchange.worker
     settings, services = worker.site.settings, worker.site.services
+    status, body = 200, b""  # stands for a stream that the client closes
     try:
         _check_request(exchange, settings)
         admission = await _admit(exchange, started)
@@ -53,6 +55,10 @@ async def serve_mcp(exchange: HttpExchange) -> None:
     except HttpRefusal as refusal:
         exchange.extra_headers += refusal.headers
         status, body = refusal.status, refusal.body
+    finally:
+        # A caller without a token is left out, so that a stranger cannot move the figure.
+        if POOL_HEADER in exchange.headers and (status == 503 or hasattr(exchange, "admission")):
+            services.trail.count("routing", routing_result(exchange.headers, status, body))
     if not exchange.response_started:
         services.trail.count(
             "latency", _LATENCY_NAMES[bisect_left(LATENCY_BOUNDS, time.monotonic() - started)]

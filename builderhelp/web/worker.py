@@ -11,6 +11,7 @@ import structlog
 
 from builderhelp.engine.records import Change
 from builderhelp.loading.open_site import OpenSite, open_site
+from builderhelp.loading.shared_edits import share_edits
 from builderhelp.loading.site import Site
 from builderhelp.loading.watching import Watch, code_stamps, toml_stamps
 from builderhelp.mcp.endpoint import Endpoint
@@ -38,6 +39,7 @@ class Worker:
         self._agreement = Agreement(site.store.activity, self.endpoint.listeners)
         self._toml, self._code = toml, code
         self._change = site.loaded_at_change
+        self._shared_parts = site.loader.assembly.parts
         self._digest = site.snapshot.digest  # of the snapshot that every remembered caller is on
         self._applying = asyncio.Lock()
         self._importing = asyncio.Lock()
@@ -71,7 +73,9 @@ class Worker:
     async def _load(self) -> None:
         before, self._needs_load = self.site.snapshot, False
         try:
-            await self.site.loader.load()
+            assembly = await self.site.loader.load()
+            await share_edits(self.site.store.records, assembly, self._shared_parts)
+            self._shared_parts = assembly.parts
         except BaseException:
             self._needs_load = True
             raise
@@ -107,6 +111,12 @@ class Worker:
     async def _follow_site(self, *, settled: bool = True) -> None:
         self._needs_load |= self._toml.has_changed(settled=settled) or self.site.loader.has_late_starter
         await self.catch_up()
+
+        if self._needs_load:
+            await self.catch_up()
+
+    async def _follow_store(self) -> None:
+        await self.site.store.records.until_changed()
 
     async def _follow_code(self, *, settled: bool = True) -> None:
         async with self._importing:
@@ -144,11 +154,13 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.site.loader.live.warm_up()
+        await share_edits(self.site.store.records, self.site.loader.assembly, {})
         await self.catch_up()
         await self._report_in()
         await self._tell_listeners()
         stop = asyncio.Event()
         chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
+            (0, self._follow_store),
             (TICK_SECONDS, self._follow_site),
             (TICK_SECONDS, self._report_in),
             (TICK_SECONDS, self._tell_listeners),
@@ -170,7 +182,7 @@ class Worker:
 
 async def _every(interval: float, chore: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
     is_failing = False
-    while True:
+    while not stop.is_set():
         with suppress(TimeoutError):
             async with asyncio.timeout(interval):
                 await stop.wait()
