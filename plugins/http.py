@@ -1,5 +1,6 @@
 """The `http` driver: JSON from a system of the builder's own."""
 
+import re
 from typing import Any, Literal
 from urllib.parse import quote, urljoin
 
@@ -23,6 +24,7 @@ from builderhelp import (
 _ID = "{id}"
 _ABSENT: Any = object()
 _MAX_NESTING = 5
+_NAMES_THE_NEXT_PAGE = re.compile(r"next_?(link|url|cursor)?", re.IGNORECASE)
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -61,23 +63,42 @@ class JsonOverHttp(Reader):
         params = _revealed(settings.params, secrets)
         self._service = setup.http.service(settings.url, headers=headers, params=params, secrets=secrets)
 
-    async def rows(self, query: Query) -> Pages:
-        settings = self._settings
+    def _url(self, query: Query) -> str | None:
         if query.matches:
             asked = "-".join(match.text for match in query.matches)
-            if not asked.strip("."):  # "." and ".." would step along the path, however they are escaped
-                return
-            url = settings.url.replace(_ID, quote(asked, safe=""))
-        elif settings.list_url is not None:
-            url = settings.list_url
-        else:
-            raise CannotList(
-                "It answers for one id at a time. Set list_url to an address with all of its rows."
-            )
+            # "." and ".." would step along the path, however they are escaped.
+            return self._settings.url.replace(_ID, quote(asked, safe="")) if asked.strip(".") else None
+        if self._settings.list_url is None:
+            raise CannotList("It answers for one id at a time. Set list_url to an address with all its rows.")
+        return self._settings.list_url
+
+    async def suggest(self, query: Query) -> dict[str, str]:
+        url = self._url(query)
+        body = url and (await self._service.request(url)).body
+        if not isinstance(body, dict):
+            return {}
+        parts = _flattened(body)
+        lists = [
+            path
+            for path, part in parts.items()
+            if isinstance(part, list) and part and isinstance(part[0], dict)
+        ]
+        keys = {"rows_at": lists[0]} if len(lists) == 1 else {}
+        for path, part in parts.items():
+            if keys and _NAMES_THE_NEXT_PAGE.fullmatch(path.rpartition(".")[2]):
+                is_cursor = "cursor" in path.lower() or (
+                    isinstance(part, str) and not re.search("[/?]", part)
+                )
+                keys |= {"next_at": path} | ({"paging": "cursor"} if is_cursor else {})
+        return keys
+
+    async def rows(self, query: Query) -> Pages:
+        settings, url = self._settings, self._url(query)
+        if url is None:
+            return
         implied = {} if settings.rows_bear_id else {one.column.name: one.text for one in query.matches}
-        reply = await self._service.request(
-            url, accept=[404] if settings.none_on_404 and query.matches else []
-        )
+        may_be_none = settings.none_on_404 and query.matches
+        reply = await self._service.request(url, accept=[404] if may_be_none else [])
         if reply.status == 404:
             return
         rows_read = pages_read = 0

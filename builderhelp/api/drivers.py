@@ -88,6 +88,10 @@ class Reader(ABC):
     def rows(self, query: Query) -> Pages:
         """Every page of rows, keyed by column name, in a stable order. Write it as an async generator."""
 
+    async def suggest(self, query: Query) -> Mapping[str, Any]:
+        """For `source add`: any of the driver's own keys that the answer to `query` shows it to need."""
+        return {}
+
     def resources(self) -> Sequence[Resource]:
         """What the rows link to."""
         return ()

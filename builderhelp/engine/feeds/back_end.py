@@ -40,6 +40,22 @@ class Surroundings(Struct, kw_only=True):
     zone: tzinfo = UTC
 
 
+@contextmanager
+def guarded(web: Web) -> Iterator[None]:
+    """Whatever a driver raises becomes `SourceDown`, less the source's secrets."""
+    try:
+        yield
+    except SourceDown as fault:
+        fault.detail = web.scrubbed(fault.detail)
+        raise
+    except Unavailable as error:
+        told = SourceDown(web.scrubbed(str(error)))
+        told.args = (told.detail,)
+        raise told from None
+    except (Exception, SystemExit) as error:
+        raise DriverFault(web.scrubbed(f"{type(error).__name__}: {error}")[:500]) from None
+
+
 class BackEnd:
     def __init__(
         self, reader: Reader, web: Web, wanted: Wanted, surroundings: Surroundings, timeout: float | None
@@ -57,21 +73,6 @@ class BackEnd:
     def timeout(self) -> float:
         return self._timeout or self._surroundings.timeout
 
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """Whatever a driver raises becomes `SourceDown`, less the source's secrets."""
-        try:
-            yield
-        except SourceDown as fault:
-            fault.detail = self._web.scrubbed(fault.detail)
-            raise
-        except Unavailable as error:
-            told = SourceDown(self._web.scrubbed(str(error)))
-            told.args = (told.detail,)
-            raise told from None
-        except (Exception, SystemExit) as error:
-            raise DriverFault(self._web.scrubbed(f"{type(error).__name__}: {error}")[:500]) from None
-
     async def shape(self) -> Shape:
         until, zone = self._shape_holds
         if self._shape is not None and self._surroundings.clock() < until and zone is self._surroundings.zone:
@@ -83,7 +84,7 @@ class BackEnd:
 
     async def _describe(self) -> Shape:
         zone = self._surroundings.zone
-        with self.guarded():
+        with guarded(self._web):
             # A deadline of its own, since it outlasts the request that began it.
             description = await by_deadline(self.timeout, self.reader.describe)
             self._shape = Shape(self.wanted, description, zone)
@@ -96,7 +97,7 @@ class BackEnd:
 
     async def pages(self, shape: Shape, query: Query) -> Pages:
         last = None
-        with self.guarded():
+        with guarded(self._web):
             async with aclosing(self.reader.rows(query)) as pages:
                 async for page in pages:
                     if page and page == last:
@@ -122,14 +123,14 @@ class BackEnd:
                         f"It sent over {MAX_ROWS:,} rows or {MAX_PAGES} pages for one id. "
                         "It may be ignoring the filter."
                     )
-        with self.guarded():
+        with guarded(self._web):
             return shape.shares(shape.bearing(key, rows))
 
     async def close(self) -> None:
         if self._describing is not None:
             self._describing.cancel()
         try:
-            with self.guarded():
+            with guarded(self._web):
                 await self.reader.close()
         except SourceDown as fault:
             log.warning("source failed to close", detail=fault.detail)

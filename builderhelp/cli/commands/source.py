@@ -1,0 +1,291 @@
+"""Add, test, list, copy and remove sources."""
+
+import sys
+import time
+import tomllib
+from typing import Any, get_args
+
+import click
+import msgspec
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError, Unavailable, suggest
+from builderhelp.api.ids import split_parcel_id
+from builderhelp.api.offers import Ownership
+from builderhelp.api.results import Row
+from builderhelp.cli.options import on_site, opened
+from builderhelp.cli.printing import json_option, note, print_json, print_table
+from builderhelp.cli.source_template import template
+from builderhelp.engine.encoding import exact_values
+from builderhelp.engine.feeds.attempts import shown
+from builderhelp.engine.feeds.feed import age
+from builderhelp.loading.live_sources import LiveSource
+from builderhelp.loading.open_site import OpenSite
+from builderhelp.loading.site import Site
+from builderhelp.loading.source_file import SOURCE_NAME, source_path
+from builderhelp.store.forgetting import forget_source
+from builderhelp.store.imports import ImportedSource
+
+command = click.Group("source", help=__doc__)
+command.add_command(template)
+
+
+@command.command()
+@click.argument("address", metavar="URL")
+@click.option("--as", "name", required=True, help="Names the file, the tool get_NAME and the section.")
+@click.option("--jurisdiction", help="Whose parcel ids it holds. Without it, it is keyed on the customer.")
+@click.option("--parcel", metavar="COL[,COL...]", help="The id column. Else one is proposed.")
+@click.option("--customer", metavar="COL", help="The column that says whose each row is.")
+@click.option("--rows", type=click.Choice(get_args(Ownership)))
+@click.option("--scope", help="Else NAME:read, which only admin holds.")
+@click.option("--section", help="Shares a section and its tool with other sources.")
+@click.option("--field", "fields", multiple=True, metavar="COL", help="Serves only these. Else all.")
+@click.option("--table", help="For a database.")
+@click.option("--driver", "driver_name", help="Else it is told from the URL.")
+@click.option("--example", metavar="ID", help="An id with rows, for a URL with {id} in it.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any other key of the file.")
+@click.option("--dry-run", is_flag=True, help="Print the file, and do not write it.")
+@on_site
+async def add(
+    site: Site,
+    address: str,
+    name: str,
+    driver_name: str | None,
+    example: str | None,
+    settings: tuple[str, ...],
+    dry_run: bool,
+    **options: Any,
+) -> None:
+    """Read a service's description, and write sources/NAME.toml for it."""
+    from builderhelp.cli.source_proposal import choose_driver, propose
+    from builderhelp.importing.summary import _visibility as visibility_summary
+    from builderhelp.importing.visibility import try_definition
+
+    path = site.folder / source_path(_checked(name))
+    if path.exists():
+        raise SiteError(f"{source_path(name)} exists. Edit it, or choose another name with --as.")
+    options["fields"] = list(options["fields"])
+    given = {key: value for key, value in options.items() if value} | dict(map(_setting, settings))
+    if not given.keys() & {"jurisdiction", "customer", "full_ids"}:
+        raise SiteError(
+            "Say whose parcel ids it holds with --jurisdiction, or key it on --customer COL alone."
+        )
+    async with opened(site) as loaded:
+        driver, keys = choose_driver(loaded, address, driver_name)
+        text = await propose(loaded, name, driver, keys | given, example)
+        tried = try_definition(loaded, ImportedSource(name, text, ()), loaded.loader.assembly.state.imported)
+    click.echo(text, nl=False)
+    note("\n".join(["", *visibility_summary(tried.visibility)]))
+    if not dry_run:
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f".{path.name}.new")  # a running server must never read half of it
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+        note(f"Wrote {source_path(name)}. Try it with `builderhelp source test {name} ID`.")
+
+
+def _checked(name: str) -> str:
+    if not SOURCE_NAME.fullmatch(name):
+        raise SiteError(f'"{name}" cannot name a source. Use up to 50 lower-case letters, digits and "_".')
+    return name
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise SiteError(f'--set takes KEY=VALUE, as in --set token=env:NAME, and "{key}" has no "=".')
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value
+
+
+def _live(site: OpenSite, name: str) -> LiveSource:
+    serving, files = site.loader.live.serving, site.loader.assembly.source_files
+    if name in serving:
+        return serving[name]
+    if name in files:
+        raise SiteError(f"{name} is an import, with no back end to ask. See `builderhelp import --help`.")
+    if (site.site.folder / source_path(name)).exists():
+        raise SiteError(f"{source_path(name)} did not load. Mend it as the warning above says.")
+    raise SiteError(f'No live source "{name}". {suggest(name, serving)}')
+
+
+class Trial(Struct):
+    id: str
+    requests: list[str]
+    rows: list[Row]
+    milliseconds: int
+    error: str | None
+
+
+@command.command()
+@click.argument("name")
+@click.argument("typed", metavar="ID")
+@json_option
+@on_site
+async def test(site: Site, name: str, typed: str, as_json: bool) -> None:
+    """Ask a source for one parcel or customer: the requests, the unfiltered rows and the time."""
+    async with opened(site) as loaded:
+        live = _live(loaded, name)
+        trial = Trial(_key(live, typed), [], [], 0, None)
+        shown.set(trial.requests)
+        began = time.perf_counter()
+        try:
+            shares = (await live.line.ask(trial.id)).shares.values()
+            trial.rows = [row for share in shares for _, body in share for row in _rows(body)]
+        except Unavailable as error:
+            last = live.line.last
+            trial.error = last.fault.detail if last and last.fault else str(error)
+        trial.milliseconds = round(1000 * (time.perf_counter() - began))
+    if as_json:
+        print_json(trial)
+    else:
+        for request in trial.requests:
+            click.echo(request)
+        if fields := list(dict.fromkeys(field for row in trial.rows for field in row)):
+            click.echo()
+            print_table(fields, ([row.get(field) for field in fields] for row in trial.rows))
+        if trial.error is None:
+            count = len(trial.rows)
+            click.echo(f"\n{count:,} row{'s' * (count != 1)} for {trial.id} in {trial.milliseconds:,} ms.")
+    if trial.error is not None:
+        raise SiteError(f"{name} is unavailable after {trial.milliseconds:,} ms. {trial.error}")
+
+
+def _rows(block: bytes) -> list[Row]:
+    return exact_values(msgspec.json.decode(block, type=list[msgspec.Raw]))
+
+
+def _key(live: LiveSource, typed: str) -> str:
+    keys, own = live.line.back_end.wanted.keys, live.source.definition.jurisdiction
+    if keys.is_customer:
+        return typed
+    jurisdiction, local_id = split_parcel_id(typed)
+    if jurisdiction is None and own is None:
+        raise SiteError(f"{live.source.name} serves every jurisdiction, so write JURISDICTION:{local_id}.")
+    if own is not None and jurisdiction not in (None, own):
+        raise SiteError(f"{live.source.name} serves {own}, not {jurisdiction}.")
+    key = f"{jurisdiction or own}:{local_id}"
+    return key if keys.asked(key) else f"{jurisdiction or own}:{keys.id_rules(local_id)}"
+
+
+class Listed(Struct, kw_only=True):
+    name: str
+    driver: str
+    section: str
+    jurisdictions: list[str]
+    state: str
+    detail: str = ""
+    warnings: list[str] = []
+    milliseconds: int | None = None
+    stored_rows: int | None = None
+    stored_at: float | None = None
+
+
+@command.command("list")
+@json_option
+@on_site
+async def list_sources(site: Site, as_json: bool) -> None:
+    """List the sources, and ask each live one how it is."""
+    async with opened(site) as loaded:
+        listed = await _listing(loaded)
+    if as_json:
+        print_json(listed)
+        return
+    print_table(
+        ["NAME", "DRIVER", "SECTION", "JURISDICTION", "STATE", "TIME", "STORED", "NOTES"],
+        (
+            [
+                *(one.name, one.driver, one.section, ", ".join(one.jurisdictions), one.state),
+                None if one.milliseconds is None else f"{one.milliseconds:,} ms",
+                one.stored_at and f"{one.stored_rows:,} rows, {age(time.time() - one.stored_at)} old",
+                " ".join(filter(None, [one.detail, *one.warnings])),
+            ]
+            for one in listed
+        ),
+    )
+
+
+async def _listing(site: OpenSite) -> list[Listed]:
+    assembly, now = site.loader.assembly, site.services.clock()
+    healths = {health.name: health for health in await site.loader.live.health()}
+    listed = []
+    for name, file in assembly.source_files.items():
+        parts = [part for part in site.snapshot.sources if part.name == name]
+        places = sorted({place for part in parts for place in part.jurisdictions or ()})
+        one = Listed(
+            name=name,
+            driver=file.definition.driver,
+            section=file.section,
+            jurisdictions=places,
+            state="empty",
+        )
+        generations = assembly.state.imported[name].generations if name in assembly.state.imported else ()
+        if any(part.stored for part in parts):
+            one.stored_rows = sum(generation.row_count for generation in generations)
+            one.stored_at = min(generation.imported_at for generation in generations)
+            is_stale = parts[0].stale_after is not None and now - one.stored_at >= parts[0].stale_after
+            one.state = "stale" if is_stale else "ok"
+        if health := healths.get(name):
+            one.state, one.detail, one.milliseconds = health.state, health.detail, health.milliseconds
+            one.warnings = list(health.warnings)
+            if generations and one.stored_at is None:
+                one.warnings.append(
+                    "Its file has changed since its copy was made, which is unused: sync it again."
+                )
+        listed.append(one)
+    for problem in site.loader.problems:
+        if (part := getattr(problem, "part", "")).startswith("sources/"):
+            name = part.removeprefix("sources/").removesuffix(".toml")
+            listed.append(
+                Listed(
+                    name=name, driver="", section="", jurisdictions=[], state="broken", detail=str(problem)
+                )
+            )
+    return listed
+
+
+@command.command()
+@click.argument("name")
+@click.option("--force", is_flag=True, help="Take no rows, or far fewer than the last copy has.")
+@json_option
+@on_site
+async def sync(site: Site, name: str, force: bool, as_json: bool) -> None:
+    """Copy a live source into the store: find_parcels searches the copy, and it serves in an outage."""
+    from builderhelp.cli.source_copy import copy_source
+
+    def progress(rows: int) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"Read {rows:,} rows\r", nl=False, err=True)
+
+    async with opened(site) as loaded:
+        copied = await copy_source(loaded, _live(loaded, name), force, progress)
+    if as_json:
+        print_json(copied)
+    else:
+        left_out = f" Left out {copied.without_id:,} without a usable id." if copied.without_id else ""
+        click.echo(f"Copied {copied.rows:,} rows of {name}.{left_out}")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--force", is_flag=True, help="Needed for an import, whose rows the site may alone hold.")
+@on_site
+async def remove(site: Site, name: str, force: bool) -> None:
+    """Stop serving a source, and drop its stored rows. Its file is kept as NAME.toml.removed."""
+    path = site.folder / source_path(_checked(name))
+    async with opened(site) as loaded:
+        assembly = loaded.loader.assembly
+        stored = assembly.state.imported.get(name)
+        if stored is None and not path.exists():
+            raise SiteError(f'No source "{name}". {suggest(name, assembly.source_files)}')
+        if stored is not None and not force and tomllib.loads(stored.definition)["driver"] == "import":
+            rows = sum(generation.row_count for generation in stored.generations)
+            raise SiteError(
+                f"That would drop {rows:,} imported rows for good. If that is meant, add --force."
+            )
+        if path.exists():
+            path.replace(path.with_name(f"{path.name}.removed"))
+        await forget_source(loaded.store.records, name, loaded.services.clock())
+    click.echo(f"Removed {name}.")
