@@ -15,6 +15,7 @@ MAX_WORDS = 16
 NAMES = 0  # stands where a generation would, for the names of a parcel's customers
 
 _FILLERS = frozenset("the at on of in for and no number job parcel home house residence family".split())  # noqa: SIM905
+_ID_HEADING = re.compile(r"^(parcel|apn|pin)( id| number| no\.?)?:? #?", re.IGNORECASE)
 _PROSE = re.compile(r"\s[^\W\d]{2}|[^\W\d]{2}\s")
 
 # The terms of one parcel that a caller may see, by the generation that they are from.
@@ -58,6 +59,10 @@ class Reading(Struct, frozen=True):
 
 def looks_like_id(query: str) -> bool:
     return split_parcel_id(query)[0] is not None or not _PROSE.search(query)
+
+
+def without_id_heading(query: str) -> str:
+    return _ID_HEADING.sub("", query)
 
 
 def readings_of(query: str) -> list[Reading]:

@@ -14,7 +14,7 @@ from builderhelp.api.results import RESULT_BYTES, ParcelMatch, ParcelMatches
 from builderhelp.engine import words
 from builderhelp.engine.encoding import encode
 from builderhelp.engine.profiles import Profile, Profiles
-from builderhelp.engine.queries import NAMES, Reading, looks_like_id, readings_of
+from builderhelp.engine.queries import NAMES, Reading, looks_like_id, readings_of, without_id_heading
 from builderhelp.engine.resolving import parcels_named
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _BY_ID = -1  # stands where the number of a reading would
 _TURN_PARCELS = 20  # read between turns for other callers
 _PAGE_BYTES = RESULT_BYTES - 1000
 _CLOSE = "Nothing matches exactly; these are close. Check one before you rely on it."
+_UPSTREAM = "A live source has this id, or is down and cannot rule it out. Its packet will say which."
 _NOT_SEARCHED = "Live sources are not searched by address. If you have the parcel's id, give that."
 
 
@@ -128,11 +129,17 @@ class _Search:
         return sorted(set(named))
 
     async def _last_resort(self) -> ParcelMatches:
-        """An id with words in it, or one that only a live source knows."""
-        found = await parcels_named(self._call, self._query, asks_upstream=looks_like_id(self._query))
-        del found[FOUND_PARCELS:]
-        note = _NOT_SEARCHED if self._profiles.skips_live_sources and not found else None
-        return ParcelMatches([(await self._profile(parcel)).match for parcel in found], note=note)
+        """An id with words in it or before it, or one that only a live source knows."""
+        typed, note = without_id_heading(self._query), None
+        found = await parcels_named(self._call, typed, asks_upstream=False)
+        # A name or an address is not sent to a county's server.
+        if not found and looks_like_id(typed) and any(map(str.isdigit, typed)):
+            found = await parcels_named(self._call, typed)
+            note = _UPSTREAM if found else None
+        if not found and self._profiles.skips_live_sources:
+            note = _NOT_SEARCHED
+        matches = [(await self._profile(parcel)).match for parcel in found[:FOUND_PARCELS]]
+        return ParcelMatches(matches, note=note)
 
     async def _matches(
         self, reading: Reading, after: str, named: Collection[str], wanted: int

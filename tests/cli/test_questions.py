@@ -199,6 +199,9 @@ def test_are_there_permits_while_the_countys_server_is_down(demo, asker):
             """,
         )
         try:
+            office = asker("office")
+            assert office("find_parcels", query="Zimmermann")["parcels"] == []  # a name is not asked of it
+            assert "cannot rule it out" in office("find_parcels", query="example:0999-001")["note"]
             ask = asker("homeowner", RIVERA)
             assert ask("get_permits", parcel_id=ask.find()["parcel_id"])["status"] == "unavailable"
         finally:

@@ -43,8 +43,8 @@ def _week(progress: float, chance: random.Random) -> dict[CounterKey, int]:
         ("cache", "miss:changed", _HOST): misses // 5,
         ("list", "within ttl", _DESKTOP): about(700, 120),
         ("list", "after ttl", _DESKTOP): about(260, 90),
-        ("routing", "ok", ""): modern - failures,
-        ("routing", "mismatch", ""): failures,
+        ("routing", "right", ""): modern - failures,
+        ("routing", "wrong pool", ""): failures,
         ("deprecated", "tasks/list", _DESKTOP): about(420, 110),
         ("deprecated", "logging", _LENDER): about(90, 130, 0.04),
     }
