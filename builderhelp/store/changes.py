@@ -1,6 +1,6 @@
 """The change feed: how a worker learns that something it has cached is no longer true."""
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import delete, insert, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.engine.queries import NAMES
@@ -9,6 +9,7 @@ from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.search_index import drop_index
 
+CHANNEL = "builderhelp_changes"
 KEPT_CHANGES = 10_000
 EVERYTHING = (Change("catalog"), Change("keys"), Change("links"))
 
@@ -20,6 +21,8 @@ async def announce(connection: AsyncConnection, change: Change) -> None:
     number = await connection.scalar(update(tables.site).values(last_change=counter + 1).returning(counter))
     assert number is not None
     await connection.execute(insert(tables.changes).values(id=number, topic=change.topic, key=change.key))
+    if connection.dialect.name == "postgresql":
+        await connection.execute(text(f"NOTIFY {CHANNEL}"))
     if change.topic == "links":
         await drop_index(connection, NAMES)  # the next search by name rebuilds it
     if number % 100 == 0:

@@ -40,3 +40,11 @@ async def counts_since(database: Database, first_day: date) -> list[Count]:
             select(tables.counters).where(tables.counters.c.day >= first_day.isoformat())
         )
         return [Count(date.fromisoformat(day), *rest) for day, *rest in rows]
+
+
+async def totals(database: Database) -> list[tuple[str, str, int]]:
+    """Each kind and name with its count over all days and clients, which so never falls."""
+    rows = await database.many(
+        "SELECT kind, name, SUM(count) FROM counters GROUP BY kind, name ORDER BY 1, 2"
+    )
+    return [(kind, name, int(total)) for kind, name, total in rows]

@@ -19,7 +19,7 @@ def newest(tree: Tree) -> str:
 
 async def migrate(database: Database, tree: Tree) -> None:
     async with database.reading() as connection:
-        version = await connection.run_sync(_version, tree)
+        version = await connection.run_sync(version_of, tree)
     if version is not None and version > newest(tree):
         raise SiteError(
             f"The store is at version {version}, and this BuilderHelp knows only up to {newest(tree)}. "
@@ -27,16 +27,16 @@ async def migrate(database: Database, tree: Tree) -> None:
         )
     if version != newest(tree):
         async with database.changing_tables() as connection:
-            await connection.run_sync(_upgrade, tree)
+            await connection.run_sync(upgrade, tree)
 
 
-def _version(connection: Connection, tree: Tree) -> str | None:
+def version_of(connection: Connection, tree: Tree) -> str | None:
     if not inspect(connection).has_table(f"{tree}_version"):
         return None
     return connection.scalar(text(f"SELECT version_num FROM {tree}_version"))  # type: ignore[no-any-return]
 
 
-def _upgrade(connection: Connection, tree: Tree) -> None:
+def upgrade(connection: Connection, tree: Tree) -> None:
     # Alembic is slow to import, and is needed once in a release.
     from alembic.config import Config
     from alembic.runtime.environment import EnvironmentContext

@@ -2,22 +2,28 @@
 
 import hashlib
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from msgspec import Struct
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, insert, inspect, select
 
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.sealing import Sealer
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.migrating import migrate
+from builderhelp.store.postgres_url import checked_place
 from builderhelp.store.sqlite import SqliteDatabase
 
 RECORDS_FILE = "records.db"
 ACTIVITY_FILE = "activity.db"
+MOVED_FILE = "moved"  # holds the place in PostgreSQL that the store was moved to
+
+_KEY_ADVICE = (
+    "Put back data/secret.key, or set BUILDERHELP_SECRET_KEY to the key that the other replicas have."
+)
 
 
 class Store(Struct, frozen=True):
@@ -28,40 +34,78 @@ class Store(Struct, frozen=True):
 
 
 @asynccontextmanager
-async def open_store(folder: Path, url: str | None, secret: bytes) -> AsyncIterator[Store]:
+async def open_store(
+    folder: Path, url: str | None, secret: bytes | None, make_secret: Callable[[], bytes] | None = None
+) -> AsyncIterator[Store]:
+    """Without a `secret`, only a new store opens, with the one that `make_secret` gives."""
     async with AsyncExitStack() as stack:
         records, activity = _databases(folder, url)
         stack.push_async_callback(records.close)
         stack.push_async_callback(activity.close)
+        async with records.reading() as connection:
+            site = await connection.run_sync(_read_site)
+        if not url:
+            refuse_moved(folder)  # after the read, which waits for a move that is under way
+        if site is not None:
+            _check_secret(site, secret)  # first, so that a stranger to this store never migrates it
         await migrate(records, "records")
         await migrate(activity, "activity")
-        yield Store(records, activity, await _site_id(records, secret), Sealer(secret))
+        if site is None:
+            async with records.changing_tables() as connection:
+                secret = secret or (make_secret() if make_secret else None)
+                site = await connection.run_sync(_read_site)
+                if site is None:
+                    site = _Site(secrets.token_hex(12), _check_of(secret or b""))
+                    new = {"id": site.id, "secret_check": site.secret_check, "last_change": 0}
+                    await connection.execute(insert(tables.site).values(new))
+                _check_secret(site, secret)
+        assert secret is not None
+        yield Store(records, activity, site.id, Sealer(secret))
+
+
+def open_postgres(url: str) -> Database:
+    place = checked_place(url)
+    from builderhelp.store.postgres import PostgresDatabase  # its driver is an extra
+
+    return PostgresDatabase(url, place)
+
+
+def refuse_moved(folder: Path) -> None:
+    if (folder / MOVED_FILE).exists():
+        raise SiteError(
+            f"This site's store was moved to PostgreSQL at {(folder / MOVED_FILE).read_text()}. "
+            "Set database_url or BUILDERHELP_DATABASE_URL to it. "
+            f"To go back to the records as they were before the move, delete data/{MOVED_FILE}."
+        )
 
 
 def _databases(folder: Path, url: str | None) -> tuple[Database, Database]:
-    if not url:
-        return SqliteDatabase(folder / RECORDS_FILE), SqliteDatabase(
-            folder / ACTIVITY_FILE, syncs_each_commit=False
-        )
-    from builderhelp.store.postgres import PostgresDatabase  # its driver is an extra
-
-    shared = PostgresDatabase(url)
-    return shared, shared
+    if url:
+        shared = open_postgres(url)
+        return shared, shared
+    return SqliteDatabase(folder / RECORDS_FILE), SqliteDatabase(
+        folder / ACTIVITY_FILE, syncs_each_commit=False
+    )
 
 
-async def _site_id(records: Database, secret: bytes) -> str:
-    check = hashlib.sha256(b"builderhelp check\0" + secret).hexdigest()
-    async with records.reading() as connection:
-        row = (await connection.execute(select(tables.site))).first()
-    if row is None:
-        async with records.changing_tables() as connection:
-            if await connection.scalar(select(tables.site.c.id)) is None:
-                new = {"id": secrets.token_hex(12), "secret_check": check, "last_change": 0}
-                await connection.execute(insert(tables.site).values(new))
-        return await _site_id(records, secret)
-    if row.secret_check != check:
-        raise SiteError(
-            "The secret key is not the one that this store was made with. Put back data/secret.key, "
-            "or set BUILDERHELP_SECRET_KEY to the value that the other replicas have."
-        )
-    return str(row.id)
+class _Site(Struct, frozen=True):
+    id: str
+    secret_check: str
+
+
+def _read_site(connection: Connection) -> _Site | None:
+    if not inspect(connection).has_table(tables.site.name):
+        return None
+    row = connection.execute(select(tables.site.c.id, tables.site.c.secret_check)).first()
+    return None if row is None else _Site(*row)
+
+
+def _check_of(secret: bytes) -> str:
+    return hashlib.sha256(b"builderhelp check\0" + secret).hexdigest()
+
+
+def _check_secret(site: _Site, secret: bytes | None) -> None:
+    if secret is None:
+        raise SiteError(f"This store was made with a secret key, and there is none here. {_KEY_ADVICE}")
+    if site.secret_check != _check_of(secret):
+        raise SiteError(f"The secret key is not the one that this store was made with. {_KEY_ADVICE}")

@@ -1,5 +1,7 @@
 """The roll of running workers, and the catalog that each serves."""
 
+import time
+
 from sqlalchemy import delete
 
 from builderhelp.store import tables
@@ -27,3 +29,10 @@ async def leave(database: Database, worker: str, now: float) -> None:
     table = tables.workers
     async with database.writing() as connection:
         await connection.execute(delete(table).where((table.c.id == worker) | (table.c.seen_at < now - 3600)))
+
+
+async def store_time(database: Database) -> float:
+    """The one clock that all workers share. Their own may differ by more than `ABSENT_SECONDS`."""
+    if not database.is_shared:
+        return time.time()
+    return float((await database.few("SELECT extract(epoch FROM clock_timestamp())"))[0][0])

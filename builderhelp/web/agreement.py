@@ -17,18 +17,21 @@ class Agreement:
         self._listeners = listeners
         self._id = secrets.token_hex(8)
         self._reported: tuple[str, int] | None = None
-        self._reported_at = 0.0
+        self._reported_at = 0.0  # on the monotonic clock
+        self._store_ahead = 0.0  # of the monotonic clock
         self._waiting_since: float | None = None
 
     async def report(self, digest: str, change: int) -> None:
-        now = time.time()
+        now = time.monotonic()
         if (digest, change) != self._reported or now - self._reported_at >= HEARTBEAT_SECONDS:
-            await roll.report(self._database, self._id, digest, change, now)
+            store_time = await roll.store_time(self._database)
+            self._store_ahead = store_time - time.monotonic()  # errs early, so no one is taken for gone
+            await roll.report(self._database, self._id, digest, change, store_time)
             self._reported, self._reported_at = (digest, change), now
 
     async def compare(self, digest: str, change: int) -> None:
-        now = time.time()
-        others = await roll.others(self._database, self._id, now)
+        now = time.monotonic()
+        others = await roll.others(self._database, self._id, now + self._store_ahead)
         self._listeners.workers_agree = all(theirs == digest for theirs, _ in others)
         if not self._listeners.owes_notices:
             self._waiting_since = None
@@ -42,4 +45,4 @@ class Agreement:
             self._waiting_since = None
 
     async def leave(self) -> None:
-        await roll.leave(self._database, self._id, time.time())
+        await roll.leave(self._database, self._id, time.monotonic() + self._store_ahead)
