@@ -1,10 +1,13 @@
 """The audit trail. Records are kept a batch to a row, which makes writing one nearly free."""
 
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+import asyncio
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, insert, or_, select
+from sqlalchemy import delete, func, insert, or_, select
 
 from builderhelp.api.hooks import CallRecord
 from builderhelp.store import tables
@@ -16,6 +19,7 @@ DENIED = "denied"
 _REFUSAL = "\t"  # among a batch's names if any call in it was not allowed
 _MAX_NAMES = 200  # in one statement
 _BATCHES_A_READ = 50
+_BATCHES_A_SCAN = 20_000  # looked at by one statement, however few of them match
 _decode = msgspec.json.Decoder(list[CallRecord]).decode
 
 
@@ -80,25 +84,59 @@ async def append(database: Database, records: Sequence[CallRecord]) -> None:
         await connection.execute(insert(tables.audit_batches), batch_row(records))
 
 
-async def search(database: Database, query: AuditQuery) -> AsyncGenerator[CallRecord, None]:
-    """Newest first."""
-    table = tables.audit_batches
-    batches = select(table.c.id, table.c.records).where(table.c.last_at >= query.since)
+class Position(Struct, frozen=True):
+    """A search that starts here reads what is older than this record."""
+
+    batch: int
+    index: int = 0
+
+
+class Found(Struct, frozen=True):
+    records: list[CallRecord]  # newest first
+    rest: Position | None  # None once the whole trail has been searched
+
+
+async def search(
+    database: Database,
+    query: AuditQuery,
+    limit: float = math.inf,
+    start: Position | None = None,
+    seconds: float = math.inf,
+) -> Found:
+    """Stops at `limit` records, or once `seconds` have passed."""
+    table, deadline = tables.audit_batches, time.monotonic() + seconds
+    batches = select(table.c.id, table.c.records).order_by(table.c.id.desc()).limit(_BATCHES_A_READ)
     for names in query.names():
         holds = (table.c.names.contains(f"\n{name}\n", autoescape=True) for name in names)
         batches = batches.where(or_(*holds))
-    batches = batches.order_by(table.c.id.desc()).limit(_BATCHES_A_READ)
-    older = batches
-    while True:
+    async with database.reading() as connection:
+        # "+ 0" has the index on time used, where the database would else walk every row in order of id.
+        recent = select(func.min(table.c.id + 0)).where(table.c.last_at >= query.since)
+        oldest = await connection.scalar(recent if query.since else select(func.min(table.c.id)))
+        top = start.batch if start else await connection.scalar(select(func.max(table.c.id)))
+    records: list[CallRecord] = []
+    rest = None
+    while oldest is not None and top is not None and top >= oldest and rest is None:
+        bottom = max(oldest, top - _BATCHES_A_SCAN)
         async with database.reading() as connection:
-            rows = (await connection.execute(older)).all()
-        for _, encoded in rows:
-            for record in reversed(_decode(encoded)):
-                if query.matches(record):
-                    yield record
-        if len(rows) < _BATCHES_A_READ:
-            return
-        older = batches.where(table.c.id < rows[-1].id)
+            rows = (await connection.execute(batches.where(table.c.id.between(bottom, top)))).all()
+        for id, encoded in rows:
+            batch = _decode(encoded)[: start.index if start and id == start.batch else None]
+            for index in reversed(range(len(batch))):
+                if query.matches(batch[index]):
+                    if len(records) == limit:
+                        return _found(records, Position(id, index + 1))
+                    records.append(batch[index])
+            await asyncio.sleep(0)  # a worker has others to serve
+        top = (rows[-1].id if len(rows) == _BATCHES_A_READ else bottom) - 1
+        if top >= oldest and time.monotonic() > deadline:
+            rest = Position(top + 1)
+    return _found(records, rest)
+
+
+def _found(records: list[CallRecord], rest: Position | None) -> Found:
+    # Each worker writes its own batches, so their order is only roughly that of the calls.
+    return Found(sorted(records, key=lambda record: record.at, reverse=True), rest)
 
 
 async def forget_before(database: Database, moment: float) -> None:

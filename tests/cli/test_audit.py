@@ -95,8 +95,11 @@ async def test_a_search_reads_on_through_old_batches_until_they_are_forgotten(si
             record = CallRecord(at, "olga", "c", "office", "tools/call", "t", ["test:1"], [], "allowed", "")
             await audit.append(store.activity, [record])
         await audit.forget_before(store.activity, 10)
-        found = [one.at async for one in audit.search(store.activity, audit.AuditQuery(parcel="test:1"))]
-    assert found == list(range(119, 9, -1))
+        query = audit.AuditQuery(parcel="test:1")
+        first = await audit.search(store.activity, query, limit=55)
+        second = await audit.search(store.activity, query, start=first.rest)
+    assert [one.at for one in first.records + second.records] == list(range(119, 9, -1))
+    assert second.rest is None
 
 
 @pytest.mark.slow

@@ -1,22 +1,16 @@
 """Show who called what, on which parcel or customer, and what was decided."""
 
-from collections.abc import Callable
-from contextlib import aclosing
+import math
 from datetime import datetime
-from functools import lru_cache
 
 import click
-from sqlalchemy import select
 
-from builderhelp.api.durations import seconds
-from builderhelp.api.errors import SiteError
 from builderhelp.api.hooks import CallRecord
-from builderhelp.api.ids import split_parcel_id
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.open_site import OpenSite
+from builderhelp.loading.audit_query import audit_query
 from builderhelp.loading.site import Site
-from builderhelp.store import audit, directory, tables
+from builderhelp.store import audit, directory
 
 _HEADINGS = ("When", "Subject", "Client", "Role", "Called", "On", "Decision", "Reason")
 _SHOWN_IDS = 3
@@ -42,29 +36,14 @@ async def command(
     as_json: bool,
 ) -> None:
     async with opened(site) as loaded:
-        parcel = None if parcel is None else await loaded.parcel_id(parcel)
-        known = [] if customer is None else await directory.list_customers(loaded.store.records, customer)
-        if customer is not None and not known:
+        query = await audit_query(loaded, parcel, customer, subject, since, denied)
+        if customer is not None and not await directory.list_customers(loaded.store.records, customer):
             note(f'There is no customer "{customer}", so only attempts on that id can show.')
-        query = audit.AuditQuery(
-            parcel=parcel,
-            means_parcel=None if parcel is None else await _spelling_test(loaded, parcel),
-            customer=customer,
-            customers_parcels={link.parcel for one in known for link in one.links},
-            subject=subject,
-            decision=audit.DENIED if denied else None,
-            since=0.0 if since is None else _moment(loaded, since),
-        )
-        records: list[CallRecord] = []
-        async with aclosing(audit.search(loaded.store.activity, query)) as found:
-            async for record in found:
-                if limit and len(records) == limit:
-                    note(f"These are the newest {limit}. For older ones, raise --limit, or give --limit 0.")
-                    break
-                records.append(record)
+        found = await audit.search(loaded.store.activity, query, limit or math.inf)
         zone = loaded.snapshot.timezone
-    # Each worker writes its own batches, so their order is only roughly that of the calls.
-    records.sort(key=lambda record: record.at, reverse=True)
+    if found.rest is not None:
+        note(f"These are the newest {limit}. For older ones, raise --limit, or give --limit 0.")
+    records, parcel = found.records, query.parcel
     moments = [datetime.fromtimestamp(record.at, zone).isoformat(timespec="seconds") for record in records]
     if as_json:
         fields = CallRecord.__struct_fields__
@@ -79,30 +58,3 @@ def _line(record: CallRecord, at: str, parcel: str | None) -> tuple[str, ...]:
     on = ", ".join(ids[:_SHOWN_IDS]) + (f" and {len(ids) - _SHOWN_IDS} more" if len(ids) > _SHOWN_IDS else "")
     called = record.name or record.method
     return at, record.subject, record.client_id, record.role, called, on, record.decision, record.reason
-
-
-def _moment(site: OpenSite, text: str) -> float:
-    try:
-        if text[-1:].lower() in "smhd":
-            return site.services.clock() - seconds(text)
-        moment = datetime.fromisoformat(text)
-    except (ValueError, SiteError):
-        raise SiteError(f'--since takes 2027-01-31, 2027-01-31T09:00 or 7d, and "{text}" is none.') from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=site.snapshot.timezone)).timestamp()
-
-
-async def _spelling_test(site: OpenSite, parcel: str) -> Callable[[str], bool]:
-    async with site.store.records.reading() as connection:
-        aliases = await connection.scalars(select(tables.aliases.c.alias).filter_by(parcel=parcel))
-        names = {parcel, *aliases}
-    places = {name.partition(":")[0] for name in names}
-
-    @lru_cache(maxsize=10_000)
-    def means_parcel(typed: str) -> bool:
-        jurisdiction, local_id = split_parcel_id(typed)
-        return any(
-            not names.isdisjoint(site.snapshot.spellings(place, local_id))
-            for place in ([jurisdiction] if jurisdiction else places)
-        )
-
-    return means_parcel
