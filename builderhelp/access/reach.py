@@ -91,7 +91,12 @@ def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[L
             by_parcel[link.parcel].append(link)
 
     parcels = dict.fromkeys(granted, FULL_STANDING)
+    # Most parcels have had one holder, and all of that holder's can share one standing.
+    sole = {customer: Standing(True, frozenset({customer})) for customer in customers}
     for parcel, begun in by_parcel.items():
+        if len(begun) == 1 and begun[0].customer in sole and begun[0].is_current(today):
+            parcels[parcel] = sole[begun[0].customer]
+            continue
         own = [link for link in begun if link.customer in customers]
         held = [link for link in own if link.is_current(today)]
         if own:
