@@ -160,7 +160,7 @@ class _Probe:
         is_wanted: Callable[[str], bool] = (lambda name: True) if of_core else self._own.__contains__
         answers: Round = {}
         try:
-            await lifespans.start(assembly.plugins)
+            await lifespans.start(assembly.plugins, patience=None)
             for actor in actors:
                 visitor = Visitor(
                     endpoint, await admit(_identity(actor), snapshot, records, services.clock())
