@@ -9,7 +9,19 @@ from pathlib import Path
 import click
 import msgspec
 
-from benchmarks import BenchmarkError, chart, commands, goals, lineup, listeners, report, say, throughput, wrk
+from benchmarks import (
+    BenchmarkError,
+    chart,
+    commands,
+    goals,
+    lineup,
+    listeners,
+    report,
+    say,
+    search,
+    throughput,
+    wrk,
+)
 from benchmarks.peers.launch import PEERS
 from benchmarks.site import open_site
 from benchmarks.work import Size
@@ -160,6 +172,22 @@ def time_listeners(
     """Weigh idle listeners, and time a notice to them all."""
     site = open_site(folder, Size(parcels=customers, customers=customers), extra)
     _print(listeners.measure(site, count, _cores(pin)[0]), as_json)
+
+
+@main.command("search")
+@click.option("--parcels", type=POSITIVE, default=1_000_000)
+@click.option("--customers", type=POSITIVE, default=20_000)
+@click.option("--rounds", type=POSITIVE, default=3)
+@pin_option
+@env_option
+@folder_option
+@json_option
+def time_search(
+    parcels: int, customers: int, rounds: int, pin: bool, extra: dict[str, str], folder: Path, as_json: bool
+) -> None:
+    """Time find_parcels beside one lookup."""
+    size = Size(parcels, min(customers, parcels))
+    _print(search.measure(folder, size, rounds, extra, _cores(pin)), as_json)
 
 
 if __name__ == "__main__":

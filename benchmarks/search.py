@@ -131,6 +131,8 @@ def measure(
 ) -> list[Verdict]:
     """The office searches, since it reaches every parcel."""
     site = Site(folder / f"search-{size.parcels}-parcels-{size.customers}-customers", size, extra)
+    if site.database_url:
+        site = msgspec.structs.replace(site, folder=site.folder / "on-postgres")
     once(site.root, lambda: _build(site))
     token, homes, chance = site.token("--role", "office"), list(_homes(size)), random.Random(2)
     sample, owned = chance.choices(homes, k=_SAMPLE), chance.choices(homes[: size.customers], k=_SAMPLE)
