@@ -18,6 +18,7 @@ from builderhelp import (
     Row,
     Secret,
     Setup,
+    field_name,
     hookimpl,
 )
 
@@ -104,7 +105,7 @@ class JsonOverHttp(Reader):
         rows_read = pages_read = 0
         while True:
             page = self._rows_in(reply)
-            yield [implied | _flattened(row) for row in page]
+            yield [_with_id(_flattened(row), implied) for row in page]
             rows_read, pages_read = rows_read + len(page), pages_read + 1
             following: str | int | None
             if settings.paging in ("offset", "page"):
@@ -162,6 +163,14 @@ def _at(value: Any, path: str) -> Any:
         return _ABSENT
     first, _, rest = path.partition(".")
     return value[path] if path in value else _at(value.get(first, _ABSENT), rest)
+
+
+def _with_id(row: Row, implied: dict[str, str]) -> Row:
+    """A row that does name an id keeps it, however it spells the column, so that the core can check it."""
+    named = {field_name(name).replace("_", "") for name in row} if implied else ()
+    return row | {
+        name: text for name, text in implied.items() if field_name(name).replace("_", "") not in named
+    }
 
 
 def _flattened(row: Row, depth: int = 1) -> Row:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, Select, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, Select, create_engine, exc, make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from builderhelp import BadSetting, Pages, Rejected, Secret, Setup, SourceDown
@@ -19,14 +19,15 @@ from builderhelp import BadSetting, Pages, Rejected, Secret, Setup, SourceDown
 T = TypeVar("T")
 
 STATEMENT_SECONDS = 30  # a backstop: a lookup is given up at its deadline
+SCAN_SECONDS = 3600
 _POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": -1, "pool_recycle": 1800, "hide_parameters": True}
+# PostgreSQL's last for one transaction, so that they cannot reach another client through a pooler.
 _READ_ONLY = {
     "postgresql": [
-        "SET default_transaction_read_only = on",
-        f"SET statement_timeout = '{STATEMENT_SECONDS}s'",
+        "SELECT set_config('transaction_read_only', 'on', true), set_config('statement_timeout', '{}s', true)"
     ],
-    "mysql": ["SET SESSION TRANSACTION READ ONLY", f"SET max_execution_time = {STATEMENT_SECONDS * 1000}"],
-    "mariadb": ["SET SESSION TRANSACTION READ ONLY", f"SET max_statement_time = {STATEMENT_SECONDS}"],
+    "mysql": ["SET TRANSACTION READ ONLY", "SET max_execution_time = {}000"],
+    "mariadb": ["SET TRANSACTION READ ONLY", "SET max_statement_time = {}"],
 }
 _WRONG_SETUP = ("28", "3D", "42")  # SQLSTATE classes: sign-in, the database's name, names and rights
 
@@ -69,24 +70,19 @@ def open_database(address: str, password: Secret | None, setup: Setup) -> Databa
         url = url.set(drivername="postgresql+asyncpg", query=query)
     try:
         return (
-            _Async(url) if url.get_dialect().is_async else _Threaded(_restricted(create_engine(url, **_POOL)))
+            _Async(url)
+            if url.get_dialect().is_async
+            else _Threaded(create_engine(url, pool_pre_ping=True, **_POOL))
         )
     except (exc.NoSuchModuleError, ImportError) as error:
         package = "builderhelp[postgres]" if url.drivername.endswith("asyncpg") else "its SQLAlchemy driver"
         raise BadSetting("url", f"{url.drivername} cannot be used: {error}. Install {package}.") from None
 
 
-def _restricted(engine: Engine) -> Engine:
-    @event.listens_for(engine, "connect")
-    def restrict(connection: Any, _: object) -> None:
-        cursor = connection.cursor()
-        name = "mariadb" if getattr(engine.dialect, "is_mariadb", False) else engine.dialect.name
-        for statement in _READ_ONLY.get(name, ()):
-            cursor.execute(statement)
-        cursor.close()
-        connection.commit()
-
-    return engine
+def _restrict(connection: Connection, seconds: int) -> None:
+    dialect = connection.dialect
+    for statement in _READ_ONLY.get("mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name, ()):
+        connection.exec_driver_sql(statement.format(seconds))
 
 
 @contextmanager
@@ -102,44 +98,32 @@ def _explained() -> Iterator[None]:
         raise (Rejected if is_lasting else SourceDown)(f"{type(cause).__name__}: {cause}") from None
 
 
-def _once_more_if_dropped(work: Callable[[Connection], T]) -> Callable[[Connection], T]:
-    """After the database restarts, the pool's connections are dead. That costs less than a ping each time."""
-
-    def attempt(connection: Connection) -> T:
-        try:
-            return work(connection)
-        except exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-            connection.rollback()
-            return work(connection)
-
-    return attempt
-
-
-def _allow_a_long_scan(connection: Connection) -> None:
-    if connection.dialect.name in ("mysql", "mariadb"):  # there, the timeout spans all pages
-        limit = (
-            "max_statement_time" if getattr(connection.dialect, "is_mariadb", False) else "max_execution_time"
-        )
-        connection.exec_driver_sql(f"SET {limit} = 0")
-        connection.detach()
+def _begin(connection: Connection, seconds: int = STATEMENT_SECONDS) -> None:
+    try:
+        _restrict(connection, seconds)
+    except exc.DBAPIError as error:
+        # After the database restarts, the pool's connections are dead.
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        _restrict(connection, seconds)
 
 
 class _Async(Database):
     def __init__(self, url: URL) -> None:
         self._engine = create_async_engine(url, **_POOL)
-        self.dialect = _restricted(self._engine.sync_engine).dialect
+        self.dialect = self._engine.dialect
 
     async def run(self, work: Callable[[Connection], T]) -> T:
         with _explained():
             async with self._engine.connect() as connection:
-                return await connection.run_sync(_once_more_if_dropped(work))
+                await connection.run_sync(_begin)
+                return await connection.run_sync(work)
 
     async def scan(self, statement: Select[Any], page_size: int) -> Pages:
         with _explained():
             async with self._engine.connect() as connection:
-                await connection.run_sync(_allow_a_long_scan)
+                await connection.run_sync(_begin, SCAN_SECONDS)
                 async for page in (await connection.stream(statement)).mappings().partitions(page_size):
                     yield [dict(row) for row in page]
 
@@ -169,14 +153,15 @@ class _Threaded(Database):
     async def run(self, work: Callable[[Connection], T]) -> T:
         def connected() -> T:
             with self._engine.connect() as connection:
-                return _once_more_if_dropped(work)(connection)
+                _begin(connection)
+                return work(connection)
 
         return await self._in_thread(connected)
 
     async def scan(self, statement: Select[Any], page_size: int) -> Pages:
         connection = await self._in_thread(self._engine.connect)
         try:
-            await self._in_thread(lambda: _allow_a_long_scan(connection))
+            await self._in_thread(lambda: _begin(connection, SCAN_SECONDS))
             streamed = statement.execution_options(stream_results=True)
             result = await self._in_thread(lambda: connection.execute(streamed).mappings())
             while page := await self._in_thread(lambda: result.fetchmany(page_size)):

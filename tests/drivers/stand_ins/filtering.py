@@ -30,5 +30,9 @@ class Filter:
 
 def _storable(value):
     return (
-        float(value) if isinstance(value, Decimal) else value if isinstance(value, int | None) else str(value)
+        float(value)
+        if isinstance(value, Decimal | float)
+        else value
+        if isinstance(value, int | None)
+        else str(value)
     )

@@ -108,7 +108,10 @@ class StandIn:
         try:
             yield
         finally:
-            self._moving.set()
+            self.release()
+
+    def release(self):
+        self._moving.set()
 
     @contextmanager
     def giving(self, response):
