@@ -3,12 +3,13 @@
 import secrets
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
-from authlib.oauth2 import OAuth2Error
-from authlib.oauth2.rfc9068 import JWTBearerTokenValidator
-from joserfc import jwt
-from joserfc.jwk import ECKey, KeySet
+import msgspec
+from joserfc import jws, jwt
+from joserfc.errors import JoseError
+from joserfc.jwk import ECKey
+from msgspec import Struct
 
 from builderhelp.access.roles import Identity
 from builderhelp.engine.refusals import NotAdmitted
@@ -16,15 +17,45 @@ from builderhelp.store.opening import Store
 from builderhelp.store.signing_keys import SigningKey, add_key, read_keys
 
 ALGORITHM = "ES256"
+TOKEN_TYPE = "at+jwt"
+REFUSAL = "The token is malformed, has expired, or is not one of this site's."
+MALFORMED = (JoseError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
+
+_REGISTRY = jws.JWSRegistry(algorithms=[ALGORITHM])
 
 
-class _Validator(JWTBearerTokenValidator):
-    def __init__(self, issuer: str, keys: KeySet) -> None:
-        super().__init__(issuer=issuer, resource_server=issuer)
-        self._keys = keys
+class _Issued(Struct):
+    iss: str
 
-    def get_jwks(self) -> KeySet:
-        return self._keys
+
+class _Claims(_Issued):
+    aud: str | list[str]
+    sub: str
+    client_id: str
+    exp: int
+    jti: str
+    scope: str
+    role: str
+    customers: frozenset[str]
+    follows_role: bool
+    issued_at: float
+    sid: str = ""
+
+
+class Issuers(Protocol):
+    """Whose tokens a served site takes, besides those that the `token` command makes."""
+
+    def is_own(self, issuer: str) -> bool: ...
+
+    async def verify_outside(self, issuer: str, token: jws.CompactSignature) -> Identity: ...
+
+
+async def make_key(store: Store, now: float) -> str:
+    """Adds a key, which signs from now on, and returns its id."""
+    key_id = secrets.token_hex(8)
+    key = ECKey.generate_key("P-256", {"alg": ALGORITHM, "use": "sig", "kid": key_id})
+    await add_key(store, SigningKey(key_id, dict(key.as_dict(private=True)), now))
+    return key_id
 
 
 class Tokens:
@@ -34,20 +65,25 @@ class Tokens:
         self._store = store
         # Names the site, not an address, so that a token works on whichever port the site is served.
         self._site_name = f"urn:builderhelp:site:{store.site_id}"
-        self._keys: KeySet | None = None
+        self._keys: dict[str, ECKey] = {}
+        self.issuers: Issuers | None = None
 
     def forget_keys(self) -> None:
-        self._keys = None
+        self._keys = {}
 
-    async def _key_set(self) -> KeySet:
-        if self._keys is None:
-            if not await read_keys(self._store):
-                key = ECKey.generate_key("P-256", {"alg": ALGORITHM, "use": "sig"}, auto_kid=True)
-                await add_key(
-                    self._store, SigningKey(str(key.kid), dict(key.as_dict(private=True)), time.time())
-                )
-            self._keys = KeySet([ECKey.import_key(key.jwk) for key in await read_keys(self._store)])
-        return self._keys
+    async def _read_keys(self) -> dict[str, ECKey]:
+        """Oldest first."""
+        while True:
+            known = self._keys
+            stored = await read_keys(self._store)
+            if not stored:
+                await make_key(self._store, time.time())
+            elif known is self._keys:  # else they changed during the read, and a retired one may be in it
+                self._keys = {key.id: known.get(key.id) or ECKey.import_key(key.jwk) for key in stored}
+                return self._keys
+
+    async def public_keys(self) -> list[dict[str, Any]]:
+        return [dict(key.as_dict(private=False)) for key in (await self._read_keys()).values()]
 
     async def issue(
         self,
@@ -60,11 +96,18 @@ class Tokens:
         now: float,
         customers: Iterable[str] = (),
         follows_role: bool = False,
+        issuer: str | None = None,
+        resource: str | None = None,
+        family: str = "",
+        granted_at: float | None = None,
     ) -> str:
-        """With `follows_role` it also carries any scope that the role later gains."""
+        """With `follows_role` it also carries any scope that the role later gains.
+
+        A revocation since `granted_at` ends it, so a refresh that races one gains nothing.
+        """
         claims = {
-            "iss": self._site_name,
-            "aud": self._site_name,
+            "iss": issuer or self._site_name,
+            "aud": [resource, self._site_name] if resource else self._site_name,
             "sub": subject,
             "client_id": client_id,
             "iat": int(now),
@@ -74,25 +117,46 @@ class Tokens:
             "role": role,
             "customers": sorted(customers),
             "follows_role": follows_role,
-            "issued_at": now,  # finer than `iat`, so that a token made just after a revocation is good
+            "issued_at": granted_at or now,  # finer than `iat`: a token made just after a revocation is good
+            **({"sid": family} if family else {}),
         }
-        key = (await self._key_set()).keys[-1]
-        return jwt.encode({"alg": ALGORITHM, "typ": "at+jwt", "kid": str(key.kid)}, claims, key)
+        key_id, key = next(reversed((self._keys or await self._read_keys()).items()))
+        return jwt.encode({"alg": ALGORITHM, "typ": TOKEN_TYPE, "kid": key_id}, claims, key)
 
     async def verify(self, token: str) -> Identity:
-        validator = _Validator(self._site_name, await self._key_set())
         try:
-            claims: Any = validator.authenticate_token(token)
-            validator.validate_token(claims, None, None)  # type: ignore[arg-type]
-        except (OAuth2Error, ValueError, TypeError, RecursionError):
-            raise NotAdmitted("The token is malformed, has expired, or is not one of this site's.") from None
+            signed = jws.extract_compact(token.encode())
+            issuer = msgspec.json.decode(signed.payload, type=_Issued).iss
+            key_id = str(signed.protected.get("kid"))
+        except MALFORMED:
+            raise NotAdmitted(REFUSAL) from None
+        if issuer != self._site_name:
+            if self.issuers is None:
+                raise NotAdmitted(REFUSAL)
+            if not self.issuers.is_own(issuer):
+                return await self.issuers.verify_outside(issuer, signed)
+        # Another worker may sign with a new key before this one has heard of it.
+        key = self._keys.get(key_id) or (await self._read_keys()).get(key_id)
+        return self._identity(signed, key)
+
+    def _identity(self, signed: jws.CompactSignature, key: ECKey | None) -> Identity:
+        try:
+            is_signed = key is not None and jws.validate_compact(signed, key, registry=_REGISTRY)
+            claims = msgspec.json.decode(signed.payload, type=_Claims)
+        except MALFORMED:
+            raise NotAdmitted(REFUSAL) from None
+        is_for_here = self._site_name in ([claims.aud] if isinstance(claims.aud, str) else claims.aud)
+        is_access_token = signed.protected.get("typ") == TOKEN_TYPE
+        if not (is_signed and is_for_here and is_access_token and time.time() < claims.exp):
+            raise NotAdmitted(REFUSAL)
         return Identity(
-            subject=claims["sub"],
-            client_id=claims["client_id"],
-            role=claims["role"],
-            scopes=None if claims["follows_role"] else frozenset(claims["scope"].split()),
-            customers=frozenset(claims["customers"]),
-            issued_at=claims["issued_at"],
-            expires_at=claims["exp"],
-            token_id=claims["jti"],
+            subject=claims.sub,
+            client_id=claims.client_id,
+            role=claims.role,
+            scopes=None if claims.follows_role else frozenset(claims.scope.split()),
+            customers=claims.customers,
+            issued_at=claims.issued_at,
+            expires_at=claims.exp,
+            token_id=claims.jti,
+            family=claims.sid,
         )

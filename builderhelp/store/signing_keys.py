@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import insert
+from sqlalchemy import delete, insert
 
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
@@ -23,6 +23,12 @@ async def add_key(store: Store, key: SigningKey) -> None:
         await connection.execute(
             insert(tables.signing_keys).values(id=key.id, sealed=sealed, created_at=key.created_at)
         )
+        await announce(connection, Change("keys"))
+
+
+async def remove_key(store: Store, key_id: str) -> None:
+    async with store.records.writing() as connection:
+        await connection.execute(delete(tables.signing_keys).filter_by(id=key_id))
         await announce(connection, Change("keys"))
 
 

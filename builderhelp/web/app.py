@@ -8,25 +8,38 @@ from litestar import Litestar
 from litestar.di import Provide
 
 from builderhelp.loading.site import Site
-from builderhelp.web import discovery, health
+from builderhelp.web import discovery, health, metrics
+from builderhelp.web.sign_in import routes as sign_in
+from builderhelp.web.sign_in.authority import Authority
+from builderhelp.web.sign_in.visits import Interrupted, answer_interruption, provide_visit
 from builderhelp.web.worker import Worker, open_worker
 
 
 class App(Litestar):
     worker: Worker
+    authority: Authority
 
     def __init__(self, site: Site, clock: Callable[[], float] = time.time, *, strict: bool = False) -> None:
         @asynccontextmanager
         async def lifespan(_: Litestar) -> AsyncIterator[None]:
             async with open_worker(site, clock, strict=strict) as self.worker:
+                self.authority = Authority(self.worker)
                 yield
 
         async def worker() -> Worker:
             return self.worker
 
+        async def authority() -> Authority:
+            return self.authority
+
         super().__init__(
-            route_handlers=[*health.routes, *discovery.routes],
-            dependencies={"worker": Provide(worker)},
+            route_handlers=[*health.routes, *metrics.routes, *discovery.routes, *sign_in.routes],
+            dependencies={
+                "worker": Provide(worker),
+                "authority": Provide(authority),
+                "visit": Provide(provide_visit),
+            },
+            exception_handlers={Interrupted: answer_interruption},
             lifespan=[lifespan],
             openapi_config=None,
             logging_config=None,

@@ -1,0 +1,218 @@
+"""The grants, with Authlib's permissive defaults closed. They run in a thread: see server.py."""
+
+import secrets
+from typing import TYPE_CHECKING, Any
+
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import InvalidGrantError, InvalidScopeError, OAuth2Request, TokenMixin, grants
+from authlib.oauth2.rfc7009 import RevocationEndpoint
+from authlib.oauth2.rfc7636 import CodeChallenge
+from msgspec import Struct
+
+from builderhelp.access.roles import Identity, Role
+from builderhelp.engine.refusals import NotAdmitted
+from builderhelp.oauth import redirects
+from builderhelp.oauth.adapter import KnownClient
+from builderhelp.oauth.clients import AUTH_METHODS
+from builderhelp.oauth.scopes import scopes_for
+from builderhelp.store.database import Database
+from builderhelp.store.revocations import revoke
+from builderhelp.store.sign_in import connections
+from builderhelp.store.sign_in.connections import Code, Connection, RefreshToken
+from builderhelp.store.sign_in.users import find_user
+
+if TYPE_CHECKING:
+    from builderhelp.oauth.server import Server
+
+CODE_SECONDS = 120
+GRACE_SECONDS = 30  # for two refreshes at once, or a retry after a lost answer
+
+
+class Consent(Struct, frozen=True):
+    subject: str
+    scopes: frozenset[str]
+    declined: frozenset[str]
+
+
+class Holder(Struct, frozen=True):
+    """Whom a token is for."""
+
+    subject: str
+    role: Role
+    connection: Connection | None = None
+    generation: int = 0  # of the refresh token to be issued
+
+
+class InvalidTargetError(OAuth2Error):
+    error = "invalid_target"
+    description = "The resource is not this server's MCP URL."
+
+
+class AlwaysS256(CodeChallenge):
+    SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012
+
+    def is_code_challenge_required(self, request: OAuth2Request[Any, Any]) -> bool:
+        return True
+
+    def get_authorization_code_challenge(self, authorization_code: "_Code") -> str:
+        return authorization_code.stored.challenge
+
+    def get_authorization_code_challenge_method(self, authorization_code: "_Code") -> str:
+        return "S256"
+
+
+class _Code:
+    def __init__(self, stored: Code) -> None:
+        self.stored = stored
+
+    def get_redirect_uri(self) -> str | None:
+        return self.stored.redirect_uri
+
+    def get_scope(self) -> str:
+        return self.stored.connection.scope
+
+
+class _Token(TokenMixin):
+    def __init__(self, stored: RefreshToken | Identity) -> None:
+        self.stored = stored
+
+    def check_client(self, client: KnownClient) -> bool:
+        owner = self.stored if isinstance(self.stored, Identity) else self.stored.connection
+        return owner.client_id == client.record.id
+
+
+def _holder(server: "Server", connection: Connection, generation: int) -> Holder:
+    user = server.wait(find_user(server.context.database, connection.subject))
+    if user is None or user.is_disabled or user.role not in server.context.roles:
+        raise InvalidGrantError("This account can no longer sign in.")
+    return Holder(user.name, server.context.roles[user.role], connection, generation)
+
+
+def _end(server: "Server", connection: Connection) -> None:
+    server.wait(connections.end_connections(server.context.database, [connection], server.context.now))
+
+
+class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+    server: "Server"
+
+    def validate_requested_scope(self) -> None:
+        self.server.resource_of(self.request)
+
+    def save_authorization_code(self, code: str, request: OAuth2Request[KnownClient, Any]) -> None:
+        consent, client, now = request.user, request.client.record, self.server.context.now
+        connection = Connection(
+            id=secrets.token_urlsafe(12),
+            subject=consent.subject,
+            client_id=client.id,
+            client_name=client.name,
+            destination=redirects.destination(str(self.redirect_uri)),
+            scope=" ".join(sorted(consent.scopes)),
+            declined=" ".join(sorted(consent.declined)),
+            created_at=now,
+            expires_at=now + CODE_SECONDS,
+        )
+        stored = Code(connection, request.payload.redirect_uri, request.payload.data["code_challenge"])
+        self.server.wait(connections.save_code(self.server.context.database, code, stored))
+
+    def query_authorization_code(self, code: str, client: KnownClient) -> _Code | None:
+        context = self.server.context
+        stored = self.server.wait(connections.find_code(context.database, code, context.now))
+        return _Code(stored) if stored and stored.connection.client_id == client.record.id else None
+
+    def authenticate_user(self, authorization_code: _Code) -> Holder:
+        # Spent here: after the verifier is checked, so that only its holder can set off the revocation,
+        # and before any token is made.
+        connection = authorization_code.stored.connection
+        if not self.server.wait(
+            connections.spend_code(self.server.context.database, self.request.form["code"])
+        ):
+            _end(self.server, connection)
+            raise InvalidGrantError("The code was used before, so its tokens are revoked. Sign in again.")
+        return _holder(self.server, connection, 0)
+
+    def delete_authorization_code(self, authorization_code: _Code) -> None:
+        """It is kept, spent, so that a replay is recognised."""
+
+
+class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+    server: "Server"
+
+    def authenticate_refresh_token(self, refresh_token: str) -> _Token | None:
+        context = self.server.context
+        stored = self.server.wait(
+            connections.find_refresh_token(context.database, refresh_token, context.now)
+        )
+        return None if stored is None else _Token(stored)
+
+    def _validate_token_scope(self, token: _Token) -> None:
+        """Clients repeat the scopes that they first asked for, so a wider request is cut, not refused."""
+
+    def authenticate_user(self, refresh_token: _Token) -> Holder:
+        stored = refresh_token.stored
+        assert isinstance(stored, RefreshToken)
+        if stored.spent_at is not None and self.server.context.now > stored.spent_at + GRACE_SECONDS:
+            _end(self.server, stored.connection)
+            raise InvalidGrantError("The refresh token was used before, so all are revoked. Sign in again.")
+        return _holder(self.server, stored.connection, stored.generation + 1)
+
+    def issue_token(self, user: Holder, refresh_token: _Token) -> dict[str, Any]:
+        assert user.connection is not None
+        scopes = set(user.connection.scope.split())
+        if asked := self.request.payload.scope:
+            scopes &= scopes_for(user.role, asked, self.server.context.advertised_scopes)
+        if not scopes:
+            raise InvalidScopeError("A refresh cannot add scopes. Sign in again to ask for more.")
+        return self.generate_token(user=user, scope=" ".join(scopes))
+
+    def revoke_old_credential(self, refresh_token: _Token) -> None:
+        """Saving its successor spent it, in the same transaction."""
+
+
+class UnattendedGrant(grants.ClientCredentialsGrant[KnownClient, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = ["client_secret_basic", "client_secret_post"]  # noqa: RUF012
+    server: "Server"
+
+    def resolve_scope(self, scope: str | None) -> str:
+        client, context = self.request.client.record, self.server.context
+        role = context.roles.get(client.role or "")
+        if role is None or not (scopes := scopes_for(role, scope, context.advertised_scopes)):
+            raise InvalidScopeError("The client's role holds none of these scopes.")
+        self.request.user = Holder(client.id, role)
+        return " ".join(scopes)
+
+
+class Revocation(RevocationEndpoint[KnownClient, Any, Any]):
+    server: "Server"
+
+    def query_token(self, token_string: str, token_type_hint: str) -> _Token | None:
+        context = self.server.context
+        if token_type_hint == "refresh_token":
+            stored = self.server.wait(
+                connections.find_refresh_token(context.database, token_string, context.now)
+            )
+            return None if stored is None else _Token(stored)
+        try:
+            return _Token(self.server.wait(context.tokens.verify(token_string)))
+        except NotAdmitted:
+            return None
+
+    def revoke_token(self, token: _Token, request: OAuth2Request[KnownClient, Any]) -> None:
+        if isinstance(token.stored, RefreshToken):
+            _end(self.server, token.stored.connection)
+        else:
+            self.server.wait(_revoke_one(self.server.context.database, token.stored, self.server.context.now))
+
+
+async def _revoke_one(database: Database, token: Identity, now: float) -> None:
+    async with database.writing() as connection:
+        await revoke(
+            database,
+            connection,
+            "token",
+            token.token_id,
+            max(now, token.issued_at),
+            subject=token.subject,
+            keep_until=token.expires_at,
+        )

@@ -1,0 +1,147 @@
+"""What operators and people do with accounts. The commands and the pages both call these."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from builderhelp.access.reach import Grant
+from builderhelp.access.roles import Role
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.oauth.passwords import password_matches
+from builderhelp.store.database import Database
+from builderhelp.store.directory import add_grants, require_customers
+from builderhelp.store.sign_in import users
+from builderhelp.store.sign_in.clients import list_clients
+from builderhelp.store.sign_in.passes import issue_passes
+from builderhelp.store.sign_in.throttles import Throttle, count_attempt, forgive_attempt
+from builderhelp.store.sign_in.users import User
+
+PASSWORD_LINK_PATH = "/welcome"
+SIGN_IN_LINK_PATH = "/enter"
+INVITATION_SECONDS = 7 * 86400
+RESET_SECONDS = 86400
+SIGN_IN_LINK_SECONDS = 3600
+GUESSING_SECONDS = 900
+
+# Without "|", which marks the subjects of outside providers.
+_NAME = re.compile(r"\w[\w.@+'-]{0,199}")
+
+
+class Invitation(Struct, frozen=True):
+    name: str
+    role: str
+    customers: tuple[str, ...] = ()
+
+
+def user_name(typed: str) -> str:
+    """The one spelling under which a person is stored, granted and audited."""
+    return unicodedata.normalize("NFKC", typed).strip().lower()
+
+
+def require_fit(roles: Mapping[str, Role], role: str, customers: Sequence[str]) -> None:
+    """Refuses an account that would reach more, or less, than its maker expects."""
+    if role not in roles:
+        raise SiteError(f'No role "{role}". {suggest(role, roles)}')
+    if roles[role].reach == "all" and customers:
+        raise SiteError(
+            f'The role "{role}" reaches every customer, so naming some would not limit it. '
+            'Leave them out, or choose a role whose reach is "granted".'
+        )
+    if roles[role].reach == "own" and not customers:
+        raise SiteError(f'A "{role}" would reach nothing. Name their customer.')
+
+
+async def require_user(database: Database, name: str) -> User:
+    user = await users.find_user(database, user_name(name))
+    if user is None:
+        raise SiteError(f'No user "{name}". `builderhelp user list` shows them.')
+    return user
+
+
+async def invite(
+    database: Database,
+    roles: Mapping[str, Role],
+    invitations: Sequence[Invitation],
+    now: float,
+    lifetime: float = INVITATION_SECONDS,
+) -> list[str]:
+    """Adds all of these people or none, and returns the path of each one's link."""
+    names = [user_name(one.name) for one in invitations]
+    taken = {user.name for user in await users.list_users(database)}
+    taken.update(client.id for client in await list_clients(database, now))
+    times_listed = Counter(names)
+    for name, one in zip(names, invitations, strict=True):
+        try:
+            if not _NAME.fullmatch(name):
+                raise SiteError("Give an email address, or a name of letters, digits and . _ - alone.")
+            if name in taken:
+                raise SiteError("That name is taken. For a new link: builderhelp user reset NAME")
+            if times_listed[name] > 1:
+                raise SiteError("They are listed twice. List them once, with all of their customers.")
+            require_fit(roles, one.role, one.customers)
+            await require_customers(database, one.customers)
+        except SiteError as error:
+            raise SiteError(f"Cannot invite {one.name[:200]!r}. {error}") from None
+    named = list(zip(names, invitations, strict=True))
+    await users.add_users(database, [User(name, one.role, now) for name, one in named])
+    await add_grants(database, [Grant(name, customer) for name, one in named for customer in one.customers])
+    issued = await issue_passes(database, "password link", names, now, lifetime)
+    return [f"{PASSWORD_LINK_PATH}/{secret}" for secret in issued]
+
+
+async def reset(database: Database, name: str, now: float, lifetime: float = RESET_SECONDS) -> str:
+    """Ends the password and all that was signed in with it. Returns the path of a link that sets another."""
+    user = await _require_enabled(database, name)
+    await users.change_user(database, user.name, now, password_hash=None)
+    # Dated after that revocation, which would else end it too.
+    [secret] = await issue_passes(database, "password link", [user.name], now + 0.001, lifetime)
+    return f"{PASSWORD_LINK_PATH}/{secret}"
+
+
+async def sign_in_link(
+    database: Database, name: str, now: float, lifetime: float = SIGN_IN_LINK_SECONDS
+) -> str:
+    """The path of a link that signs this person in once, with no password. It may be given `?next=/path`."""
+    user = await _require_enabled(database, name)
+    [secret] = await issue_passes(database, "sign-in link", [user.name], now, lifetime)
+    return f"{SIGN_IN_LINK_PATH}/{secret}"
+
+
+async def _require_enabled(database: Database, name: str) -> User:
+    user = await require_user(database, name)
+    if user.is_disabled:
+        raise SiteError(f"{user.name} is disabled. First: builderhelp user enable NAME")
+    return user
+
+
+async def disable(database: Database, name: str, now: float) -> None:
+    await users.change_user(database, (await require_user(database, name)).name, now, is_disabled=True)
+
+
+async def enable(database: Database, name: str, now: float) -> None:
+    user = await require_user(database, name)
+    if user.is_disabled:
+        await users.change_user(database, user.name, now, is_disabled=False)
+
+
+async def check_password(
+    database: Database, name: str, password: str, address: str, now: float
+) -> User | None:
+    """Raises `Throttled`. An attempt is counted before it is judged, so parallel guesses gain nothing."""
+    name = user_name(name)
+    limits = [
+        Throttle(f"guesses from {address}", 100, GUESSING_SECONDS),
+        # The lowest limit is for one address, so that a stranger cannot lock a person out from there.
+        Throttle(f"guesses from {address} at {name}", 8, GUESSING_SECONDS),
+        Throttle(f"guesses at {name}", 40, GUESSING_SECONDS),
+    ]
+    await count_attempt(database, limits, now)
+    user = await users.find_user(database, name) if _NAME.fullmatch(name) else None
+    password_hash = None if user is None or user.is_disabled else user.password_hash
+    if not await password_matches(password_hash, password):
+        return None
+    await forgive_attempt(database, limits)
+    return user

@@ -1,0 +1,220 @@
+"""The authorization server. Authlib is synchronous, so it runs in a thread and calls back into the loop."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import (
+    AccessDeniedError,
+    AuthorizationServer,
+    InvalidRequestError,
+    InvalidScopeError,
+    OAuth2Request,
+)
+from authlib.oauth2.rfc9207 import IssuerParameter
+from msgspec import Struct
+
+from builderhelp.api.durations import seconds
+from builderhelp.oauth import grants
+from builderhelp.oauth.adapter import KnownClient, Parameters, Request
+from builderhelp.oauth.context import Answer, Context
+from builderhelp.oauth.documents import is_document_url
+from builderhelp.oauth.grants import Consent, Holder
+from builderhelp.oauth.scopes import scopes_for
+from builderhelp.store.sign_in.clients import Client, find_client
+from builderhelp.store.sign_in.connections import rotate
+from builderhelp.store.sign_in.users import User
+
+T = TypeVar("T")
+
+logging.getLogger("authlib").setLevel(logging.INFO)  # at DEBUG it writes out each token that it issues
+_threads = ThreadPoolExecutor(8, "oauth")  # apart from the loop's own, which the store may need meanwhile
+
+
+class Ask(Struct, frozen=True):
+    """A sound authorization request."""
+
+    client: Client
+    redirect_uri: str
+    scopes: frozenset[str]  # those of the request that the person holds
+
+
+class Refusal(Exception):
+    """A faulty authorization request. `location` tells the client, if its redirect URI is a known one."""
+
+    def __init__(self, error: str, description: str, location: str | None = None) -> None:
+        self.error, self.description, self.location = error, description, location
+
+
+class _Issuer(IssuerParameter):
+    def __init__(self, issuer: str) -> None:
+        self._issuer = issuer
+
+    def get_issuer(self) -> str:
+        return self._issuer
+
+
+class Server(AuthorizationServer[KnownClient, Any, Answer]):
+    """Made for one request. `client` is the one that it names, where that has been found already."""
+
+    defer_anonymous_errors = False  # the page decides whether an error may redirect
+
+    def __init__(self, context: Context, client: Client | None = None) -> None:
+        super().__init__()
+        self.context = context
+        self._client = client
+        self._loop = asyncio.get_running_loop()
+        self.register_grant(grants.CodeGrant, [grants.AlwaysS256()])
+        self.register_grant(grants.RefreshGrant)
+        self.register_grant(grants.UnattendedGrant)
+        self.register_endpoint(grants.Revocation)
+        self.register_extension(_Issuer(context.issuer))
+
+    async def review(self, parameters: Parameters, person: User | None) -> Ask:
+        """Raises `Refusal`."""
+        return (await self._in_thread(lambda: self._review(parameters, person)))[0]
+
+    async def decide(self, parameters: Parameters, person: User, chosen: frozenset[str]) -> str:
+        """Where to send the browser: with a code, or with `access_denied` if no scope was chosen."""
+
+        def decide() -> Answer:
+            ask, grant = self._review(parameters, person)
+            scopes = chosen & self.context.roles[person.role].scopes
+            if not scopes:
+                return self.create_authorization_response(
+                    grant.request, grant=grant, error=AccessDeniedError()
+                )
+            consent = Consent(person.name, scopes, ask.scopes - scopes)
+            return self.create_authorization_response(grant.request, consent, grant)
+
+        return (await self._in_thread(decide)).headers["Location"]
+
+    async def token(self, parameters: Parameters, authorization: str) -> Answer:
+        request = Request("POST", self.context.issuer, parameters, authorization)
+        try:
+            if request.payload.grant_type is None:
+                raise InvalidRequestError("Missing 'grant_type' in request.")
+            if any(len(sent) > 1 for name, sent in request.payload.datalist.items() if name != "resource"):
+                raise InvalidRequestError("A parameter is given twice.")
+            self.resource_of(request)
+        except OAuth2Error as error:
+            return self.handle_error_response(request, error)
+        return await self._in_thread(lambda: self.create_token_response(request))
+
+    async def revoke(self, parameters: Parameters, authorization: str) -> Answer:
+        request = Request("POST", self.context.issuer, parameters, authorization)
+        return await self._in_thread(lambda: self.create_endpoint_response("revocation", request))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(_threads, work)
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _review(self, parameters: Parameters, person: User | None) -> tuple[Ask, Any]:
+        request = Request("GET", self.context.issuer, parameters)
+        try:
+            grant = self.get_consent_grant(request, person)
+            scopes: frozenset[str] = frozenset()
+            if person is not None:
+                role = self.context.roles.get(person.role)
+                if role is not None:
+                    scopes = scopes_for(role, request.payload.scope, self.context.advertised_scopes)
+                if not scopes:
+                    raise InvalidScopeError(
+                        "This account holds none of the scopes that were asked for.",
+                        state=request.payload.state,
+                        redirect_uri=grant.redirect_uri,
+                    )
+        except OAuth2Error as error:
+            location = self.handle_error_response(request, error).headers.get("Location")
+            raise Refusal(str(error.error), error.description, location) from None
+        return Ask(request.client.record, str(grant.redirect_uri), scopes), grant
+
+    def resource_of(self, request: OAuth2Request[Any, Any]) -> str:
+        """RFC 8707. The bare address stands for the usual resource."""
+        named = [_canonical(one) for one in request.payload.datalist.get("resource", [])]
+        known = {_canonical(resource): resource for resource in self.context.resources}
+        known[_canonical(self.context.issuer)] = self.context.resources[0]
+        if not known.keys() >= set(named):
+            raise grants.InvalidTargetError
+        return known[named[0]] if named else self.context.resources[0]
+
+    def query_client(self, client_id: str) -> KnownClient | None:
+        if self._client is not None:
+            client = self._client if self._client.id == client_id else None
+        elif self.context.settings.metadata_documents and is_document_url(client_id):
+            # It has no secret to check, so an outage of its document's host need sign no one out.
+            client = Client(id=client_id, name=client_id, origin="document")
+        elif client_id.isprintable():
+            client = self.wait(find_client(self.context.database, client_id, self.context.now))
+        else:
+            client = None
+        return None if client is None else KnownClient(client)
+
+    def generate_token(
+        self,
+        grant_type: str,
+        client: KnownClient,
+        user: Holder | None = None,
+        scope: str | None = None,
+        expires_in: int | None = None,
+        include_refresh_token: bool = True,
+        request: OAuth2Request[KnownClient, Any] | None = None,
+    ) -> dict[str, Any]:
+        assert request is not None
+        context, holder = self.context, user or request.user
+        connection, lifetime = holder.connection, seconds(context.settings.access_token_lifetime)
+        scopes = sorted(holder.role.scopes.intersection((scope or "").split()))
+        issuing = context.tokens.issue(
+            subject=holder.subject,
+            client_id=client.record.id,
+            role=holder.role.name,
+            scopes=scopes,
+            lifetime=lifetime,
+            now=context.now,
+            issuer=context.issuer,
+            resource=self.resource_of(request),
+            family=connection.id if connection else "",
+            granted_at=connection.created_at if connection else None,
+        )
+        return {
+            "access_token": self.wait(issuing),
+            "token_type": "Bearer",
+            "expires_in": int(lifetime),
+            "scope": " ".join(scopes),
+            **({"refresh_token": secrets.token_urlsafe(32)} if connection else {}),
+        }
+
+    def save_token(self, token: dict[str, Any], request: OAuth2Request[KnownClient, Any]) -> None:
+        context, holder = self.context, request.user
+        if holder.connection is not None:
+            lifetime, secret = seconds(context.settings.refresh_token_lifetime), token["refresh_token"]
+            self.wait(
+                rotate(context.database, holder.connection, holder.generation, secret, context.now, lifetime)
+            )
+
+    def create_oauth2_request(self, request: Request) -> Request:
+        return request
+
+    def handle_response(
+        self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]
+    ) -> Answer:
+        return Answer(status or 200, body if isinstance(body, dict) else {}, dict(headers))
+
+    def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Nothing listens."""
+
+
+def _canonical(resource: str) -> str:
+    try:
+        parts = urlsplit(resource)
+    except ValueError:
+        return resource
+    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    return parts._replace(netloc=host, path=parts.path.rstrip("/")).geturl()

@@ -1,0 +1,96 @@
+"""The [sign_in] table of builderhelp.toml."""
+
+import ipaddress
+import re
+from collections.abc import Collection
+from typing import Annotated, Any, Protocol, TypeVar
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+from builderhelp.api.durations import seconds
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.store.sign_in.connections import LONGEST_ACCESS_TOKEN
+
+T = TypeVar("T")
+Text = Annotated[str, Meta(min_length=1)]
+
+_YEAR = 365 * 86400
+_LONGEST = {
+    "access_token_lifetime": LONGEST_ACCESS_TOKEN,
+    "refresh_token_lifetime": _YEAR,
+    "session_lifetime": _YEAR,
+}
+
+
+class ProviderSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    issuer: Text
+    audience: Text
+    roles_claim: Text
+    roles: dict[str, str]  # the claim's values, each with its role here; the first that a token has counts
+    customers_claim: Text | None = None
+    scopes_claim: Text = "scope"
+    scope_prefix: str = ""
+    all_role_scopes: bool = False
+    listed_first: bool = True
+
+
+class SignInSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    access_token_lifetime: str = "15m"
+    refresh_token_lifetime: str = "30d"
+    session_lifetime: str = "12h"
+    dynamic_registration: bool = True
+    metadata_documents: bool = True
+    providers: dict[str, ProviderSettings] = {}
+
+
+class SettingsFile(Protocol):
+    """Gives errors their file and line."""
+
+    def convert(self, value: Any, kind: type[T], *trail: str) -> T: ...
+
+    def error(self, message: str, *trail: str) -> SiteError: ...
+
+
+def is_loopback_host(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def is_secure(url: str) -> bool:
+    """Https, or http that stays on one machine."""
+    try:
+        parts = urlsplit(url)
+        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_loopback_host(parts.hostname))
+        return is_private and bool(parts.hostname) and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        return False
+
+
+def read_sign_in(table: dict[str, Any], file: SettingsFile, roles: Collection[str]) -> SignInSettings:
+    """Raises `SiteError` for the first fault."""
+    if isinstance(table.get("providers"), dict):
+        for name, provider in table["providers"].items():  # one by one, so that an error names which
+            file.convert(provider, ProviderSettings, "sign_in", "providers", name)
+    settings = file.convert(table, SignInSettings, "sign_in")
+    for key, longest in _LONGEST.items():
+        try:
+            if not 1 <= seconds(getattr(settings, key)) <= longest:
+                raise SiteError(f"{key} must be from 1s to {longest // 86400}d.")
+        except SiteError as error:
+            raise file.error(str(error), "sign_in", key) from None
+    issuers = [provider.issuer for provider in settings.providers.values()]
+    for name, provider in settings.providers.items():
+        place = ("sign_in", "providers", name)
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,30}", name):
+            raise file.error('Name a provider with small letters, digits, - and _, such as "okta".', *place)
+        if not is_secure(provider.issuer):
+            raise file.error("issuer must be an https URL, exactly as in the tokens' iss.", *place, "issuer")
+        if issuers.count(provider.issuer) > 1:
+            raise file.error("Two providers have this issuer. Merge their roles.", *place, "issuer")
+        for role in provider.roles.values():
+            if role not in roles:
+                raise file.error(f'No role "{role}". {suggest(role, roles)}', *place, "roles", role)
+    return settings

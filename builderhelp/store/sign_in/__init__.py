@@ -1,0 +1,1 @@
+"""What the authorization server keeps. Of each secret it keeps only a digest."""

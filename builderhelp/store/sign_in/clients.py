@@ -1,0 +1,59 @@
+"""The programs that may ask for tokens."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import Row, delete, func, insert, or_, select
+
+from builderhelp.store import tables
+from builderhelp.store.database import Database
+from builderhelp.store.revocations import revoke
+from builderhelp.store.sign_in.tables import clients, sweep
+
+
+class Client(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    origin: Literal["added", "registered", "document"]  # by an operator, by itself, or not stored at all
+    redirect_uris: tuple[str, ...] = ()
+    secret_digest: str | None = None
+    role: str | None = None  # with one it may act unattended, and its id is its subject
+    expires_at: float | None = None
+
+
+def _client_of(row: Row[Any]) -> Client:
+    return Client(**{**row._asdict(), "redirect_uris": tuple(row.redirect_uris.split())})
+
+
+async def save_client(database: Database, client: Client, now: float) -> None:
+    row = {**asdict(client), "redirect_uris": " ".join(client.redirect_uris)}
+    async with database.writing() as connection:
+        await sweep(connection, now, clients)
+        await connection.execute(insert(clients).values(row))
+
+
+async def list_clients(database: Database, now: float, only: str | None = None) -> list[Client]:
+    query = select(clients).where(or_(clients.c.expires_at.is_(None), clients.c.expires_at > now))
+    async with database.reading() as connection:
+        rows = await connection.execute(
+            query.order_by(clients.c.origin, clients.c.name) if only is None else query.filter_by(id=only)
+        )
+        return [_client_of(row) for row in rows]
+
+
+async def find_client(database: Database, client_id: str, now: float) -> Client | None:
+    return next(iter(await list_clients(database, now, client_id)), None)
+
+
+async def count_expiring(database: Database, now: float, within: float) -> int:
+    query = select(func.count()).where(clients.c.expires_at.between(now, now + within))
+    async with database.reading() as connection:
+        return await connection.scalar(query) or 0
+
+
+async def remove_client(database: Database, client_id: str, now: float) -> None:
+    async with database.writing() as connection:
+        await connection.execute(delete(clients).filter_by(id=client_id))
+        await connection.execute(delete(tables.grants).filter_by(subject=client_id))
+        await revoke(database, connection, "client", client_id, now)

@@ -1,0 +1,55 @@
+"""Secrets that stand for a person in a browser: a session's cookie, or a one-time link."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import delete, insert, select
+
+from builderhelp.store.database import Database
+from builderhelp.store.sign_in.tables import digest, in_force, passes, sweep, users
+from builderhelp.store.sign_in.users import User
+
+Purpose = Literal["session", "password link", "sign-in link"]
+
+
+async def issue_passes(
+    database: Database, purpose: Purpose, subjects: Sequence[str], now: float, lifetime: float
+) -> list[str]:
+    """One secret for each subject. A new link takes the place of their last of its purpose."""
+    issued = [secrets.token_urlsafe(32) for _ in subjects]
+    async with database.writing() as connection:
+        await sweep(connection, now, passes)
+        for subject, secret in zip(subjects, issued, strict=True):
+            whose = {"subject": subject, "purpose": purpose}
+            if purpose != "session":
+                await connection.execute(delete(passes).filter_by(**whose))
+            await connection.execute(
+                insert(passes).values(
+                    digest=digest(secret), created_at=now, expires_at=now + lifetime, **whose
+                )
+            )
+    return issued
+
+
+async def holder_of(database: Database, purpose: Purpose, secret: str, now: float) -> User | None:
+    query = (
+        select(users)
+        .join(passes, passes.c.subject == users.c.name)
+        .where(passes.c.digest == digest(secret), passes.c.purpose == purpose, ~users.c.is_disabled)
+        .where(in_force(passes, now, subject=passes.c.subject))
+    )
+    async with database.reading() as connection:
+        row = (await connection.execute(query)).first()
+    return None if row is None else User(*row)
+
+
+async def spend_pass(database: Database, secret: str) -> bool:
+    """True for one caller alone, however many try at once."""
+    async with database.writing() as connection:
+        return bool((await connection.execute(delete(passes).filter_by(digest=digest(secret)))).rowcount)
+
+
+async def end_sessions(database: Database, subject: str) -> None:
+    async with database.writing() as connection:
+        await connection.execute(delete(passes).filter_by(subject=subject, purpose="session"))

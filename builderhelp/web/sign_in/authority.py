@@ -1,0 +1,78 @@
+"""What one worker keeps for sign-in: its settings, the outside providers' keys, and clients' documents."""
+
+from typing import TYPE_CHECKING
+
+import structlog
+from joserfc.jws import CompactSignature
+
+from builderhelp.access.roles import Identity
+from builderhelp.api.errors import SiteError
+from builderhelp.engine.refusals import NotAdmitted
+from builderhelp.loading.open_site import OpenSite
+from builderhelp.oauth.context import Context
+from builderhelp.oauth.settings import SignInSettings, read_sign_in
+from builderhelp.oauth.tokens import REFUSAL
+from builderhelp.web.addresses import MCP_PATH, STRICT_PATH, is_loopback
+from builderhelp.web.refusing import advertised_scopes
+from builderhelp.web.worker import Worker
+
+if TYPE_CHECKING:
+    from builderhelp.oauth.documents import Documents
+    from builderhelp.oauth.providers import Provider
+
+log = structlog.get_logger()
+
+
+def sign_in_settings(site: OpenSite) -> SignInSettings:
+    """Raises `SiteError`, with file and line, if [sign_in] is at fault."""
+    return read_sign_in(site.settings.sign_in, site.loader.assembly.settings_file, site.snapshot.roles)
+
+
+class Authority:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.documents: Documents | None = None  # made on first use, since it brings an HTTP client
+        self._read_from = worker.site.loader.assembly
+        self._settings = sign_in_settings(worker.site)
+        self._providers: dict[str, Provider] = {}
+        worker.tokens.issuers = self
+
+    @property
+    def settings(self) -> SignInSettings:
+        site = self.worker.site
+        if site.loader.assembly is not self._read_from:
+            self._read_from = site.loader.assembly
+            try:
+                self._settings = sign_in_settings(site)
+            except SiteError as problem:
+                log.error("change set aside; what served before goes on serving", problem=str(problem))
+        return self._settings
+
+    def context(self, issuer: str) -> Context:
+        site = self.worker.site
+        return Context(
+            database=site.store.records,
+            tokens=self.worker.tokens,
+            settings=self.settings,
+            roles=site.snapshot.roles,
+            advertised_scopes=advertised_scopes(site.snapshot),
+            issuer=issuer,
+            resources=(issuer + MCP_PATH, issuer + STRICT_PATH),
+            now=site.services.clock(),
+        )
+
+    def is_own(self, issuer: str) -> bool:
+        if any(provider.issuer == issuer for provider in self.settings.providers.values()):
+            return False
+        public_url = self.worker.site.settings.public_url
+        return issuer == public_url if public_url else is_loopback(issuer)
+
+    async def verify_outside(self, issuer: str, token: CompactSignature) -> Identity:
+        for name, settings in self.settings.providers.items():
+            if settings.issuer == issuer:
+                from builderhelp.oauth.providers import Provider
+
+                if name not in self._providers or self._providers[name].settings != settings:
+                    self._providers[name] = Provider(name, settings, self.worker.site.services.clock)
+                return await self._providers[name].verify(token)
+        raise NotAdmitted(REFUSAL)
