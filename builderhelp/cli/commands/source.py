@@ -23,6 +23,7 @@ from builderhelp.loading.live_sources import LiveSource
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import SOURCE_NAME, source_path
+from builderhelp.loading.source_listing import list_sources
 from builderhelp.store.forgetting import forget_source
 from builderhelp.store.imports import ImportedSource
 
@@ -58,7 +59,7 @@ async def add(
 ) -> None:
     """Read a service's description, and write sources/NAME.toml for it."""
     from builderhelp.cli.source_proposal import choose_driver, propose
-    from builderhelp.importing.summary import _visibility as visibility_summary
+    from builderhelp.importing.summary import visibility_summary
     from builderhelp.importing.visibility import try_definition
 
     path = site.folder / source_path(_checked(name))
@@ -170,26 +171,13 @@ def _key(live: LiveSource, typed: str) -> str:
     return key if keys.asked(key) else f"{jurisdiction or own}:{keys.id_rules(local_id)}"
 
 
-class Listed(Struct, kw_only=True):
-    name: str
-    driver: str
-    section: str
-    jurisdictions: list[str]
-    state: str
-    detail: str = ""
-    warnings: list[str] = []
-    milliseconds: int | None = None
-    stored_rows: int | None = None
-    stored_at: float | None = None
-
-
 @command.command("list")
 @json_option
 @on_site
-async def list_sources(site: Site, as_json: bool) -> None:
+async def show_list(site: Site, as_json: bool) -> None:
     """List the sources, and ask each live one how it is."""
     async with opened(site) as loaded:
-        listed = await _listing(loaded)
+        listed = await list_sources(loaded)
     if as_json:
         print_json(listed)
         return
@@ -205,45 +193,6 @@ async def list_sources(site: Site, as_json: bool) -> None:
             for one in listed
         ),
     )
-
-
-async def _listing(site: OpenSite) -> list[Listed]:
-    assembly, now = site.loader.assembly, site.services.clock()
-    healths = {health.name: health for health in await site.loader.live.health()}
-    listed = []
-    for name, file in assembly.source_files.items():
-        parts = [part for part in site.snapshot.sources if part.name == name]
-        places = sorted({place for part in parts for place in part.jurisdictions or ()})
-        one = Listed(
-            name=name,
-            driver=file.definition.driver,
-            section=file.section,
-            jurisdictions=places,
-            state="empty",
-        )
-        generations = assembly.state.imported[name].generations if name in assembly.state.imported else ()
-        if any(part.stored for part in parts):
-            one.stored_rows = sum(generation.row_count for generation in generations)
-            one.stored_at = min(generation.imported_at for generation in generations)
-            is_stale = parts[0].stale_after is not None and now - one.stored_at >= parts[0].stale_after
-            one.state = "stale" if is_stale else "ok"
-        if health := healths.get(name):
-            one.state, one.detail, one.milliseconds = health.state, health.detail, health.milliseconds
-            one.warnings = list(health.warnings)
-            if generations and one.stored_at is None:
-                one.warnings.append(
-                    "Its file has changed since its copy was made, which is unused: sync it again."
-                )
-        listed.append(one)
-    for problem in site.loader.problems:
-        if (part := getattr(problem, "part", "")).startswith("sources/"):
-            name = part.removeprefix("sources/").removesuffix(".toml")
-            listed.append(
-                Listed(
-                    name=name, driver="", section="", jurisdictions=[], state="broken", detail=str(problem)
-                )
-            )
-    return listed
 
 
 @command.command()
