@@ -2,12 +2,13 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 import msgspec
 
 from builderhelp.api.errors import SiteError
-from builderhelp.loading.plugin_code import PluginCode, import_plugin
+from builderhelp.loading.plugin_code import Plugin, PluginCode, import_plugin
 
 TRIAL_SECONDS = 20
 
@@ -27,7 +28,7 @@ async def try_plugin(code: PluginCode) -> None:
         _, complaint = await asyncio.wait_for(process.communicate(), TRIAL_SECONDS)
     except TimeoutError:
         raise SiteError(
-            f"It took over {TRIAL_SECONDS} s to import. Move slow work to builderhelp_lifespan."
+            f"It took over {TRIAL_SECONDS} s to load. Move slow work to builderhelp_lifespan."
         ) from None
     finally:
         if process.returncode is None:
@@ -40,8 +41,15 @@ async def try_plugin(code: PluginCode) -> None:
         )
 
 
+def _rehearse(plugin: Plugin) -> None:
+    """Calls the hooks that need no settings. This is for one that hangs: the real load reports the rest."""
+    for name in ("settings", "tools", "resources", "prompts", "drivers", "tables"):
+        with suppress(Exception):
+            getattr(plugin.hooks, f"builderhelp_{name}")()
+
+
 if __name__ == "__main__":
     try:
-        import_plugin(msgspec.json.decode(sys.argv[1], type=PluginCode))
+        _rehearse(import_plugin(msgspec.json.decode(sys.argv[1], type=PluginCode)))
     except SiteError as error:
         sys.exit(" ".join(str(error).splitlines()))

@@ -71,7 +71,7 @@ class Worker:
         self._needs_review |= bool(topics & {"keys", "links", "subject"})
 
     async def _load(self) -> None:
-        before, self._needs_load = self.site.snapshot, False
+        before, settings, self._needs_load = self.site.snapshot, self.site.settings, False
         try:
             assembly = await self.site.loader.load()
             await share_edits(self.site.store.records, assembly, self._shared_parts)
@@ -80,6 +80,9 @@ class Worker:
             self._needs_load = True
             raise
         finally:
+            now = self.site.settings
+            if (now.sign_in, now.public_url) != (settings.sign_in, settings.public_url):
+                self.gate.forget_keys()  # these decide which tokens verify, and as whom
             self.gate.forget()
             self._digest, self._needs_review = self.site.snapshot.digest, True
         after = self.site.snapshot

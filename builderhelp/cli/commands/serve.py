@@ -10,11 +10,12 @@ from builderhelp.loading.open_site import open_site
 from builderhelp.loading.site import Site
 from builderhelp.web.addresses import MCP_PATH
 from builderhelp.web.server import address_of, listen, serve
+from builderhelp.web.sign_in.authority import sign_in_settings
 
 
 async def _verify(site: Site) -> None:
-    async with open_site(site, strict=True):
-        pass
+    async with open_site(site, strict=True) as loaded:
+        sign_in_settings(loaded)
 
 
 @click.command("serve", help=__doc__)
