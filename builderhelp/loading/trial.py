@@ -28,7 +28,7 @@ async def try_plugin(code: PluginCode) -> None:
         _, complaint = await asyncio.wait_for(process.communicate(), TRIAL_SECONDS)
     except TimeoutError:
         raise SiteError(
-            f"It took over {TRIAL_SECONDS} s to load. Move slow work to builderhelp_lifespan."
+            f"It took over {TRIAL_SECONDS} s to import. Move slow work to builderhelp_lifespan."
         ) from None
     finally:
         if process.returncode is None:
