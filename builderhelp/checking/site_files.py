@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import date, datetime
 
-from builderhelp.api.errors import suggest
+from builderhelp.api.errors import SiteError, suggest
 from builderhelp.checking.findings import Finding, warning
 from builderhelp.engine.entries import ToolEntry
 from builderhelp.loading.assembling import Assembly
@@ -13,6 +13,7 @@ from builderhelp.loading.imported_sources import IMPORT_DRIVER
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.plugin_code import find_plugins
 from builderhelp.loading.source_file import source_path
+from builderhelp.oauth.settings import read_sign_in
 from builderhelp.store.directory import list_customers
 
 _SHORT_NAME = 21  # what one host leaves of a tool's name after its own prefix
@@ -26,6 +27,7 @@ async def check_files(site: OpenSite) -> list[Finding]:
     today = datetime.fromtimestamp(site.services.clock(), site.snapshot.timezone).date()
     return [
         *_unmatched_names(assembly, plugins),
+        *_sign_in_faults(assembly),
         *_imports_out_of_step(assembly),
         *_broken_notices(assembly, today),
         *_unknown_customers(assembly, customers),
@@ -33,8 +35,23 @@ async def check_files(site: OpenSite) -> list[Finding]:
     ]
 
 
+async def check_live_sources(site: OpenSite) -> list[Finding]:
+    """An outage may pass by itself, so it is a warning. A missing column will not."""
+    findings = []
+    for health in await site.loader.live.health():
+        path = source_path(health.name)
+        if health.state == "broken":
+            findings.append(
+                Finding(health.detail if health.detail.startswith(path) else f"{path}: {health.detail}")
+            )
+        elif health.state == "down":
+            findings.append(warning(f"{path}: The source is down. {health.detail}"))
+        findings += [warning(f"{path}: {text}") for text in health.warnings]
+    return findings
+
+
 def _unmatched_names(assembly: Assembly, plugins: Collection[str]) -> Iterator[Finding]:
-    """A misspelt name leaves the real tool open to every customer, or the real plugin running."""
+    """A misspelt name leaves the real tool without its notice, or the real plugin running."""
     settings, snapshot = assembly.settings, assembly.snapshot
     for key, kind, given, known in (
         ("tools", "tool", settings.tools, {*snapshot.tools, *snapshot.notices}),
@@ -45,6 +62,13 @@ def _unmatched_names(assembly: Assembly, plugins: Collection[str]) -> Iterator[F
             if name not in known:
                 message = f'{key} names "{name}", which is no {kind}. {suggest(name, known)}'
                 yield Finding(str(assembly.settings_file.error(message, key, name)))
+
+
+def _sign_in_faults(assembly: Assembly) -> Iterator[Finding]:
+    try:
+        read_sign_in(assembly.settings.sign_in, assembly.settings_file, assembly.snapshot.roles)
+    except SiteError as error:
+        yield Finding(str(error))
 
 
 def _imports_out_of_step(assembly: Assembly) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from builderhelp.api.errors import SiteError
 from builderhelp.checking.findings import Finding
 from builderhelp.checking.probe import probe
-from builderhelp.checking.site_files import check_files
+from builderhelp.checking.site_files import check_files, check_live_sources
 from builderhelp.loading.open_site import OpenSite, open_site
 from builderhelp.loading.policy_cases import run_cases
 from builderhelp.loading.site import Site
@@ -43,6 +43,10 @@ async def _verify_loaded(site: OpenSite, report: Report) -> None:
         f"Loaded {len(assembly.source_files)} sources, {len(assembly.plugins)} plugins, "
         f"{len(snapshot.tools)} tools and {len(snapshot.roles)} roles."
     )
+
+    if live := site.loader.live.serving:
+        report.add(await check_live_sources(site))
+        report.verified.append(f"Asked the live sources: {', '.join(live)}.")
 
     outcomes = await run_cases(site)
     report.problems += [str(outcome) for outcome in outcomes if not outcome.passed]

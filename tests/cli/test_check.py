@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from builderhelp.access.rows import Sight
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -217,6 +218,13 @@ def test_a_careless_plugin_fails_it(caught, offer, finding):
     assert finding in problem
 
 
+def test_it_would_catch_the_core_itself_giving_out_anothers_rows(site, monkeypatch):
+    lay_out(site)
+    monkeypatch.setattr("builderhelp.engine.projection.judge_row", lambda *_: (Sight.WHOLE, "broken"))
+    assert "sources/draws.toml: get_draws: Asked as" in problems_of(site)
+
+
+@pytest.mark.slow
 def test_a_cache_is_caught_on_a_site_with_no_customers(site):
     site.add_rows("costs", [{"parcel": "1", "margin": 5}], "--scope=finance:read")
     cache = "kept = {}\n@tool(scope=None, read_only=True)\nasync def summary(parcel: Parcel) -> str:\n"
@@ -237,7 +245,8 @@ def test_careful_plugins_pass_and_nothing_is_changed_or_written(site):
     assert contents(site.folder) == before
 
 
-@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_plugin_is_probed_with_the_rows_of_its_own_tables(tmp_path, request, database):
     url = request.getfixturevalue("postgres_url") if database == "postgres" else ""
     with ScratchSite(tmp_path / "site", {"BUILDERHELP_DATABASE_URL": url}) as site:
@@ -266,7 +275,9 @@ def test_rows_that_name_customers_without_saying_so_fail_it(site):
             "more.toml:1: case 1",
         ),
         ("builderhelp.toml", "rate_limt = 5", "builderhelp.toml:1"),
-        ("builderhelp.toml", "\n[tools.find_parcel]\ncustomers = []", 'toml:2: tools names "find_parcel"'),
+        ("builderhelp.toml", '[sign_in]\nsession_lifetime = "long"', "builderhelp.toml:2"),
+        ("builderhelp.toml", "\n[tools.find_parcel]\ncustomers = []", 'toml:2: No tool "find_parcel"'),
+        ("builderhelp.toml", "[tools.find_parcel]\nearly_removal = true", 'tools names "find_parcel"'),
         ("builderhelp.toml", "[plugins.pakets]", 'Did you mean "packets"?'),
         ("builderhelp.toml", 'disabled_plugins = ["pakets"]', 'disabled_plugins names "pakets"'),
         (
@@ -281,6 +292,26 @@ def test_a_fault_in_a_file_fails_it(site, path, text, problem):
     assert problem in problems_of(site)
 
 
+@pytest.mark.slow
+def test_a_plugin_older_than_its_tables_fails_it(site):
+    newer = NOTEBOOK.replace('TEXT)"]]', 'TEXT)"], ["CREATE TABLE more (note TEXT)"]]')
+    site.write("plugins/notebook.py", plugin(newer))
+    assert "jot" in site.agent("office").tools()
+    site.write("plugins/notebook.py", plugin(NOTEBOOK))
+    assert "at version 2" in problems_of(site)
+
+
+def test_a_live_source_passes_until_it_names_a_missing_column(site):
+    with closing(sqlite3.connect(site.folder.parent / "erp.db")) as database:
+        database.execute("CREATE TABLE jobs (pin TEXT PRIMARY KEY, stage TEXT)")
+    source = f'driver = "sql"\nurl = "sqlite:///{site.folder.parent}/erp.db"\ntable = "jobs"\n'
+    source += 'jurisdiction = "test"\nscope = "property:read"\nparcel = "pin"\n'
+    site.write("sources/jobs.toml", source + 'fields = ["stage"]')
+    assert "Asked the live sources: jobs." in site.run("check")
+    site.write("sources/jobs.toml", source + 'fields = ["stag"]')
+    assert "sources/jobs.toml:7" in problems_of(site)
+
+
 def test_a_source_file_from_an_earlier_import_fails_it(site):
     site.add_rows("lots", [{"parcel": "101"}])
     earlier = (site.folder / "sources/lots.toml").read_text()
@@ -289,6 +320,7 @@ def test_a_source_file_from_an_earlier_import_fails_it(site):
     assert "sources/lots.toml: It is from another import" in problems_of(site)
 
 
+@pytest.mark.slow
 def test_a_deprecated_tool_gone_before_its_date_fails_it(site):
     notice = "import datetime\n@tool(scope=None, deprecated=Deprecation(datetime.date.today()))\n"
     file = site.write("plugins/old.py", plugin(f"{notice}async def old(parcel: Parcel) -> str: ..."))
