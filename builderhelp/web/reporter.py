@@ -10,6 +10,7 @@ import structlog
 from builderhelp.api.durations import seconds
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store import audit, counters
+from builderhelp.store.uploads import forget_uploads
 
 log = structlog.get_logger()
 
@@ -34,6 +35,7 @@ class Reporter:
             self._logged_verdicts.clear()
             oldest = self._site.services.clock() - seconds(self._site.settings.audit_retention)
             await audit.forget_before(self._site.store.activity, oldest)
+            await forget_uploads(self._site.store.activity, self._site.services.clock())
 
     async def _flush_records(self) -> None:
         waiting = self._site.services.trail.records
