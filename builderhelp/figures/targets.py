@@ -62,7 +62,7 @@ def _contamination(week: Week) -> Figure:
 def _routing(week: Week) -> Figure:
     title, target, rate = "Header routing", f"{percent(ROUTING_TARGET)} or more", week.routing_rate
     if rate is None:
-        return Figure(title, target, "no data", None, "no data", "No request was routed by its headers.")
+        return Figure(title, target, "no data", None, "no data", "No request came through a gateway.")
     basis = f"{week.routed:,} of {week.routing_attempts:,} requests."
     return Figure(title, target, "met" if rate >= ROUTING_TARGET else "missed", rate, percent(rate, 2), basis)
 

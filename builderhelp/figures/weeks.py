@@ -82,8 +82,8 @@ def sum_weeks(
             cache_misses={name.removeprefix("miss:"): n for name, n in cache.most_common() if name != "hit"},
             unreported_lists=lists.total(),
             refetches_within_ttl=lists["within ttl"],
-            routed=routing["ok"],
-            routing_failures={cause: n for cause, n in routing.most_common() if cause != "ok"},
+            routed=routing["right"],
+            routing_failures={cause: n for cause, n in routing.most_common() if cause != "right"},
             without_routing_headers=counts[start, "unrouted"].total(),
             incidents=incidents[start],
         )

@@ -9,6 +9,7 @@ from litestar.di import Provide
 
 from builderhelp.loading.site import Site
 from builderhelp.web import discovery, health, metrics
+from builderhelp.web.admin import routes as admin
 from builderhelp.web.sign_in import routes as sign_in
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.visits import Interrupted, answer_interruption, provide_visit
@@ -33,7 +34,13 @@ class App(Litestar):
             return self.authority
 
         super().__init__(
-            route_handlers=[*health.routes, *metrics.routes, *discovery.routes, *sign_in.routes],
+            route_handlers=[
+                *health.routes,
+                *metrics.routes,
+                *discovery.routes,
+                *sign_in.routes,
+                *admin.routes,
+            ],
             dependencies={
                 "worker": Provide(worker),
                 "authority": Provide(authority),

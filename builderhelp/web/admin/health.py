@@ -1,0 +1,30 @@
+"""Incidents, the sources' health, and each cache scope that was given with its basis."""
+
+from collections import Counter
+from datetime import timedelta
+
+from builderhelp.loading.source_listing import list_sources
+from builderhelp.store import usage
+from builderhelp.web.admin.desk import Desk, Page
+
+_DAYS = 7
+
+
+async def show(desk: Desk) -> Page:
+    site = desk.site
+    await desk.worker.reporter.flush()
+    first = desk.today - timedelta(days=_DAYS - 1)
+    counts: dict[str, Counter[str]] = {"verdict": Counter(), "source": Counter()}
+    for total in await usage.totals_by_day(site.store.activity, list(counts), first, desk.today):
+        counts[total.kind][total.name] += total.count
+    return Page(
+        "health.html",
+        {
+            "days": _DAYS,
+            "incidents": await usage.list_incidents(site.store.records),
+            "problems": [str(problem) for problem in site.loader.problems],
+            "sources": await list_sources(site),
+            "fetches": counts["source"],
+            "verdicts": [(*name.rsplit("|", 2), count) for name, count in sorted(counts["verdict"].items())],
+        },
+    )

@@ -1,0 +1,98 @@
+"""What a role, a customer or a person would get, with the reason for each thing that is hidden."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError, ToolError
+from builderhelp.api.results import Section
+from builderhelp.engine.call import Call
+from builderhelp.engine.encoding import encode, exact_values
+from builderhelp.engine.explaining import Decision, Explanation, SectionExplanation, explain
+from builderhelp.oauth.people import require_fit, require_user
+from builderhelp.store.directory import require_customers
+from builderhelp.web.admin.desk import Desk, Page
+
+
+class Viewed(Struct, frozen=True):
+    why: SectionExplanation
+    section: Section | None  # None where it is hidden
+    headings: list[str]
+    rows: list[list[str]]
+    withheld: list[Decision]  # rows and fields
+
+
+class ViewedPacket(Struct, frozen=True):
+    target: Decision
+    sections: list[Viewed]
+
+
+async def show(desk: Desk) -> Page:
+    roles = sorted(desk.site.snapshot.roles.values(), key=lambda role: (role.reach != "own", role.name))
+    values: dict[str, object] = {"roles": [role.name for role in roles], "view": None}
+    if desk.query.text("role") or desk.query.text("person"):
+        try:
+            values["view"], values["packets"] = await _view(desk)
+        except (SiteError, ToolError) as error:
+            values["error"] = str(error)
+    return Page("view_as.html", values)
+
+
+async def _call(desk: Desk) -> Call:
+    site, query = desk.site, desk.query
+    if query.text("person"):
+        user = await require_user(site.store.records, query.text("person"))
+        if user.is_disabled:
+            raise SiteError(f"{user.name} is revoked, and sees nothing.")
+        return await site.call_as(user.role, subject=user.name)
+    role, customers = query.text("role"), query.all("customer")
+    require_fit(site.snapshot.roles, role, customers)
+    await require_customers(site.store.records, customers)
+    return await site.call_as(role, customers, subject="")  # no grant can name this subject
+
+
+async def _view(desk: Desk) -> tuple[Explanation, list[ViewedPacket]]:
+    desk.require_audit()
+    call, typed = await _call(desk), desk.query.text("parcel")
+    reach = call.admission.reach
+    parcel = await desk.site.parcel_id(typed) if typed else min(reach.parcels, default=None)
+    customers = sorted(reach.customers) if len(reach.customers) == 1 else []
+    whom = call.caller.subject or ", ".join([call.caller.role, *customers])
+    desk.record("view as", whom, [parcel] if parcel else [], customers)
+    try:
+        view, packets = await explain(call, parcel=parcel), []
+        if view.target is not None:
+            handle = await call.parcel(view.target.name) if view.target.shown else None
+            packets.append(_packet(view.target, view, await handle.sections() if handle else {}))
+        for customer in customers:
+            own = await explain(call, customer=customer)
+            if own.target is not None and own.target.shown and own.sections:
+                packets.append(_packet(own.target, own, await (await call.customer(customer)).sections()))
+    finally:
+        call.is_open = False
+    return view, packets
+
+
+def _packet(target: Decision, view: Explanation, sections: Mapping[str, Section]) -> ViewedPacket:
+    explained = view.sections if target.shown else []
+    return ViewedPacket(target, [_viewed(why, sections.get(why.name)) for why in explained])
+
+
+def _viewed(why: SectionExplanation, section: Section | None) -> Viewed:
+    rows = exact_values(section.rows) if section else []
+    headings = list(dict.fromkeys(name for row in rows for name in row))
+    withheld = []
+    for source in why.sources if section else ():
+        if not source.shown:
+            withheld.append(Decision(f"the source {source.name}", False, source.reason))
+        for group in source.rows:
+            if not group.shown:
+                whose = f"{group.count:,} row{'s' * (group.count != 1)} of {group.customer or 'no customer'}"
+                withheld.append(Decision(whose, False, group.reason))
+            withheld += [field for field in group.fields if not field.shown]
+    cells = [[_cell(row.get(name, "")) for name in headings] for row in rows]
+    return Viewed(why, section, headings, cells, list(dict.fromkeys(withheld)))
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else encode(value).decode()
