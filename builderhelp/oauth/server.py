@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import (
     AccessDeniedError,
     AuthorizationServer,
+    InvalidClientError,
     InvalidRequestError,
     InvalidScopeError,
     OAuth2Request,
@@ -201,6 +202,17 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
 
     def create_oauth2_request(self, request: Request) -> Request:
         return request
+
+    def authenticate_client(
+        self, request: OAuth2Request[KnownClient, Any], methods: Sequence[str], endpoint: str = "token"
+    ) -> KnownClient:
+        try:
+            return super().authenticate_client(request, methods, endpoint)
+        except InvalidClientError:
+            # Always 401, which tells an agent whose registration has lapsed to register again.
+            raise InvalidClientError(
+                "The client is unknown, or its secret is wrong.", status_code=401
+            ) from None
 
     def handle_response(
         self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]

@@ -74,7 +74,8 @@ async def registration(request: AnyRequest, authority: NamedDependency[Authority
         refusal = _error(429, "temporarily_unavailable", "Too many registrations. Try again later.")
         refusal.set_header("retry-after", str(throttled.seconds))
         return refusal
-    authority.worker.site.services.trail.count("deprecated", "dynamic_registration", registered.client_id)
+    trail = authority.worker.site.services.trail
+    trail.count("deprecated", "dynamic client registration", trail.bounded(registered.client_name))
     return Response(registered, status_code=201)
 
 
