@@ -36,6 +36,7 @@ def test_the_tour_runs_beside_a_busy_port_and_leaves_the_operators_database_alon
         "2028 Barracks Rd",
         "export BUILDERHELP_TOKEN=",
         "claude mcp add",
+        "Open the dashboard http://127.0.0.1:",
     ):
         assert expected in shown
     assert f":{taken_port}/" not in shown
@@ -61,6 +62,7 @@ def test_it_keeps_serving_until_told_to_stop_and_then_removes_its_site(tmp_path)
             url, tokens = re.search(r"URL: (\S+)", shown)[1], re.findall(r"TOKEN=(\S+)", shown)
             with httpx2.Client(trust_env=False) as http:
                 homes = [len(Agent(url, token, http).call("find_parcels")["parcels"]) for token in tokens]
+                assert http.get(re.search(r"dashboard\s+(\S+)", shown)[1]).status_code == 200
             assert homes == [1, 12]
         finally:
             process.send_signal(signal.SIGTERM)

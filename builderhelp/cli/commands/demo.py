@@ -14,6 +14,7 @@ import structlog
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.demo import tour
 from builderhelp.cli.demo.clients import command_path, lines_to_paste
+from builderhelp.cli.demo.dashboard import prepare_dashboard
 from builderhelp.cli.demo.homes import BUILDER, CUSTOMERS, HOMES, LIVED_IN
 from builderhelp.cli.demo.site import build_demo_site
 from builderhelp.cli.printing import note
@@ -42,12 +43,16 @@ def command(port: int | None, once: bool) -> None:
         note("Building a site of invented records ...")
         site = asyncio.run(build_demo_site(Path(folder)))
         homeowner, office = asyncio.run(_tokens(site))
+        dashboard = asyncio.run(prepare_dashboard(site))
         server = _server(site, port)
         with server.running():
             url = server.url + MCP_PATH
             tour.heading(f"{BUILDER}: {len(HOMES)} homes. Every name and record here is invented.")
             asyncio.run(tour.show(url, homeowner, office))
             _invite(site, url, homeowner, office)
+            tour.heading("Open the dashboard")
+            click.echo(f"  {server.url}{dashboard}")
+            click.echo("  The link works once. The weeks before this one are invented.")
             if once:
                 click.echo("\nThe server has stopped. Run the demo without --once to keep it serving.")
             else:
