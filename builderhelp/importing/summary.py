@@ -144,6 +144,3 @@ def visibility_summary(visibility: Visibility | None) -> Iterator[str]:
         else:
             seen = "every field"
         yield f"  {one.role:<{width}}  {seen}"
-
-
-_visibility = visibility_summary
