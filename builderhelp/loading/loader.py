@@ -1,6 +1,7 @@
 """Reads a site into a snapshot, again and again. Where a part is broken, its last good form serves."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 
 import msgspec
@@ -10,7 +11,7 @@ from builderhelp.engine.trail import Trail
 from builderhelp.loading.assembling import Assembly, Parts, assemble
 from builderhelp.loading.lifespans import Lifespans, StillStarting
 from builderhelp.loading.live_sources import LiveSources
-from builderhelp.loading.plugin_code import Plugin, PluginCode, find_plugins, import_plugin
+from builderhelp.loading.plugin_code import Plugin, PluginCode, find_plugins, forget_plugin, import_plugin
 from builderhelp.loading.settings import SETTINGS_FILE
 from builderhelp.loading.site import Site
 from builderhelp.loading.toml_file import BrokenPart
@@ -18,6 +19,7 @@ from builderhelp.loading.trial import try_plugin
 from builderhelp.store.catalog_state import CatalogState, keep_notices, read_catalog_state
 from builderhelp.store.opening import Store
 
+_KEPT_VERSIONS = 4  # of replaced plugins, whose last calls may still import from their package
 _START_PATIENCE_SECONDS = 0.2  # calls wait on a load, so a load must not wait on a plugin
 
 
@@ -33,6 +35,7 @@ class Loader:
         self._lifespans = Lifespans(store.records) if starts_plugins else None
         self._good: Parts = {}
         self._plugins: dict[str, Plugin] = {}
+        self._imported: dict[PluginCode, None] = {}  # oldest first
         self._unimportable: dict[PluginCode, BrokenPart] = {}
         self.live = LiveSources(site, store, trail, clock)
         self.problems: list[SiteError] = []
@@ -58,6 +61,17 @@ class Loader:
             if plugin is not None:
                 plugins[code.part] = plugin
         self._plugins, self._unimportable = plugins, unimportable
+        self._forget_replaced()
+
+    def _forget_replaced(self) -> None:
+        parts = (*self._good.values(), *self._plugins.values())
+        in_use = dict.fromkeys(part.code for part in parts if isinstance(part, Plugin))
+        replaced = [code for code in self._imported if code not in in_use]
+        self._imported = dict.fromkeys(replaced[-_KEPT_VERSIONS:]) | in_use
+        if forgotten := replaced[:-_KEPT_VERSIONS]:
+            for code in forgotten:
+                forget_plugin(code)
+            gc.collect()  # a module is a cycle, and a serving worker seldom collects the old ones
 
     def _may_import_now(self, code: PluginCode) -> bool:
         """An unchanged file fails as before, unless what it lacked was a package."""

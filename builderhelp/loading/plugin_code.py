@@ -6,6 +6,7 @@ That avoids both `importlib.reload`, which alters running code, and replacing wo
 
 import hashlib
 import importlib
+import os
 import pkgutil
 import site as site_packages
 import sys
@@ -73,7 +74,7 @@ def import_plugin(code: PluginCode, *, afresh: bool = False) -> Plugin:
     """`afresh` is for a process that may hold an earlier version of an installed plugin."""
     try:
         if code.origin == "site":
-            hooks: object = _import_file(Path(code.location), code.digest)
+            hooks: object = _import_file(code)
         else:
             if afresh and code.origin == "installed":
                 for folder in site_packages.getsitepackages():
@@ -101,14 +102,25 @@ def describe_fault(error: BaseException, code: PluginCode) -> str:
     return f"line {lines[-1]}: {cause}" if lines else cause
 
 
+def forget_plugin(code: PluginCode) -> None:
+    """Lets a version that no longer serves be freed."""
+    if code.origin == "site":
+        _forget_package(_package_of(code))
+
+
 def _forget_package(package: str) -> None:
-    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-        del sys.modules[name]
+    for name in list(sys.modules):  # a copy, since another thread may be importing
+        if name.partition(".")[0] == package:
+            sys.modules.pop(name, None)
 
 
-def _import_file(path: Path, digest: str) -> ModuleType:
-    # A package of its own, so that `from ._shared import x` also gets a fresh copy.
-    package = ModuleType(f"builderhelp_site_{_digest(bytes(path), digest.encode())}")
+def _package_of(code: PluginCode) -> str:
+    """A package of its own, so that `from ._shared import x` also gets a fresh copy."""
+    return f"builderhelp_site_{_digest(os.fsencode(code.location), code.digest.encode())}"
+
+
+def _import_file(code: PluginCode) -> ModuleType:
+    path, package = Path(code.location), ModuleType(_package_of(code))
     package.__path__ = [str(path.parent)]
     _forget_package(package.__name__)
     sys.modules[package.__name__] = package

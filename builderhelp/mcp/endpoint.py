@@ -11,6 +11,7 @@ from builderhelp.engine.tracing import join_trace
 from builderhelp.mcp import legacy, messages, methods
 from builderhelp.mcp.exchange import Exchange, Reply
 from builderhelp.mcp.failures import error_reply, failure_reply, judgement, note_attempt
+from builderhelp.mcp.in_flight import InFlight
 from builderhelp.mcp.listening import Listeners
 from builderhelp.mcp.listings import LISTS
 from builderhelp.mcp.messages import ProtocolError, Request, RequestId
@@ -30,6 +31,7 @@ class Endpoint:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.listeners = Listeners(services)
+        self._in_flight = InFlight()
 
     async def answer(self, exchange: Exchange, body: bytes | bytearray) -> Reply:
         try:
@@ -80,7 +82,12 @@ class Endpoint:
     async def _run(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
         method, params, id = request.method, request.params, request.id
         call = Call(self.services, exchange.admission, exchange.now)
-        decision, reason = "allowed", ""
+        decision, reason, subject = "allowed", "", exchange.admission.caller.subject
+        if may_wait := method in _AUDITED:  # a list never waits, and streams have limits of their own
+            try:
+                self._in_flight.enter(subject)
+            except ProtocolError as error:
+                return error_reply(id, error)
         try:
             if method in _AUDITED:
                 if self.services.trail.is_full:
@@ -125,6 +132,8 @@ class Endpoint:
             raise
         finally:
             call.is_open = False
+            if may_wait:
+                self._in_flight.leave(subject)
             if decision and method in _AUDITED:
                 caller, name = call.admission.caller, params.name or params.uri or ""
                 self.services.trail.records.append(

@@ -50,17 +50,32 @@ class Connection(HttpToolsProtocol):
         self._dated: object = None
         self._date_line = b""
         self._patience: float = REQUEST_SECONDS
-        self._is_receiving = False
+        self._is_receiving = self._is_held = False
         self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_patience)
+        self.worker.crowd.join(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
+        self.worker.crowd.leave(self)
+        self._arriving, self.parser = (
+            None,
+            None,
+        )  # both point back here, and would keep a body until a collection
         if self._task is not None:
             self._task.cancel()  # a client that goes away has cancelled its request
         if isinstance(self.cycle, HttpExchange):
             self.cycle = None
         self.pipeline.clear()
         super().connection_lost(exc)
+
+    @property
+    def is_answering(self) -> bool:
+        return not (self._is_receiving or self.cycle is None or self.cycle.response_complete)
+
+    def turn_away(self) -> None:
+        if self._is_receiving or self.cycle is None:
+            self._refuse(503, "The server is busy. Try again in a moment.", b"retry-after: 1\r\n")
+        self.transport.abort()
 
     def _check_patience(self) -> None:
         # One slow timer for the connection, since setting and cancelling one for each request is costly.
@@ -72,9 +87,9 @@ class Connection(HttpToolsProtocol):
         else:
             self.transport.abort()
 
-    def _refuse(self, status: int, message: str) -> None:
+    def _refuse(self, status: int, message: str, lines: bytes = b"") -> None:
         head = b"content-type: text/plain\r\nconnection: close\r\ncontent-length: %d\r\n\r\n" % len(message)
-        self.write(STATUS_LINE[status] + head + message.encode())
+        self.write(STATUS_LINE[status] + lines + head + message.encode())
         self.transport.close()
 
     def write(self, data: bytes) -> None:
@@ -95,6 +110,9 @@ class Connection(HttpToolsProtocol):
         except httptools.HttpParserUpgrade as offer:
             self._decline_upgrade(data[offer.args[0] :])
             return
+        if self._is_receiving and (self._head_bytes is not None or self._arriving is not None):
+            self._is_held = True
+            self.worker.crowd.hold(self, len(data))
         if self._head_bytes is not None:
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
@@ -186,6 +204,9 @@ class Connection(HttpToolsProtocol):
         if self.parser.should_upgrade():
             return
         self._is_receiving, self._head_bytes = False, None
+        if self._is_held:
+            self._is_held = False
+            self.worker.crowd.release(self)
         self._patience = IDLE_SECONDS if self.cycle is None or self.cycle.response_complete else math.inf
         if self._arriving is None:
             super().on_message_complete()
@@ -218,7 +239,7 @@ class Connection(HttpToolsProtocol):
             raise
         finally:
             self._task = None
-        exchange.response_complete = True
+        exchange.response_complete, exchange.body = True, b""  # an idle connection keeps no body
         if exchange.keep_alive:
             self.on_response_complete()
         elif self._is_receiving and self._arriving is exchange:

@@ -10,6 +10,7 @@ from builderhelp.oauth.tokens import Tokens
 
 MAX_REMEMBERED = 50_000
 BURST_SECONDS = 2
+_MAX_PADDING = 8
 
 
 class Gate:
@@ -40,7 +41,8 @@ class Gate:
 
     async def _verify(self, authorization: bytes) -> Identity:
         scheme, _, token = authorization.decode("latin-1").partition(" ")
-        if scheme.lower() != "bearer":
+        # Each way of padding one token would be remembered apart.
+        if scheme.lower() != "bearer" or len(token) - len(token.strip()) > _MAX_PADDING:
             raise NotAdmitted("Send the token as: Authorization: Bearer TOKEN.")
         return await self._tokens.verify(token.strip())
 

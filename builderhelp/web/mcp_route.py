@@ -21,6 +21,8 @@ from builderhelp.web.routing import POOL_HEADER, routing_result
 log = structlog.get_logger()
 
 CATCH_UP_SECONDS = 3
+MAX_BAD_TOKENS_A_SECOND = 200
+BAD_TOKEN_PAUSE_SECONDS = 1
 LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0)
 
 _LATENCY_NAMES = (*map(str, LATENCY_BOUNDS), "+Inf")
@@ -91,6 +93,10 @@ async def _admit(exchange: HttpExchange, started: float) -> Admission:
             await asyncio.wait_for(asyncio.shield(worker.catch_up()), CATCH_UP_SECONDS)
         exchange.admission = await worker.gate.admit(exchange.headers[b"authorization"])
     except NotAdmitted as reason:
+        # Only a check tells a good token from a bad one. So all are checked, and a flood is slowed.
+        if worker.gate.seconds_to_wait("", MAX_BAD_TOKENS_A_SECOND, time.monotonic()):
+            exchange.body = b""
+            await asyncio.sleep(BAD_TOKEN_PAUSE_SECONDS)
         raise refusing.unauthorized(worker, exchange.path, exchange.headers, str(reason)) from None
     except Exception as error:
         log.warning("cannot reach the store", error=type(error).__name__)

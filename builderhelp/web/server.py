@@ -20,6 +20,7 @@ from builderhelp.loading.settings import LOOPBACK_HOSTS
 from builderhelp.loading.site import Site
 from builderhelp.web.app import App
 from builderhelp.web.connections import Connection
+from builderhelp.web.crowd import allow_open_files
 from builderhelp.web.logs import configure_logs
 
 _FINISH_SECONDS = 30
@@ -90,6 +91,7 @@ class _Supervisor(Multiprocess):
 
 def serve(site: Site, listener: socket.socket, workers: int) -> None:
     configure_logs()
+    allow_open_files()
     config = _config(site, partial(_process_app, site), workers)
     if workers > 1:
         _Supervisor(config, [listener]).run()

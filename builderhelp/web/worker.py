@@ -18,6 +18,7 @@ from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.oauth.tokens import Tokens
 from builderhelp.store.changes import changes_after
 from builderhelp.web.agreement import Agreement
+from builderhelp.web.crowd import Crowd
 from builderhelp.web.gate import Gate
 from builderhelp.web.reporter import FLUSH_SECONDS, Reporter
 
@@ -33,6 +34,7 @@ class Worker:
         self.site = site
         self.tokens = Tokens(site.store)
         self.gate = Gate(site, self.tokens)
+        self.crowd = Crowd()
         self.endpoint = Endpoint(site.services)
         self.reporter = Reporter(site)
         self.trusted_until = 0.0  # on the monotonic clock
