@@ -51,7 +51,13 @@ class Site(msgspec.Struct, frozen=True):
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"BUILDERHELP_SITE": str(self.root), "BUILDERHELP_RATE_LIMIT": "1000000", **self.extra}
+        return {
+            "BUILDERHELP_SITE": str(self.root),
+            "BUILDERHELP_RATE_LIMIT": "1000000",
+            # Tick adds a ninth section, which the peers lack. The workload "checklist" has it on.
+            "BUILDERHELP_DISABLED_PLUGINS": "tick",
+            **self.extra,
+        }
 
     def serving(self, core: int | None, more: Mapping[str, str] = {}) -> AbstractContextManager[Server]:
         return serving(OURS, [BUILDERHELP, "serve", "--port", PORT], {**self.environment, **more}, core)

@@ -122,6 +122,14 @@ WORKLOADS = {
             goal=0.85,
         ),
         Workload(
+            name="checklist",
+            title="packet with Tick's section",
+            request=PACKET.request,
+            environment={"BUILDERHELP_DISABLED_PLUGINS": ""},
+            same_answer=False,
+            baseline="packet",
+        ),
+        Workload(
             name="plugin",
             title="a Python plugin's lookup",
             request=call("get_estimates"),

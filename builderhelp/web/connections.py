@@ -57,10 +57,7 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         self.worker.crowd.leave(self)
-        self._arriving, self.parser = (
-            None,
-            None,
-        )  # both point back here, and would keep a body until a collection
+        self._arriving = None  # it points back here, and would keep its body until a collection
         if self._task is not None:
             self._task.cancel()  # a client that goes away has cancelled its request
         if isinstance(self.cycle, HttpExchange):
