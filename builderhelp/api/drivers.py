@@ -68,6 +68,7 @@ class Query(Struct, frozen=True):
     matches: Sequence[Match] = ()
     page_size: int = 1000
     ids: Sequence[Column] = ()  # those of `columns` that say whose a row is: leave their values as stored
+    is_sample: bool = False  # whether only the first page will be read
     key: str | None = None  # the site's own full id for what is asked, for links
 
     def condition(self, name: str = "{}") -> str | None:

@@ -34,6 +34,7 @@ async def copy_source(
         )
     searched = next(part.search for part in site.snapshot.sources if part.name == source.name)
     copied = Copied(source.name)
+    checks_merges = keys.id_rules.rules and not force
     spellings: dict[str, str] = {}
 
     async def batches(shape: Shape) -> AsyncIterator[list[KeyedRow]]:
@@ -46,10 +47,10 @@ async def copy_source(
                     if key is None or (jurisdiction and not key.startswith(f"{jurisdiction}:")):
                         copied.without_id += 1
                         continue
-                    if keys.id_rules.rules and spellings.setdefault(key, joined(cells)) != joined(cells):
+                    if checks_merges and spellings.setdefault(key, joined(cells)) != joined(cells):
                         raise SiteError(
                             f'id_rules would merge "{spellings[key]}" and "{joined(cells)}" into {key}, '
-                            "so nothing was copied. Use a rule that keeps them apart."
+                            "so nothing was copied. Use a rule that keeps them apart, or add --force."
                         )
                     batch.append(KeyedRow(key, shape.customer_of(row), shape.served(row)))
                 copied.rows += len(batch)

@@ -63,8 +63,9 @@ async def propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, ex
     if not columns:
         raise SiteError("The source names no columns and gave no rows. Try another id with --example.")
     for key in ("parcel", "customer"):
-        if key in keys:
-            found = [_named(one, columns, key).name for one in keys[key].split(",")]
+        if keys.get(key):
+            names = keys[key].split(",") if isinstance(keys[key], str) else keys[key]
+            found = [_named(one, columns, key).name for one in names]
             keys[key] = found if len(found) > 1 else found[0]
     if "parcel" not in keys and ("jurisdiction" in keys or keys.get("full_ids")):
         keys["parcel"] = await _parcel_column(site, keys.get("jurisdiction"), columns, rows)
@@ -97,7 +98,8 @@ async def _look(
     site: OpenSite, name: str, driver: Driver, keys: FileKeys, example: str | None
 ) -> tuple[list[Column], list[Row]]:
     """Columns and sample rows. Adds to `keys` what the source says of itself."""
-    query = Query(page_size=SAMPLE_ROWS, matches=[Match(Column("id"), example)] if example else [])
+    any_rows = Query(page_size=SAMPLE_ROWS, is_sample=True)
+    query = Query(matches=[Match(Column("id"), example)], is_sample=True) if example else any_rows
 
     async def look(reader: Reader) -> tuple[list[Column], list[Row]] | None:
         description = await reader.describe()
@@ -106,14 +108,14 @@ async def _look(
         if more := {key: value for key, value in (await reader.suggest(query)).items() if key not in keys}:
             keys.update(more)
             return None
-        sample = query if description.columns is None else Query(page_size=SAMPLE_ROWS)
+        sample = query if description.columns is None else any_rows
         async with aclosing(reader.rows(sample)) as pages:
             rows: list[Row] = (await anext(pages, []))[:SAMPLE_ROWS]
         seen = map(Column, dict.fromkeys(column for row in rows for column in row))
         return list(description.columns or seen), rows
 
     while True:
-        source = parse(name, _text({key: keys[key] for key in keys if key not in ("parcel", "customer")}))
+        source = parse(name, _text(keys))
         reader, web = open_reader(source, driver, site.site.folder, Keys(columns=("id",)))
         try:
             with guarded(web):

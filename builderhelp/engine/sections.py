@@ -53,8 +53,7 @@ async def load(
         for view, generation, title, as_of, ages in parts:
             fetched = None if generation else live[view]
             if isinstance(fetched, str):
-                call.fresh_until = 0
-                part = Section("unavailable", [], title, timestamp(int(call.now)), reason=fetched)
+                part = _unavailable(call, title, fetched)
             else:
                 if fetched is None:
                     blocks: Sequence[Block] = stored.get(generation, ())
@@ -66,12 +65,19 @@ async def load(
                 part = Section("ok" if rows else "empty", rows, title, as_of, None, None, caveat)
                 if ages:
                     _apply_time(call, part, view, fetched)
+                    if fetched is not None and fetched.outage is not None and not rows:
+                        part = _unavailable(call, title, fetched.outage)
             section = part if section is None else _merged(section, part)
         if section is None:
             section = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
         sections[name] = section
     call.loaded.append(sections)
     return sections, size
+
+
+def _unavailable(call: Call, title: str, reason: str) -> Section:
+    call.fresh_until = 0
+    return Section("unavailable", [], title, timestamp(int(call.now)), reason=reason)
 
 
 def _apply_time(call: Call, section: Section, view: SourceView, fetched: Fetched | None) -> None:

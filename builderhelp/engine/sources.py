@@ -25,6 +25,7 @@ class Fetched(Struct, gc=False):
     as_of: float
     fresh_until: float
     stale_because: str | None = None
+    outage: str | None = None  # why there is nothing newer, for a caller who may see none of these rows
 
 
 class Stored(Struct, frozen=True):

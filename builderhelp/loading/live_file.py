@@ -14,11 +14,12 @@ from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name
 from builderhelp.api.secrets import Secret
 from builderhelp.engine.feeds.attempts import show
-from builderhelp.engine.feeds.back_end import BackEnd, Surroundings
+from builderhelp.engine.feeds.back_end import BackEnd
 from builderhelp.engine.feeds.cells import Conventions
 from builderhelp.engine.feeds.feed import Line, Manners
 from builderhelp.engine.feeds.keys import Keys
 from builderhelp.engine.feeds.shaping import Wanted
+from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.feeds.web import Web
 from builderhelp.engine.values.dates import DateOrder
 from builderhelp.engine.values.numbers import DecimalMark

@@ -1,8 +1,14 @@
-"""Sources that a driver serves from where their records live."""
+"""Sources that a driver serves from where their records live.
+
+The means of calling out are imported where they are first used,
+so that a site of imports alone never loads them.
+"""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
 from msgspec import Struct
@@ -15,20 +21,20 @@ from builderhelp.api.drivers import Driver
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Resource
-from builderhelp.engine.feeds.back_end import Surroundings
-from builderhelp.engine.feeds.cells import is_amount
-from builderhelp.engine.feeds.feed import Line, LiveFeed
-from builderhelp.engine.feeds.health import Health, health_of
+from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.snapshot import Snapshot
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.engine.trail import Trail
-from builderhelp.loading.live_file import open_line, with_defaults
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import SourceFile, describe_source
 from builderhelp.loading.toml_file import TomlFile
 from builderhelp.store.imports import ImportedSource
 from builderhelp.store.opening import Store
 from builderhelp.store.reading import StoreRecords
+
+if TYPE_CHECKING:
+    from builderhelp.engine.feeds.feed import Line
+    from builderhelp.engine.feeds.health import Health
 
 log = structlog.get_logger()
 
@@ -60,6 +66,8 @@ class LiveSources:
 
     def open(self, source: SourceFile, drivers: Mapping[str, Driver]) -> LiveSource:
         """Does no I/O."""
+        from builderhelp.loading.live_file import open_line, with_defaults
+
         name = source.definition.driver
         if name not in drivers:
             raise source.file.error(f'No driver "{name}". {suggest(name, drivers)}', "driver")
@@ -84,6 +92,9 @@ class LiveSources:
         labels: Collection[str],
     ) -> list[Source]:
         """Does no I/O. `copy` holds any rows in the store under this source's name."""
+        from builderhelp.engine.feeds.cells import is_amount
+        from builderhelp.engine.feeds.feed import LiveFeed
+
         live = self.open(source, drivers)
         definition, keys = live.source.definition, live.line.back_end.wanted.keys
         kinds: dict[str, FieldKind] = {}
@@ -112,6 +123,8 @@ class LiveSources:
 
     async def health(self) -> list[Health]:
         """Asks every live source, all at once. It takes at most the longest of their deadlines."""
+        from builderhelp.engine.feeds.health import health_of
+
         return await asyncio.gather(
             *(health_of(live.line, live.source.definition.jurisdiction) for live in self.serving.values())
         )
@@ -125,8 +138,7 @@ class LiveSources:
 
     async def keep_only(self, snapshot: Snapshot | None) -> None:
         """Lets go of what `snapshot` does not use; with None, of everything."""
-        origins = [source.origin for source in snapshot.sources] if snapshot else []
-        used = {origin.line for origin in origins if isinstance(origin, LiveFeed)}
+        used = {getattr(source.origin, "line", None) for source in snapshot.sources} if snapshot else set()
         unused = [live.line for live in self._opened if live.line not in used]
         self._opened = [live for live in self._opened if live.line in used]
         self.serving = {

@@ -73,9 +73,11 @@ class ArcGis(Reader):
         self._meanings = Meanings(self._layer, self._zone)
 
     async def describe(self) -> Description:
-        # A proxy may pass on queries alone. They name their fields' types too, so that is enough.
-        reply = await self._service.request(self._url, {"f": "json"}, accept=[404])
-        layer = Layer() if reply.body is None else reply.read(Layer)
+        try:
+            layer = (await self._service.request(self._url, {"f": "json"})).read(Layer)
+        except Rejected:
+            # A proxy may pass on queries alone. If the fault is another, the query meets it too.
+            layer = self._layer
         if layer.fields is None and (parts := [*(layer.layers or ()), *(layer.tables or ())]):
             listed = ", ".join(f"/{part.id} ({part.name})" for part in parts[:50])
             raise Rejected(f"The url is that of a whole service. End it with one of its layers: {listed}.")
@@ -83,6 +85,8 @@ class ArcGis(Reader):
         return Description(self._meanings.columns() or None, layer.name)
 
     async def rows(self, query: Query) -> Pages:
+        if self._layer.fields is None:
+            await self.describe()  # a refusal that has passed must not leave codes and dates unread
         layer, meanings = self._layer, self._meanings
         where = query.condition()
         if where is None:

@@ -61,7 +61,7 @@ class Table(Reader):
             sa.column(name) for name in dict.fromkeys([*names, *self._primary_key])
         ]
         statement = sa.select(*columns).select_from(sa.table(self._name, schema=self._schema))
-        if not query.matches:
+        if not query.matches and not query.is_sample:
             async with aclosing(self._database.scan(statement, query.page_size)) as pages:
                 async for page in pages:
                     yield page
@@ -69,9 +69,8 @@ class Table(Reader):
         conditions = [condition for match in query.matches if (condition := self._fits(match)) is not None]
         if len(conditions) < len(query.matches):
             return
-        statement = (
-            statement.where(*conditions).order_by(*map(sa.column, self._primary_key)).limit(MAX_ROWS + 1)
-        )
+        statement = statement.where(*conditions).order_by(*map(sa.column, self._primary_key))
+        statement = statement.limit(query.page_size if query.is_sample else MAX_ROWS + 1)
 
         def read(connection: sa.Connection) -> list[Row]:
             return [dict(row) for row in connection.execute(statement).mappings()]

@@ -176,7 +176,14 @@ def test_codes_become_words_by_domain_and_subtype_but_ids_do_not(bench):
 
 def test_a_layer_behind_a_proxy_that_passes_only_queries_still_has_dates(bench):
     with ArcGis([{"PIN": "1", "Issued": date(2024, 5, 1)}]) as server:
-        server.script.append(Response(status=404))
+        server.script += [Response(status=404)] * 2
+        assert bench.rows(**layer(server, fields=["Issued"])) == [{"issued": "2024-05-01"}]
+
+
+def test_a_description_that_was_refused_once_is_asked_for_again(bench):
+    rows = [{"PIN": "1", "Issued": datetime(2024, 5, 1, 4, tzinfo=UTC)}]
+    with ArcGis(rows, dateFieldsTimeReference=EASTERN) as server:
+        server.script.append(error(400, "Service not started"))
         assert bench.rows(**layer(server, fields=["Issued"])) == [{"issued": "2024-05-01"}]
 
 

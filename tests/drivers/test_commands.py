@@ -176,3 +176,24 @@ def test_list_shows_health_and_remove_spares_an_import_unless_forced(site, count
     site.run("source", "remove", "lots")
     assert listing(site) == {}
     assert not {"get_lots", "get_plans"} & admin.tools().keys()
+
+
+def test_in_an_outage_another_customers_copied_rows_leave_no_trace(site):
+    with Ckan([{"PIN": "1", "customer_id": "ann", "Item": "deck"}]) as erp:
+        site.run(
+            "source", "add", erp.url, "--as", "orders", "--jurisdiction", "test", "--scope", "selections:read"
+        )
+        site.run("source", "sync", "orders")
+        site.add_customer("bob", "test:1", "test:2")
+        bob = site.agent("homeowner", "bob")
+        with erp.giving(Response(status=403)):
+            hidden, none = (bob.call("get_orders", parcel_id=parcel) | {"as_of": ""} for parcel in "12")
+    assert hidden == none
+    assert hidden["status"] == "unavailable"
+
+
+def test_sync_stops_where_a_rule_would_merge_two_parcels(bench):
+    with Ckan([{"PIN": "10-12", "Name": "one"}, {"PIN": "101-2", "Name": "another"}]) as town:
+        bench.define(driver="ckan", url=town.url, fields=["Name"], id_rules=["drop-punctuation"], ask_as=[])
+        with pytest.raises(CommandFailed, match='would merge "10-12" and "101-2" into test:1012'):
+            bench.site.run("source", "sync", "items")

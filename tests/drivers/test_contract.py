@@ -87,13 +87,15 @@ def postgresql(request):
 
 
 class TestTables(TableContract):
-    # Each takes two seconds, so the quick suite has one web service and one database.
+    # Each takes two seconds, so the quick suite has only the first.
     @pytest.fixture(
         scope="class",
         params=[
             arcgis,
-            sqlite,
-            *(pytest.param(one, marks=pytest.mark.slow) for one in (soda_2, soda_3, ckan, http, postgresql)),
+            *(
+                pytest.param(one, marks=pytest.mark.slow)
+                for one in (soda_2, soda_3, ckan, http, sqlite, postgresql)
+            ),
         ],
     )
     @classmethod

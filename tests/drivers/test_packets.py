@@ -108,6 +108,7 @@ def test_sections_are_asked_for_at_once(world):
         assert set(statuses(packet.result()).values()) == {"ok"}
 
 
+@pytest.mark.slow
 def test_with_one_source_hanging_and_one_sending_garbage_the_rest_arrives(world):
     with world.king.hanging(), world.sales.giving(Response(b"\xff<html>Bad Gateway at 10.0.0.7")):
         result = world.owner.request("resources/read", uri="builderhelp://parcels/king:1/packet")

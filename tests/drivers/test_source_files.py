@@ -1,8 +1,13 @@
 """What a live source's file can say, and what is said of a wrong one."""
 
-import pytest
+import asyncio
 
+import pytest
+from structlog.testing import capture_logs
+
+from builderhelp.loading.site import find_site
 from builderhelp.testing import CommandFailed
+from builderhelp.web.worker import open_worker
 from tests.drivers.stand_ins.arcgis import ArcGis
 
 LAYER = {"driver": "arcgis", "url": "http://127.0.0.1:9/rest/services/P/FeatureServer/0", "fields": ["Name"]}
@@ -45,6 +50,18 @@ def test_check_names_a_missing_column_with_its_line(bench):
     assert 'sources/items.toml:6: The source has no column "PermitNum". Did you mean "PermitNo"?' in str(
         failed.value
     )
+
+
+async def test_a_starting_server_logs_a_missing_column_and_callers_read_unavailable(bench):
+    with ArcGis([{"PIN": "1", "PermitNo": "P1"}]) as county, capture_logs() as logs:
+        bench.define(**LAYER | {"url": county.url})
+        async with open_worker(find_site(bench.site.folder)) as worker, asyncio.timeout(20):
+            while not (warnings := [log for log in logs if log["event"] == "source is not ready"]):
+                await asyncio.sleep(0.005)
+            parcel = await (await worker.site.call_as("office")).parcel("test:1")
+            section = await parcel.section("items")
+    assert warnings[0]["detail"].startswith('sources/items.toml:6: The source has no column "Name".')
+    assert section.status == "unavailable" and "Name" not in section.reason
 
 
 def test_columns_are_named_in_any_case_or_by_their_alias(bench):

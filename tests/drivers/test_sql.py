@@ -67,7 +67,7 @@ def test_sqlite_stops_a_statement_that_runs_on(bench, sqlite, monkeypatch):
     assert "interrupted" in bench.failure(**table(url))
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def test_a_missing_index_is_warned_of(bench, database, request):
     make = request.getfixturevalue(database)
     url = make("CREATE TABLE items (pin text, name text); CREATE INDEX other ON items (name, pin)")
@@ -78,6 +78,7 @@ def test_a_missing_index_is_warned_of(bench, database, request):
     assert bench.health(**table(url, table="keyed"))["warnings"] == []
 
 
+@pytest.mark.slow
 def test_postgresql_values_stay_exact(bench, postgresql):
     url = postgresql("""CREATE SCHEMA erp;
         CREATE TABLE erp.items (pin char(9), cost numeric, extra money,
@@ -103,6 +104,7 @@ UUID = "6f1c2a9e-0b57-4d55-9a3e-7c41d2e8b0aa"
         ("varchar(5)", "12   ", "123456"),
     ],
 )
+@pytest.mark.slow
 def test_postgresql_finds_an_id_of_any_type_and_misses_without_an_error(
     bench, postgresql, kind, stored, absent
 ):
@@ -113,6 +115,7 @@ def test_postgresql_finds_an_id_of_any_type_and_misses_without_an_error(
     assert bench.rows(absent) == []
 
 
+@pytest.mark.slow
 def test_postgresql_is_read_only_with_a_statement_timeout(bench, postgresql):
     url = postgresql("""CREATE SEQUENCE visits;
         CREATE VIEW items AS SELECT '1'::text AS pin, nextval('visits') AS name;
@@ -121,11 +124,13 @@ def test_postgresql_is_read_only_with_a_statement_timeout(bench, postgresql):
     assert bench.rows(**table(url, table="limits")) == [{"name": "30s"}]
 
 
+@pytest.mark.slow
 def test_a_hanging_query_ends_at_the_deadline(bench, postgresql):
     url = postgresql("CREATE VIEW items AS SELECT '1'::text AS pin, pg_sleep(600)::text AS name")
     assert "No answer within 0.5 s" in bench.failure(**table(url, timeout="0.5s"))
 
 
+@pytest.mark.slow
 def test_a_password_comes_from_the_environment_and_is_never_shown(bench, postgres_url, monkeypatch):
     with_password = postgres_url.replace("postgres@", "nobody:s3cret@")
     failure = bench.failure(**table(with_password))

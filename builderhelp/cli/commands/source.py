@@ -8,9 +8,10 @@ from typing import Any, get_args
 import click
 import msgspec
 from msgspec import Struct
+from structlog.testing import capture_logs
 
 from builderhelp.api.errors import SiteError, Unavailable, suggest
-from builderhelp.api.ids import split_parcel_id
+from builderhelp.api.ids import field_name, split_parcel_id
 from builderhelp.api.offers import Ownership
 from builderhelp.api.results import Row
 from builderhelp.cli.options import on_site, opened
@@ -133,7 +134,8 @@ async def test(site: Site, name: str, typed: str, as_json: bool) -> None:
         shown.set(trial.requests)
         began = time.perf_counter()
         try:
-            shares = (await live.line.ask(trial.id)).shares.values()
+            with capture_logs():  # the error below says the same
+                shares = (await live.line.ask(trial.id)).shares.values()
             trial.rows = [row for share in shares for _, body in share for row in _rows(body)]
         except Unavailable as error:
             last = live.line.last
@@ -147,6 +149,10 @@ async def test(site: Site, name: str, typed: str, as_json: bool) -> None:
         if fields := list(dict.fromkeys(field for row in trial.rows for field in row)):
             click.echo()
             print_table(fields, ([row.get(field) for field in fields] for row in trial.rows))
+        if fields and (
+            unseen := [one for one in live.source.definition.fields if field_name(one) not in fields]
+        ):
+            note(f"None of these rows has: {', '.join(unseen)}.")
         if trial.error is None:
             count = len(trial.rows)
             click.echo(f"\n{count:,} row{'s' * (count != 1)} for {trial.id} in {trial.milliseconds:,} ms.")
@@ -197,7 +203,7 @@ async def show_list(site: Site, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--force", is_flag=True, help="Take no rows, or far fewer than the last copy has.")
+@click.option("--force", is_flag=True, help="Take far fewer rows than last time, or ids that a rule merges.")
 @json_option
 @on_site
 async def sync(site: Site, name: str, force: bool, as_json: bool) -> None:

@@ -1,13 +1,11 @@
 """One source's reader, with its description kept and its pages bounded."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from datetime import UTC, tzinfo
 
 import structlog
-from msgspec import Struct
 
 from builderhelp.api.calling import Garbled, SourceDown
 from builderhelp.api.drivers import MAX_ROWS, Pages, Query, Reader
@@ -16,9 +14,8 @@ from builderhelp.api.results import Row
 from builderhelp.engine.feeds.answers import Shares
 from builderhelp.engine.feeds.attempts import by_deadline, forget_outcome
 from builderhelp.engine.feeds.shaping import Shape, Wanted
+from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.feeds.web import TooLarge, Web
-from builderhelp.engine.records import Records
-from builderhelp.engine.trail import Trail
 
 log = structlog.get_logger()
 
@@ -28,16 +25,6 @@ DESCRIPTION_SECONDS = 600
 
 class DriverFault(SourceDown):
     reason = "The source failed. The site's log has the cause."
-
-
-class Surroundings(Struct, kw_only=True):
-    """What all of a site's feeds share. The last two follow its settings."""
-
-    records: Records
-    trail: Trail
-    clock: Callable[[], float] = time.time
-    timeout: float = 5.0
-    zone: tzinfo = UTC
 
 
 @contextmanager

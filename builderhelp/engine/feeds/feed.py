@@ -10,8 +10,9 @@ from builderhelp.api.calling import SourceDown
 from builderhelp.api.errors import Unavailable
 from builderhelp.engine.feeds.answers import Answer, Answers, Shares
 from builderhelp.engine.feeds.attempts import by_deadline, forget_outcome
-from builderhelp.engine.feeds.back_end import BackEnd, Surroundings
+from builderhelp.engine.feeds.back_end import BackEnd
 from builderhelp.engine.feeds.breaker import Breaker
+from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.sources import Block, Fetched, Stored
 
 log = structlog.get_logger()
@@ -117,13 +118,13 @@ class LiveFeed(Struct, frozen=True, eq=False):
                     answer = Answer({}, line.surroundings.clock())
                 else:
                     answer = await line.ask(key)
-            except Unavailable:
-                if fallback := await self._fallback(key, answer):
+            except Unavailable as outage:
+                if fallback := await self._fallback(key, answer, str(outage)):
                     return fallback
                 raise
         return Fetched(answer.shares.get(self.share, ()), answer.as_of, answer.as_of + fresh_for)
 
-    async def _fallback(self, key: str, last: Answer | None) -> Fetched | None:
+    async def _fallback(self, key: str, last: Answer | None, outage: str) -> Fetched | None:
         """The newer of the last answer and the copy. Never an empty one: an outage is not "no records"."""
         surroundings, manners = self.line.surroundings, self.line.manners
         now = surroundings.clock()
@@ -139,7 +140,8 @@ class LiveFeed(Struct, frozen=True, eq=False):
             blocks = [(customer, body) for _, customer, body in stored]
         if not blocks:
             return None
-        return Fetched(blocks, as_of, 0, f"The source is unavailable. These rows are {age(now - as_of)} old.")
+        marked = f"The source is unavailable. These rows are {age(now - as_of)} old."
+        return Fetched(blocks, as_of, 0, marked, outage)
 
 
 def age(seconds: float) -> str:

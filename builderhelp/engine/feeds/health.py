@@ -5,6 +5,7 @@ from contextlib import aclosing
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.api.calling import CannotList, SourceDown
 from builderhelp.api.results import Row
@@ -51,7 +52,8 @@ async def health_of(line: Line, jurisdiction: str | None) -> Health:
 
 async def _examine(back_end: BackEnd, jurisdiction: str | None) -> list[str]:
     shape = await back_end.shape()
-    async with aclosing(back_end.pages(shape, shape.query(page_size=SAMPLE_ROWS))) as pages:
+    sample = replace(shape.query(), page_size=SAMPLE_ROWS, is_sample=True)
+    async with aclosing(back_end.pages(shape, sample)) as pages:
         rows: list[Row] = (await anext(pages, []))[:SAMPLE_ROWS]
     warnings = []
     if all(column.indexed is False for column in shape.key_columns):

@@ -85,8 +85,8 @@ class Shape:
         advice = suggest(name, [column.name for column in columns])
         raise Mismatch(self._wanted.locate(f'The source has no column "{name}". {advice}', key, name))
 
-    def query(self, asked: Sequence[str] = (), page_size: int = 1000, key: str | None = None) -> Query:
-        return Query(self.columns, list(map(Match, self.key_columns, asked)), page_size, self._ids, key)
+    def query(self, asked: Sequence[str] = (), key: str | None = None) -> Query:
+        return Query(self.columns, list(map(Match, self.key_columns, asked)), ids=self._ids, key=key)
 
     def aligned(self, page: list[Row]) -> list[Row]:
         """Rows under the names of `columns`, where the back end did not say how it spells them."""
