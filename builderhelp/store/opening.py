@@ -2,8 +2,9 @@
 
 import hashlib
 import secrets
+import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from msgspec import Struct
@@ -45,9 +46,14 @@ async def open_store(
         async with records.reading() as connection:
             site = await connection.run_sync(_read_site)
         if not url:
-            refuse_moved(folder)  # after the read, which waits for a move that is under way
+            _refuse_moved(folder)  # after the read, which waits for a move that is under way
         if site is not None:
             _check_secret(site, secret)  # first, so that a stranger to this store never migrates it
+        elif url and _holds_records(folder / RECORDS_FILE):
+            raise SiteError(
+                f"The database at {checked_place(url)} is empty, and this site has records in "
+                f"data/{RECORDS_FILE}. Bring them along with `builderhelp store move`, or check the URL."
+            )
         await migrate(records, "records")
         await migrate(activity, "activity")
         if site is None:
@@ -70,13 +76,21 @@ def open_postgres(url: str) -> Database:
     return PostgresDatabase(url, place)
 
 
-def refuse_moved(folder: Path) -> None:
+def _refuse_moved(folder: Path) -> None:
     if (folder / MOVED_FILE).exists():
         raise SiteError(
             f"This site's store was moved to PostgreSQL at {(folder / MOVED_FILE).read_text()}. "
             "Set database_url or BUILDERHELP_DATABASE_URL to it. "
             f"To go back to the records as they were before the move, delete data/{MOVED_FILE}."
         )
+
+
+def _holds_records(path: Path) -> bool:
+    if not (path.exists() and path.stat().st_size):
+        return False
+    with closing(sqlite3.connect(path)) as database:
+        found = database.execute("SELECT 1 FROM generations UNION ALL SELECT 1 FROM customers LIMIT 1")
+        return found.fetchone() is not None
 
 
 def _databases(folder: Path, url: str | None) -> tuple[Database, Database]:

@@ -1,0 +1,74 @@
+"""An imported source's file, where each replica has its own copy or none."""
+
+import shutil
+
+import pytest
+
+from builderhelp.testing import ScratchSite
+
+FILE = "sources/notes.toml"
+ROWS = [{"parcel": "1", "note": "Corner lot", "phone": "555-0100"}]
+
+
+@pytest.fixture
+def pair(tmp_path, postgres_url):
+    with ScratchSite(tmp_path / "one", {"BUILDERHELP_DATABASE_URL": postgres_url}) as one:
+        one.add_rows("notes", ROWS, "--scope=property:read", "--label=phone=personal")
+        one.add_customer("C1", "test:1")
+        shutil.copytree(one.folder, tmp_path / "two")
+        with ScratchSite(tmp_path / "two", one.environment) as two:
+            yield one, two
+
+
+def shows_note(site):
+    return "note" in site.agent("subcontractor", "C1").call("get_notes", parcel_id="test:1")["rows"][0]
+
+
+def labelled(site, label="cost"):
+    return (site.folder / FILE).read_text().replace("[labels]", f'[labels]\nnote = "{label}"')
+
+
+def digest(site):
+    site.settle()
+    return site.server.app.worker.site.snapshot.digest
+
+
+@pytest.mark.parametrize("has_copy", [True, False])
+def test_edit_made_while_no_server_ran_reaches_the_others_when_one_starts(pair, has_copy):
+    one, two = pair
+    if not has_copy:
+        (two.folder / FILE).unlink()
+    assert shows_note(two)
+    one.write(FILE, labelled(one))
+    one.run("check")
+    assert shows_note(two)  # a check changes nothing
+    assert not shows_note(one) and not shows_note(two)
+    assert digest(one) == digest(two)
+
+    assert two.run("store", "pull") == f"{FILE}\n"
+    assert (two.folder / FILE).read_text() == (one.folder / FILE).read_text()
+    assert not shows_note(one) and digest(one) == digest(two)
+
+
+def test_old_copy_does_not_undo_an_edit_that_came_with_an_import(pair):
+    one, two = pair
+    one.write(FILE, labelled(one))
+    one.add_rows("notes", ROWS)
+    assert not shows_note(two) and not shows_note(one)
+
+
+def test_import_beside_an_old_copy_keeps_the_edit(pair):
+    one, two = pair
+    one.write(FILE, labelled(one))
+    assert not shows_note(one)
+    two.add_rows("notes", ROWS)
+    assert not shows_note(two) and not shows_note(one)
+
+
+def test_broken_edit_goes_nowhere_and_pull_keeps_it(pair):
+    one, two = pair
+    before, broken = digest(one), labelled(one, "no-such-label")
+    one.write(FILE, broken)
+    assert digest(one) == digest(two) == before
+    one.run("store", "pull")
+    assert (one.folder / f"{FILE}.old").read_text() == broken
