@@ -23,6 +23,7 @@ from builderhelp.store.moves import Move, apply_moves
 from builderhelp.store.search_index import drop_index
 
 MAX_BLOCK_ROWS = 100
+_BLOCKS_A_DELETE = 5000
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
 _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
 _BLOCKS_A_STATEMENT = 200
@@ -88,7 +89,7 @@ def _described(generation: Generation) -> dict[str, object]:
 @cache
 def _insert_blocks(count: int) -> str:
     rows = (f"(:generation{n}, :key{n}, :position{n}, :customer{n}, :body{n})" for n in range(count))
-    return f"INSERT INTO blocks VALUES {', '.join(rows)}"
+    return f"INSERT INTO blocks (generation, key, position, customer, body) VALUES {', '.join(rows)}"
 
 
 async def write_blocks(database: Database, blocks: Sequence[BlockRow]) -> None:
@@ -116,7 +117,7 @@ async def publish(database: Database, publication: Publication, now: float) -> N
         await _set_state(connection, replaced & places, "previous", now)
         for generation in written:
             live = update(_generations).values(state="live", state_since=now, **_described(generation))
-            if not (await connection.execute(live.filter_by(id=generation.id))).rowcount:
+            if not (await connection.execute(live.filter_by(id=generation.id, state="writing"))).rowcount:
                 raise SiteError("The import took so long that its rows were cleared away. Run it again.")
         undo = msgspec.json.encode(last).decode()
         await connection.execute(
@@ -170,14 +171,25 @@ async def _set_state(
 
 
 async def discard(database: Database, generation: int) -> None:
-    """Deletes a generation, unless it is in use."""
-    unused = (
-        delete(_generations).filter_by(id=generation).where(_generations.c.state.in_(["writing", "retired"]))
-    )
+    """Deletes a generation, unless it is in use. If this is cut short, the next purge finishes it."""
+    unused = (_generations.c.id == generation) & _generations.c.state.in_(["writing", "retired"])
     async with database.writing() as connection:
-        if (await connection.execute(unused)).rowcount:
-            await connection.execute(delete(tables.blocks).filter_by(generation=generation))
-            await drop_index(connection, generation)
+        doomed = update(_generations).where(unused).values(state="retired", state_since=0)
+        if not (await connection.execute(doomed)).rowcount:
+            return
+    # Its blocks lie among all the others', so one transaction would hold the lock while it rewrote them all.
+    blocks = tables.blocks
+    own = blocks.c.generation == generation
+    last_of_batch = select(blocks.c.key).where(own).order_by(blocks.c.key).offset(_BLOCKS_A_DELETE).limit(1)
+    while True:
+        async with database.writing() as connection:
+            last = await connection.scalar(last_of_batch)
+            if last is None:
+                await connection.execute(delete(blocks).where(own))
+                await connection.execute(delete(_generations).where(unused))
+                await drop_index(connection, generation)
+                return
+            await connection.execute(delete(blocks).where(own, blocks.c.key <= last))
 
 
 async def purge(database: Database, now: float) -> None:

@@ -31,7 +31,11 @@ def grant_of(row: Sequence[Any]) -> Grant:
 
 
 def _among(generations: tuple[int, ...]) -> str:
-    return f"generation IN ({', '.join(map(str, generations)) or 0})"
+    """One range of a key's blocks. With IN, SQLite would seek each generation, which takes twice as long."""
+    any_one = " OR ".join(f"generation + 0 = {generation}" for generation in generations) or "FALSE"
+    return (
+        f"generation BETWEEN {min(generations, default=0)} AND {max(generations, default=0)} AND ({any_one})"
+    )
 
 
 class StoreRecords:
@@ -50,7 +54,7 @@ class StoreRecords:
     def _prepare_blocks(self, generations: tuple[int, ...]) -> tuple[str, str]:
         whole, _ = self._database.prepare(
             f"SELECT generation, customer, body FROM blocks WHERE {_among(generations)} AND key = :key "
-            "ORDER BY generation, key, position"
+            "ORDER BY generation, position"
         )
         return f"{whole} LIMIT {_FEW_BLOCKS}", whole
 

@@ -3,7 +3,7 @@
 Times are seconds since the epoch, and dates are ISO 8601 text, so both databases hand back the same values.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 # Ids sort and compare by their bytes, whatever the database's locale.
 Id = Text().with_variant(Text(collation="C"), "postgresql")
@@ -50,11 +50,12 @@ generations = Table(
 blocks = Table(
     "blocks",
     records,
-    Column("generation", Integer, primary_key=True),
     Column("key", Id, primary_key=True),
+    Column("generation", Integer, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("customer", Id),
     Column("body", LargeBinary, nullable=False),
+    Index("blocks_by_generation", "generation", "key", "position"),
     sqlite_with_rowid=False,
 )
 customers = Table(

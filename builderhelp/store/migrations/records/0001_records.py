@@ -44,13 +44,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "blocks",
-        Column("generation", Integer, primary_key=True),
         Column("key", Id, primary_key=True),
+        Column("generation", Integer, primary_key=True),
         Column("position", Integer, primary_key=True),
         Column("customer", Id),
         Column("body", LargeBinary, nullable=False),
         sqlite_with_rowid=False,
     )
+    op.create_index("blocks_by_generation", "blocks", ["generation", "key", "position"])
     op.create_table(
         "customers",
         Column("id", Id, primary_key=True),
