@@ -4,8 +4,11 @@ from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.access.fields import FieldKind
+from builderhelp.api.ids import field_name
+from builderhelp.api.marks import OPEN
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.loading.source_file import (
     SourceDefinition,
@@ -61,7 +64,22 @@ def governing_file(
     published = read_source_file(TomlFile(source_path(imported.name), imported.definition))
     if on_disk is None or (is_shared and digest_of(on_disk.file.text) in imported.superseded):
         return published
-    return on_disk if import_keys(on_disk).revision == import_keys(published).revision else published
+    if import_keys(on_disk).revision == import_keys(published).revision:
+        return on_disk
+    return _with_labels_of(on_disk, published, imported)
+
+
+def _with_labels_of(outdated: SourceFile, published: SourceFile, imported: ImportedSource) -> SourceFile:
+    """Whoever labels a column means to hide it, even in a file from before the last import."""
+    stored = {name for generation in imported.generations for name in generation.kinds}
+    labelled = {field_name(column) for column, label in published.definition.labels.items() if label != OPEN}
+    added = {
+        column: label
+        for column, label in outdated.definition.labels.items()
+        if label != OPEN and field_name(column) in stored - labelled
+    }
+    definition = replace(published.definition, labels=published.definition.labels | added)
+    return replace(published, definition=definition)
 
 
 def imported_source_parts(

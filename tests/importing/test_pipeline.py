@@ -232,3 +232,14 @@ def test_undoing_a_first_import_removes_the_source(site, orders):
     site.run("import", "--as", "orders", "--undo")
     assert files(site) == {}
     assert "get_orders" not in site.agent("admin").tools()
+
+
+def test_a_label_added_to_a_file_from_before_the_last_import_still_hides_its_column(site):
+    rows = [{"parcel": "1", "item": "Tile", "margin": "high"}]
+    site.add_customer("ames", "test:1")
+    site.add_rows("extras", rows, "--scope", "property:read", "--label", "item=open")
+    before = (site.folder / "sources/extras.toml").read_text()
+    site.add_rows("extras", rows)
+    site.write("sources/extras.toml", before.replace('item = "open"', 'margin = "cost"'))
+    shown = site.agent("homeowner", "ames").call("get_extras", parcel_id="test:1")["rows"]
+    assert shown == [{"parcel": "1", "item": "Tile"}]
