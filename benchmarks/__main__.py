@@ -16,6 +16,7 @@ from benchmarks import (
     goals,
     lineup,
     listeners,
+    remote,
     report,
     say,
     search,
@@ -172,6 +173,16 @@ def time_listeners(
     """Weigh idle listeners, and time a notice to them all."""
     site = open_site(folder, Size(parcels=customers, customers=customers), extra)
     _print(listeners.measure(site, count, _cores(pin)[0]), as_json)
+
+
+@main.command("remote")
+@click.option("--rounds", type=POSITIVE, default=31)
+@click.option("--delay", type=click.FloatRange(0, 2), default=0.2, help="The slowest back end's seconds.")
+@env_option
+@json_option
+def time_remote(rounds: int, delay: float, extra: dict[str, str], as_json: bool) -> None:
+    """Time a packet with four remote sections beside its slowest back end."""
+    _print(remote.measure(rounds, delay, extra), as_json)
 
 
 @main.command("search")

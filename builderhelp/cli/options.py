@@ -13,6 +13,7 @@ import click
 from builderhelp.cli.printing import note
 from builderhelp.loading.open_site import OpenSite, open_site
 from builderhelp.loading.site import Site, find_site
+from builderhelp.web.logs import configure_logs
 
 
 def on_site(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,6 +22,7 @@ def on_site(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--site", "folder", type=click.Path(path_type=Path), help="The site's folder.")
     @functools.wraps(function)
     def command(folder: Path | None, **arguments: Any) -> None:
+        configure_logs()
         outcome = function(find_site(folder or click.get_current_context().obj), **arguments)
         if inspect.iscoroutine(outcome):
             asyncio.run(outcome)

@@ -8,6 +8,8 @@ import pytest
 from builderhelp.testing.agents import Agent
 from builderhelp.testing.sites import CommandFailed, ScratchSite
 
+pytest.register_assert_rewrite("builderhelp.testing.contract")
+
 __all__ = ["Agent", "CommandFailed", "ScratchSite", "site"]
 
 
