@@ -53,7 +53,7 @@ def _contamination(week: Week) -> Figure:
     title, target = "Cross-user contamination", "zero incidents"
     if not (week.requests or week.incidents):
         return Figure(title, target, "no data", None, "no data", "No request was served.")
-    basis = f"Incidents in {week.requests:,} requests."
+    basis = f"Incidents in {week.requests:,} request{'s' * (week.requests != 1)}."
     return Figure(
         title, target, "missed" if week.incidents else "met", week.incidents, f"{week.incidents}", basis
     )
@@ -74,6 +74,8 @@ def _deprecated(week: Week, drains: Mapping[str, Drain]) -> Figure:
     if not (week.requests or calls or behind):
         return Figure(title, target, "no data", None, "no data", "No request was served.")
     basis = (
-        f"Calls. Above the line: {', '.join(behind)}." if behind else "Calls. No feature is above its line."
+        f"Calls in the week. Above the line lately: {', '.join(behind)}."
+        if behind
+        else "Calls in the week. No feature is above its line."
     )
     return Figure(title, target, "missed" if behind else "met", calls, f"{calls:,}", basis)

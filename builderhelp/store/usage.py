@@ -40,7 +40,9 @@ async def totals_by_day(
     database: Database, kinds: Collection[str], first: date, last: date
 ) -> list[DayTotal]:
     keys = _columns.day, _columns.kind, _columns.name
-    query = select(*keys, _SUM).where(_columns.day.between(str(first), str(last)), _columns.kind.in_(kinds))
+    query = select(*keys, _SUM).where(
+        _columns.day >= str(first), _columns.day <= str(last), _columns.kind.in_(kinds)
+    )
     async with database.reading() as connection:
         rows = await connection.execute(query.group_by(*keys))
     return [DayTotal(date.fromisoformat(day), kind, name, int(count)) for day, kind, name, count in rows]
@@ -51,7 +53,7 @@ async def totals_by_client(
 ) -> list[ClientTotal]:
     keys = _columns.client, _columns.kind, _columns.name
     query = select(*keys, _SUM, func.max(_columns.day)).where(
-        _columns.day.between(str(first), str(last)), _columns.kind.in_(kinds)
+        _columns.day >= str(first), _columns.day <= str(last), _columns.kind.in_(kinds)
     )
     async with database.reading() as connection:
         rows = await connection.execute(query.group_by(*keys))

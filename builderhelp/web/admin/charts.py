@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from builderhelp.figures.weeks import WEEK
 
-WIDTH, HEIGHT = 340, 140
-LEFT, RIGHT, TOP, BOTTOM = 42, WIDTH - 6, 10, HEIGHT - 22
+WIDTH, HEIGHT = 380, 124
+LEFT, RIGHT, TOP, BOTTOM = 46, WIDTH - 2, 8, HEIGHT - 22
 
 
 class Point(Struct, frozen=True):

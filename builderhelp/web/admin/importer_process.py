@@ -41,7 +41,8 @@ async def _carry_out(folder: Path, order: Order) -> Outcome:
         if not order.columns_only:
             async with open_site(find_site(folder)) as site:
                 outcome.report = await import_file(site, order.options)
-            outcome.summary = list(import_summary(outcome.report))
+            # The page has a table for who sees what.
+            outcome.summary = list(import_summary(msgspec.structs.replace(outcome.report, visibility=None)))
     except SiteError as error:
         outcome.error = str(error)
     return outcome

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import JOB
 from builderhelp.api.marks import OPEN
 from builderhelp.importing.options import ImportOptions
 from builderhelp.loading.imported_sources import IMPORT_DRIVER
@@ -64,7 +65,7 @@ async def run(desk: Desk) -> Page:
     outcome = await _run(desk, id, Order(msgspec.structs.replace(options, dry_run=False), columns_only=False))
     if outcome.report is None:
         return _preview(desk, id, options, outcome)
-    desk.record("import", f"{outcome.report.rows_taken} rows of {options.file.name} as {options.name}")
+    desk.record("import", f"{options.file.name} as {options.name}")
     await uploads.forget_uploads(desk.site.store.activity, desk.now, desk.admin)
     await desk.worker.refresh()
     return Page("imported.html", {"outcome": outcome, "file_name": options.file.name})
@@ -125,12 +126,13 @@ async def _run(desk: Desk, id: str, order: Order) -> Outcome:
 
 def _preview(desk: Desk, id: str, options: ImportOptions, outcome: Outcome) -> Page:
     snapshot, is_new = desk.site.snapshot, _is_new(desk)
+    places = sorted(snapshot.jurisdictions - {JOB})
     chosen = {choice: desk.form.all(choice) for choice in (*_CHOICES, "parcel")}
     if is_new and desk.file:
         for choice, likely in _LIKELY.items():
             chosen[choice] = [one.field for one in outcome.columns if likely.search(one.field)][:1]
-        if len(snapshot.jurisdictions) == 1:
-            chosen["jurisdiction"] = list(snapshot.jurisdictions)
+        if len(places) == 1:
+            chosen["jurisdiction"] = places
     return Page(
         "preview.html",
         {
@@ -142,9 +144,10 @@ def _preview(desk: Desk, id: str, options: ImportOptions, outcome: Outcome) -> P
             "chosen": chosen,
             "is_new": is_new,
             "previewed": _fingerprint(desk, options),
-            "jurisdictions": sorted(snapshot.jurisdictions),
+            "jurisdictions": places,
             "scopes": [scope for scope in sorted(snapshot.scopes) if scope.endswith(":read")],
             "labels": [OPEN, *sorted(snapshot.labels)],
+            "meanings": snapshot.labels,
             "left_out": LEFT_OUT,
         },
     )

@@ -1,0 +1,54 @@
+import json
+import re
+
+import pytest
+
+
+def view(admin, **query):
+    return admin.text_of(admin.get("/admin/view-as", **query))
+
+
+def test_it_shows_what_the_customers_agent_gets_and_why_not_the_rest(office, admin):
+    page = admin.get("/admin/view-as", role="homeowner", customer="boyd")
+    text = admin.text_of(page)
+    assert "Boyd Blue" in text and "Ames Amber" not in text and "822" not in text
+    assert "1 row of ames : the row is another customer's" in text
+    assert re.search(r"hidden cost : .*labelled", text)
+    offered = re.findall(r'<li title="[^"]*"><code>([^<]+)', page.text)
+    tools = office.agent("homeowner", "boyd").tools()
+    assert sorted(name for name in offered if name in office.server.app.worker.site.snapshot.tools) == sorted(
+        tools
+    )
+
+
+def test_a_hidden_section_and_a_parcel_out_of_reach_have_reasons(admin):
+    assert "paint hidden Why: the role does not hold the scope" in view(admin, role="lender", customer="boyd")
+    elsewhere = view(admin, role="homeowner", customer="boyd", parcel="test:2")
+    assert "no customer of the caller's is linked to it" in elsewhere
+
+
+def test_it_is_audited_under_the_admins_name(office, admin):
+    view(admin, role="homeowner", customer="ames", parcel="1")
+    record = json.loads(office.run("audit", "--parcel=test:1", "--json"))[0]
+    assert (record["subject"], record["name"], record["reason"]) == ("ada", "view as", "homeowner, ames")
+
+
+def test_nothing_is_shown_while_it_cannot_be_audited(office, admin, monkeypatch):
+    monkeypatch.setattr(type(office.server.app.worker.site.services.trail), "is_full", True)
+    text = view(admin, role="homeowner", customer="boyd")
+    assert "audit trail cannot be written" in text and "Boyd Blue" not in text
+
+
+@pytest.mark.parametrize(
+    ("query", "fault"),
+    [
+        ({"role": "homeownr"}, 'Did you mean "homeowner"'),
+        ({"role": "homeowner"}, "Name their customer"),
+        ({"role": "homeowner", "customer": "zed"}, 'No customer "zed"'),
+        ({"role": "office", "parcel": "test:404"}, "test:404"),
+        ({"person": "nobody"}, 'No user "nobody"'),
+    ],
+)
+def test_a_view_that_cannot_be_had_says_why(admin, query, fault):
+    page = admin.get("/admin/view-as", **query)
+    assert page.status_code == 422 and fault in admin.text_of(page)
