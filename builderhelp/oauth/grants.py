@@ -14,6 +14,7 @@ from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.oauth import redirects
 from builderhelp.oauth.adapter import KnownClient
 from builderhelp.oauth.clients import AUTH_METHODS
+from builderhelp.oauth.providers import ProviderDown
 from builderhelp.oauth.scopes import scopes_for
 from builderhelp.store.database import Database
 from builderhelp.store.revocations import revoke
@@ -113,7 +114,12 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
             expires_at=now + CODE_SECONDS,
         )
         stored = Code(connection, request.payload.redirect_uri, request.payload.data["code_challenge"])
-        self.server.wait(connections.save_code(self.server.context.database, code, stored))
+        database = self.server.context.database
+        for earlier in self.server.wait(connections.list_connections(database, now, consent.subject)):
+            # What the person unticks now, the client must not keep through an older refresh token.
+            if earlier.client_id == client.id and not consent.declined.isdisjoint(earlier.scope.split()):
+                _end(self.server, earlier)
+        self.server.wait(connections.save_code(database, code, stored))
 
     def query_authorization_code(self, code: str, client: KnownClient) -> _Code | None:
         context = self.server.context
@@ -195,7 +201,7 @@ class Revocation(RevocationEndpoint[KnownClient, Any, Any]):
             return None if stored is None else _Token(stored)
         try:
             return _Token(self.server.wait(context.tokens.verify(token_string)))
-        except NotAdmitted:
+        except (NotAdmitted, ProviderDown):
             return None
 
     def revoke_token(self, token: _Token, request: OAuth2Request[KnownClient, Any]) -> None:

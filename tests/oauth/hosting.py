@@ -5,7 +5,11 @@ import httpx2
 from builderhelp.oauth.documents import Documents
 
 DOCUMENT_URL = "https://agent.example/client.json"
-DOCUMENT = {"client_id": DOCUMENT_URL, "client_name": "Porch", "redirect_uris": ["http://127.0.0.1/callback"]}
+DOCUMENT = {
+    "client_id": DOCUMENT_URL,
+    "client_name": "Porch",
+    "redirect_uris": ["http://127.0.0.1/callback", "http://127.0.0.1/cimd/callback"],
+}
 PUBLIC_ADDRESS = "93.184.215.14"
 
 

@@ -1,12 +1,18 @@
 import asyncio
 import gzip
+import json
+import ssl
+from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from joserfc.jwk import ECKey
 
 from builderhelp.oauth import fetching
 from builderhelp.oauth.clients import BadMetadata
-from builderhelp.oauth.documents import is_document_url
+from builderhelp.oauth.documents import Documents, is_document_url
 from tests.oauth.flows import App, Person, status_of
 from tests.oauth.hosting import DOCUMENT, DOCUMENT_URL, PUBLIC_ADDRESS, hosted
 
@@ -86,3 +92,45 @@ def test_an_outage_of_the_documents_host_signs_no_one_out(served):
     served.server.app.authority.documents, _ = hosted(lambda _: httpx2.Response(503))
     assert "HTTP 503" in person.get(app.url()).text
     assert status_of(served, app.refresh(tokens).json()["access_token"]) == 200
+
+
+def self_signed(host, file):
+    key, name, now = (
+        ECKey.generate_key("P-256"),
+        x509.Name.from_rfc4514_string(f"CN={host}"),
+        datetime.now(UTC),
+    )
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key, 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+        .sign(key.private_key, hashes.SHA256())
+    )
+    file.write_bytes(certificate.public_bytes(serialization.Encoding.PEM) + key.as_pem(private=True))
+    return file
+
+
+@pytest.mark.parametrize("certified", ["agent.example", "other.example"])
+async def test_over_real_tls_the_certificate_must_be_the_named_hosts(tmp_path, certified):
+    file, serving = self_signed(certified, tmp_path / "host.pem"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    serving.load_cert_chain(file)
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(DOCUMENT).encode())
+        writer.close()
+
+    class ToLoopback(httpx2.AsyncHTTPTransport):
+        async def handle_async_request(self, request):
+            request.url = request.url.copy_with(host="127.0.0.1", port=server.sockets[0].getsockname()[1])
+            return await super().handle_async_request(request)
+
+    async def resolve(_):
+        return [PUBLIC_ADDRESS]
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0, ssl=serving) as server:
+        documents = Documents(resolve, ToLoopback(verify=ssl.create_default_context(cafile=file)))
+        if certified == "agent.example":
+            assert (await documents.fetch(DOCUMENT_URL, 0)).name == "Porch"
+        else:
+            with pytest.raises(BadMetadata, match="could not be fetched"):
+                await documents.fetch(DOCUMENT_URL, 0)

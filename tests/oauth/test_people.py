@@ -5,6 +5,7 @@ import pytest
 
 from builderhelp.access.reach import Grant
 from builderhelp.store.directory import end_grants
+from builderhelp.store.sign_in.users import find_user, save_password
 from builderhelp.testing import CommandFailed
 from tests.oauth.flows import PASSWORD, App, Browser, Person, invite, parcels_of, status_of
 
@@ -38,7 +39,8 @@ def test_inviting_a_name_again_cannot_take_over_its_account(served):
 
 def test_a_list_is_invited_whole_or_not_at_all_into_a_private_file(served, tmp_path):
     listed, out = tmp_path / "people.csv", tmp_path / "links.csv"
-    rows = "Email,Role,Customer\nA@example.com,,ames\nbank@example.com,lender,ames\nbank@example.com,lender,bell\n"
+    rows = "Email,Role,Customer\nA@example.com,,ames\n"
+    rows += "bank@example.com,lender,ames\nbank@example.com,lender,bell\n"
     command = ("user", "invite-list", listed, "--out", out, "--role=homeowner", "--url", served.url)
     listed.write_text(f"{rows}c@example.com,,nobody\n")
     with pytest.raises(CommandFailed, match=r"c@example\.com"):
@@ -105,3 +107,12 @@ def test_an_operator_lists_and_disconnects_a_persons_agents(served):
     served.run("user", "disconnect", person.name, app.id)
     assert status_of(served, tokens["access_token"]) == 401
     assert json.loads(served.run("user", "agents", person.name, "--json")) == []
+
+
+def test_a_change_of_password_under_way_cannot_undo_a_reset(served):
+    name, run, database = invite(served)[0], served.server.run, served.server.app.worker.site.store.records
+    assert run(save_password(database, run(find_user(database, name)), "first hash"))
+    read_before = run(find_user(database, name))
+    served.run("user", "reset", name)
+    assert not run(save_password(database, read_before, "second hash"))
+    assert users(served)[name]["status"] == "invited"

@@ -9,6 +9,7 @@ from sqlalchemy import Row, delete, func, insert, or_, select
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.revocations import revoke
+from builderhelp.store.sign_in.connections import LONGEST_ACCESS_TOKEN
 from builderhelp.store.sign_in.tables import clients, sweep
 
 
@@ -56,4 +57,5 @@ async def remove_client(database: Database, client_id: str, now: float) -> None:
     async with database.writing() as connection:
         await connection.execute(delete(clients).filter_by(id=client_id))
         await connection.execute(delete(tables.grants).filter_by(subject=client_id))
-        await revoke(database, connection, "client", client_id, now)
+        # Dated ahead, to take in a token being issued at this moment. The id is never used again.
+        await revoke(database, connection, "client", client_id, now + LONGEST_ACCESS_TOKEN)

@@ -49,9 +49,11 @@ async def change_user(database: Database, name: str, now: float, **changes: Any)
         await revoke(database, connection, "subject", name, now)
 
 
-async def save_password(database: Database, name: str, password_hash: str) -> None:
+async def save_password(database: Database, user: User, password_hash: str) -> bool:
+    """False if it has changed since `user` was read, so that a change under way cannot undo a reset."""
+    unchanged = update(users).filter_by(name=user.name, password_hash=user.password_hash)
     async with database.writing() as connection:
-        await connection.execute(update(users).filter_by(name=name).values(password_hash=password_hash))
+        return bool((await connection.execute(unchanged.values(password_hash=password_hash))).rowcount)
 
 
 async def remove_user(database: Database, name: str, now: float) -> None:

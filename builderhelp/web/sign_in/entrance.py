@@ -84,7 +84,8 @@ async def _set_password(visit: Visit, person: User, link: str | None) -> Page:
         return _with_wait(form(429, _wait_advice(throttled)), throttled)
     if link is not None:
         await _spend(visit, link)
-    await save_password(visit.database, person.name, password_hash)
+    if not await save_password(visit.database, person, password_hash):
+        return form(409, "Your password was changed or reset just now, so this one was not saved.")
     await end_sessions(visit.database, person.name)
     await visit.sign_in(person)
     return visit.redirect(f"{ACCOUNT_PATH}?done=password")

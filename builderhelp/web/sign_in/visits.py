@@ -67,9 +67,11 @@ class Visit:
         path = self.query.get("next", "")
         return path if _LOCAL_PATH.fullmatch(path) else ACCOUNT_PATH
 
-    async def begin(self) -> None:
+    async def identify(self) -> None:
         if self._cookie_name in self.request.cookies:
             self.person = await holder_of(self.database, "session", self._cookie, self.now)
+
+    async def read_form(self) -> None:
         if self.request.method in ("GET", "HEAD"):
             return
         if self.request.content_type[0] == "multipart/form-data":  # its files are in `request.form()`
@@ -127,7 +129,8 @@ class Visit:
 
 async def provide_visit(request: AnyRequest, authority: NamedDependency[Authority]) -> Visit:
     visit = Visit(request, authority)
-    await visit.begin()
+    await visit.identify()
+    await visit.read_form()
     return visit
 
 

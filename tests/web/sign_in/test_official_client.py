@@ -58,7 +58,10 @@ async def test_from_invitation_to_packet_refresh_step_up_and_disconnection(serve
             visits.append(asyncio.create_task(consent(url)))
 
         auth = BrowserAuth(
-            "Porch", store=InMemoryOAuthStore(), client_metadata_url=document, open_url=open_url
+            "Porch",
+            store=InMemoryOAuthStore(),
+            client_metadata_url=document,
+            open_url=open_url,
         )
         async with asyncio.timeout(60), official_client(served, auth, tokens) as client:
             assert await lots_in_packet(client) == [0.4]
@@ -83,10 +86,14 @@ async def test_from_invitation_to_packet_refresh_step_up_and_disconnection(serve
         assert status_of(served, tokens[-1]) == 401
 
 
-async def test_an_unattended_agent_reads_renews_steps_up_and_is_removed(served):
+async def test_an_unattended_agent_reads_renews_writes_and_is_removed(served):
     app, tokens = added_app(served, "--role=subcontractor", "--customer=ames"), []
     auth = ClientCredentialsAuth(
-        f"{served.url}/mcp", issuer=served.url, client_id=app.id, client_secret=app.secret, scopes=[]
+        f"{served.url}/mcp",
+        issuer=served.url,
+        client_id=app.id,
+        client_secret=app.secret,
+        scopes=["property:read", "checklist:write"],
     )
     async with official_client(served, auth, tokens) as client:
         assert await lots_in_packet(client) == [0.4]
@@ -94,8 +101,8 @@ async def test_an_unattended_agent_reads_renews_steps_up_and_is_removed(served):
         served.seconds_ahead = 901
         assert await lots_in_packet(client) == [0.4]
         assert tokens[-1] != first
-    served.seconds_ahead = 0
-    token = app.post(grant_type="client_credentials", scope="checklist:write").json()["access_token"]
-    assert "create_project" in served.agent_with(token).tools()
+        served.seconds_ahead = 0
+        created = await client.call_tool("create_project", {"title": "Snags", "parcel_id": "test:1"})
+        assert not created.is_error
     served.run("client", "remove", app.id)
-    assert status_of(served, token) == 401
+    assert status_of(served, tokens[-1]) == 401

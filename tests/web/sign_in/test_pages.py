@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.oauth.flows import PASSWORD, App, Browser, Person, invite, query_of, status_of
 
@@ -145,3 +146,22 @@ def test_disconnecting_ends_one_persons_tokens_for_one_agent(served):
     tokens = [app.connect(person), app.connect(Person(served)), App(served).connect(person)]
     person.submit("/account", "/account/disconnect", client_id=app.id)
     assert [status_of(served, one["access_token"]) for one in tokens] == [401, 200, 200]
+
+
+def test_unticking_a_scope_takes_it_from_the_agents_earlier_tokens(served):
+    person, app = Person(served), App(served)
+    narrow, wide = app.connect(person, scope="permits:read"), app.connect(person)
+    person.allow(app.url(), ["permits:read"])
+    assert [app.refresh(tokens).status_code for tokens in (narrow, wide)] == [200, 400]
+
+
+def test_a_failure_is_logged_without_the_links_secret(served, monkeypatch):
+    async def fail(*_):
+        raise OSError("The store is down")
+
+    link = invite(served)[1]
+    monkeypatch.setattr("builderhelp.web.sign_in.entrance.holder_of", fail)
+    with capture_logs() as logs:
+        assert served.http.get(link).status_code == 500
+    assert "/welcome/{secret}" in [entry.get("route") for entry in logs]
+    assert link.rpartition("/")[2] not in str(logs)
