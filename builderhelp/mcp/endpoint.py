@@ -1,7 +1,10 @@
 """Takes one message to its reply: validates it, runs its method, and leaves an audit record."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
+from types import MappingProxyType
+from typing import Any
 
 from msgspec import UNSET
 
@@ -18,7 +21,13 @@ from builderhelp.mcp.messages import ProtocolError, Request, RequestId
 from builderhelp.mcp.validation import check_request, check_routing_headers
 
 _ALL_VERSIONS = [messages.VERSION, *legacy.OLDER_VERSIONS]
-_AUDITED = frozenset({"tools/call", "resources/read", "prompts/get", "completion/complete"})
+_OTHER_RECORD_METHODS = {
+    "resources/read": methods.read_resource,
+    "prompts/get": methods.get_prompt,
+    "completion/complete": methods.complete,
+}
+_AUDITED = frozenset({"tools/call", *_OTHER_RECORD_METHODS})
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 _COUNTED = _AUDITED | LISTS.keys() | legacy.NEWER_METHODS | {"initialize"}
 _DEPRECATED_METHODS = {
     "tasks/list": "tasks/list",
@@ -51,10 +60,11 @@ class Endpoint:
             return error_reply(request.id, error)
         if request.id is UNSET:
             return Reply(202, b"")
+        run = self._serve_records if request.method in _AUDITED else self._describe
         if is_older:
             greeting = legacy.handshake(request, self.services.trail, exchange.admission)
-            return legacy.adapt(greeting or await self._run(exchange, request, is_older))
-        return await self._run(exchange, request, is_older)
+            return legacy.adapt(greeting or await run(exchange, request, is_older))
+        return await run(exchange, request, is_older)
 
     async def open_older_stream(self, exchange: Exchange) -> Reply:
         """An older client's GET."""
@@ -79,52 +89,52 @@ class Endpoint:
         elif request.params.meta is not None and request.params.meta.log_level is not None:
             count("deprecated", "logging", client)
 
-    async def _run(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
-        method, params, id = request.method, request.params, request.id
+    async def _describe(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
+        """The methods that serve no records: lists, discovery and listening."""
+        method, id = request.method, request.id
         call = Call(self.services, exchange.admission, exchange.now)
-        decision, reason, subject = "allowed", "", exchange.admission.caller.subject
-        if may_wait := method in _AUDITED:  # a list never waits, and streams have limits of their own
-            try:
-                self._in_flight.enter(subject)
-            except ProtocolError as error:
-                return error_reply(id, error)
         try:
-            if method in _AUDITED:
-                if self.services.trail.is_full:
-                    decision = ""
-                    raise ProtocolError(
-                        503, messages.INTERNAL_ERROR, "The audit trail cannot be written. Try later."
-                    )
-                call.peer = _peer(exchange, request, is_older)
-                if params.request_state is not None or params.input_responses is not UNSET:
-                    call.recall_answers()
-                if method == "tools/call":
-                    body = await methods.call_tool(call, params, None if is_older else exchange.headers)
-                elif method == "resources/read":
-                    body = await methods.read_resource(call, params)
-                elif method == "prompts/get":
-                    body = await methods.get_prompt(call, params)
-                else:
-                    body = await methods.complete(call, params)
-            elif method in LISTS:
+            if method in LISTS:
                 if not self.listeners.workers_agree:
                     call.fresh_until = 0  # the next request may meet another list
-                body = methods.list_items(call, request)
-            elif is_older or method not in legacy.NEWER_METHODS:
+                return Reply(200, messages.complete_result(id, methods.list_items(call, request)))
+            if is_older or method not in legacy.NEWER_METHODS:
                 raise ProtocolError(404, messages.METHOD_NOT_FOUND, f'No method "{method[:100]}".')
-            elif method == "server/discover":
-                body = methods.discover(call, _versions(exchange))
-            else:
-                assert id is not UNSET
-                await self.listeners.stream(
-                    exchange, id, methods.required(params.notifications, "notifications")
-                )
-                closing = {"resultType": "complete", "_meta": {messages.SUBSCRIPTION_ID: id}}
-                return Reply(200, messages.result(id, closing))
-            return Reply(200, messages.complete_result(id, body))
+            if method == "server/discover":
+                return Reply(200, messages.complete_result(id, methods.discover(call, _versions(exchange))))
+            assert id is not UNSET
+            wanted = methods.required(request.params.notifications, "notifications")
+            await self.listeners.stream(exchange, id, wanted)
+            closing = {"resultType": "complete", "_meta": {messages.SUBSCRIPTION_ID: id}}
+            return Reply(200, messages.result(id, closing))
         except Exception as error:
-            decision, reason = judgement(error) if decision else ("", "")
-            if method in _AUDITED and not (call.parcels or call.customers):
+            return failure_reply(request, error)
+
+    async def _serve_records(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
+        """The methods that run a plugin or read records. Each leaves an audit record, however it ends."""
+        method, params, caller = request.method, request.params, exchange.admission.caller
+        trail = self.services.trail
+        try:
+            if trail.is_full:
+                raise ProtocolError(
+                    503, messages.INTERNAL_ERROR, "The audit trail cannot be written. Try later."
+                )
+            self._in_flight.enter(caller.subject)
+        except ProtocolError as error:
+            return error_reply(request.id, error)
+        call = Call(self.services, exchange.admission, exchange.now, _peer(exchange, request, is_older))
+        decision, reason = "allowed", "reaches all" if caller.reaches_all else "within reach"
+        try:
+            if params.request_state is not None or params.input_responses is not UNSET:
+                call.recall_answers()
+            if method == "tools/call":
+                body = await methods.call_tool(call, params, None if is_older else exchange.headers)
+            else:
+                body = await _OTHER_RECORD_METHODS[method](call, params)
+            return Reply(200, messages.complete_result(request.id, body))
+        except Exception as error:
+            decision, reason = judgement(error)
+            if not (call.parcels or call.customers):
                 note_attempt(call, params)
             return failure_reply(request, error)
         except asyncio.CancelledError:
@@ -132,24 +142,21 @@ class Endpoint:
             raise
         finally:
             call.is_open = False
-            if may_wait:
-                self._in_flight.leave(subject)
-            if decision and method in _AUDITED:
-                caller, name = call.admission.caller, params.name or params.uri or ""
-                self.services.trail.records.append(
-                    CallRecord(
-                        call.now,
-                        caller.subject,
-                        caller.client_id,
-                        caller.role,
-                        method,
-                        name[:300],
-                        call.parcels,
-                        call.customers,
-                        decision,
-                        reason or ("reaches all" if caller.reaches_all else "within reach"),
-                    )
+            self._in_flight.leave(caller.subject)
+            trail.records.append(
+                CallRecord(
+                    call.now,
+                    caller.subject,
+                    caller.client_id,
+                    caller.role,
+                    method,
+                    (params.name or params.uri or "")[:300],
+                    call.parcels,
+                    call.customers,
+                    decision,
+                    reason,
                 )
+            )
 
 
 def _versions(exchange: Exchange) -> list[str]:
@@ -158,11 +165,12 @@ def _versions(exchange: Exchange) -> list[str]:
 
 def _peer(exchange: Exchange, request: Request, is_older: bool) -> Peer:
     params, meta = request.params, request.params.meta
-    peer = Peer(state=params.request_state, request=partial(methods.fingerprint, request))
+    peer = Peer(_NOTHING, None, _NOTHING, params.request_state, partial(methods.fingerprint, request))
     if params.input_responses is not UNSET:
         peer.responses = params.input_responses
     in_header = exchange.headers and exchange.headers.get(b"traceparent")
-    join_trace((meta and meta.traceparent) or (in_header and in_header.decode("latin-1")))
+    if trace := (meta and meta.traceparent) or (in_header and in_header.decode("latin-1")):
+        join_trace(trace)
     if meta is not None:
         if not is_older and meta.capabilities:
             peer.capabilities = meta.capabilities
