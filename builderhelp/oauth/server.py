@@ -73,7 +73,7 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
         self.register_grant(grants.CodeGrant, [grants.AlwaysS256()])
         self.register_grant(grants.RefreshGrant)
         self.register_grant(grants.UnattendedGrant)
-        self.register_endpoint(grants.Revocation(self))
+        self.register_endpoint(grants.Revocation)  # type: ignore[arg-type]  # it narrows `server`
         self.register_extension(_Issuer(context.issuer))
 
     async def review(self, parameters: Parameters, person: User | None) -> Ask:
