@@ -1,5 +1,4 @@
 # PostgreSQL, two replicas and the gateway. docs/fleet.md says what goes in .env and tls/.
-name: builderhelp
 
 x-replica: &replica
   build:
@@ -77,4 +76,4 @@ networks:
           ip_range: 172.29.71.128/25
 
 volumes:
-  postgres:
+  postgres: {name: builderhelp-postgres}
