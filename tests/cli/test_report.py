@@ -1,6 +1,9 @@
 import asyncio
 import json
+import re
+import shlex
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -118,3 +121,11 @@ def test_invented_history_is_marked_and_stays_out_of_this_week(site):
 def test_a_week_that_is_none_is_refused(site, week):
     with pytest.raises(CommandFailed, match=week):
         site.run("report", "--week", week)
+
+
+def test_the_manuals_commands_run(site):
+    manual = Path(__file__).parents[2] / "docs/dashboard.md"
+    commands = re.findall(r"(?m)^builderhelp (.*)", manual.read_text())
+    assert len(commands) == 5
+    for command in commands:
+        assert site.run(*shlex.split(command, comments=True))

@@ -111,7 +111,7 @@ def test_the_counts_match_the_traffic_sent(page, site):
     assert "met 0 target: zero incidents Incidents in 10 requests" in text_of(page, "#contamination")
     assert "missed 66.66% target: 99.9% or more 2 of 3 requests" in text_of(page, "#header_routing")
     assert "met 1 target" in text_of(page, "#deprecated_use")
-    assert "3 times; 3 were refetches" in text_of(page, "#refetches")
+    assert "Catalog fetches 3 Refetches within the TTL 3" in text_of(page, "#refetches")
     assert "Invented" not in text_of(page)
     press(page, "Who they are", "link")
     assert "in use 20% 2 of 10 requests" in text_of(page, "#older") and "Old Desk" in text_of(page)
