@@ -65,6 +65,10 @@ class _Import:
             if not options.dry_run:
                 await self._publish(text, [generation for generation, _ in written], moves)
 
+        if writer.rows_of_erased:
+            self._notes.append(
+                f"Rows of erased customers, left out: {writer.rows_of_erased:,}. Delete them in the file."
+            )
         source, ledger = parse(found.name, text), intake.ledger
         in_file = {column.field for column in intake.readings}
         return ImportReport(
@@ -74,8 +78,8 @@ class _Import:
             counted_in=intake.place,
             header_line=intake.header_line,
             rows_read=intake.rows_read,
-            rows_taken=intake.rows_read - ledger.counts.total(),
-            rows_set_aside=ledger.counts.total(),
+            rows_taken=intake.rows_read - ledger.counts.total() - writer.rows_of_erased,
+            rows_set_aside=ledger.counts.total() + writer.rows_of_erased,
             reasons=dict(ledger.counts),
             set_aside=sorted(ledger.rows, key=attrgetter("line")),
             fields=_field_reports(source, intake),

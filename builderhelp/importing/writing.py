@@ -9,6 +9,7 @@ import msgspec
 from builderhelp.importing.staging import Staging
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store import imports
+from builderhelp.store.erased import erased_customers
 from builderhelp.store.imports import BlockRow, Generation
 from builderhelp.store.search_index import index_generation
 
@@ -22,6 +23,7 @@ class Writer:
         self._site, self._source, self._staging, self._dry_run = site, source, staging, dry_run
         self._searched = searched
         self.begun: list[int] = []
+        self.rows_of_erased = 0
 
     async def write(self, draft: Generation, watch: Watcher | None = None) -> Generation:
         """`watch` sees each chunk of blocks and their numbers of rows, in a dry run too."""
@@ -31,23 +33,39 @@ class Writer:
             self.begun.append(number)
         chunks = self._staging.blocks(jurisdiction, number)
         covered: set[str] = set()
+        last_key = None
+        is_erased, row_count = await erased_customers(database), draft.row_count
         chunk = await asyncio.to_thread(next, chunks, None)
         while chunk:
             blocks, sizes = chunk
+            if is_erased is not None:  # an old file must not bring them back
+                blocks, sizes = [], []
+                for (_, key, at, customer, body), size in zip(*chunk, strict=True):
+                    if not is_erased(customer or key):
+                        blocks.append((number, key, at if key == last_key else 0, customer, body))
+                        sizes.append(size)
+                        last_key = key  # a key's first block is at 0, whichever it now is
+                row_count -= sum(chunk[1]) - sum(sizes)
             upcoming = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))  # while the disk is busy
             try:
                 if not self._dry_run:
                     await imports.write_blocks(database, blocks)
             finally:
                 chunk = await upcoming
-            if watch:
+            if watch and blocks:
                 await watch(blocks, sizes)
             # The keys are in order, so only a chunk that starts or ends elsewhere has any from elsewhere.
-            if jurisdiction and not all(blocks[end][1].startswith(f"{jurisdiction}:") for end in (0, -1)):
+            if (
+                jurisdiction
+                and blocks
+                and not all(blocks[end][1].startswith(f"{jurisdiction}:") for end in (0, -1))
+            ):
                 covered.update(block[1].partition(":")[0] for block in blocks)
         if jurisdiction and not self._dry_run:
             await index_generation(database, number, self._searched)
-        return msgspec.structs.replace(draft, id=number, also_covers=tuple(sorted(covered - {jurisdiction})))
+        self.rows_of_erased += draft.row_count - row_count
+        elsewhere = tuple(sorted(covered - {jurisdiction}))
+        return msgspec.structs.replace(draft, id=number, row_count=row_count, also_covers=elsewhere)
 
 
 @asynccontextmanager

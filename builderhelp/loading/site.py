@@ -65,9 +65,13 @@ class Site(Struct, frozen=True):
         return open_store(self.data, self.settings().database_url, self.secret(), self._make_secret)
 
 
+def site_folder(folder: Path | None) -> Path:
+    """`folder`, else `BUILDERHELP_SITE`, else here."""
+    return (folder or Path(os.environ.get("BUILDERHELP_SITE") or ".")).expanduser().resolve()
+
+
 def find_site(folder: Path | None = None) -> Site:
-    """In `folder`, else in `BUILDERHELP_SITE`, else here."""
-    folder = (folder or Path(os.environ.get("BUILDERHELP_SITE") or ".")).expanduser().resolve()
+    folder = site_folder(folder)
     if not (folder / SETTINGS_FILE).is_file():
         raise SiteError(
             f"{folder} is not a site: it has no {SETTINGS_FILE}. "

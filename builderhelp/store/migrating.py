@@ -36,7 +36,7 @@ def version_of(connection: Connection, tree: Tree) -> str | None:
     return connection.scalar(text(f"SELECT version_num FROM {tree}_version"))  # type: ignore[no-any-return]
 
 
-def upgrade(connection: Connection, tree: Tree) -> None:
+def upgrade(connection: Connection, tree: Tree, version: str = "head") -> None:
     # Alembic is slow to import, and is needed once in a release.
     from alembic.config import Config
     from alembic.runtime.environment import EnvironmentContext
@@ -44,7 +44,7 @@ def upgrade(connection: Connection, tree: Tree) -> None:
 
     scripts = ScriptDirectory(_FOLDER, version_locations=[_FOLDER / tree])
     with EnvironmentContext(
-        Config(), scripts, fn=lambda current, _: scripts._upgrade_revs("head", current)
+        Config(), scripts, fn=lambda current, _: scripts._upgrade_revs(version, current)
     ) as environment:
         environment.configure(connection=connection, version_table=f"{tree}_version")
         environment.run_migrations()

@@ -21,6 +21,7 @@ from builderhelp.store.sqlite import SqliteDatabase
 RECORDS_FILE = "records.db"
 ACTIVITY_FILE = "activity.db"
 MOVED_FILE = "moved"  # holds the place in PostgreSQL that the store was moved to
+RESTORING_FILE = "restoring"  # is there while the site may be part old and part restored
 
 _KEY_ADVICE = (
     "Put back data/secret.key, or set BUILDERHELP_SECRET_KEY to the key that the other replicas have."
@@ -45,6 +46,10 @@ async def open_store(
         stack.push_async_callback(activity.close)
         async with records.reading() as connection:
             site = await connection.run_sync(_read_site)
+        if (folder / RESTORING_FILE).exists():  # after the read: from then on, a restore sees this process
+            raise SiteError(
+                "A restore of this site is under way. If it was cut short, run it again with --replace."
+            )
         if not url:
             _refuse_moved(folder)  # after the read, which waits for a move that is under way
         if site is not None:

@@ -45,7 +45,7 @@ async def migrate_plugin(database: Database, declared: api.Tables) -> None:
     versions = tables.plugin_versions
     current = select(versions.c.version).where(versions.c.name == declared.name)
     wanted = len(declared.migrations)
-    described = msgspec.json.encode(msgspec.structs.replace(declared, migrations=())).decode()
+    described = msgspec.json.encode(declared).decode()
     async with database.reading() as connection:
         if await connection.scalar(current.where(versions.c.declared == described)) == wanted:
             return
@@ -65,6 +65,6 @@ async def migrate_plugin(database: Database, declared: api.Tables) -> None:
 
 
 async def declared_tables(connection: AsyncConnection) -> list[api.Tables]:
-    """Those of every plugin that has ever run on this store, less their migrations."""
+    """Those of every plugin that has ever run on this store."""
     declared = await connection.scalars(select(tables.plugin_versions.c.declared))
     return [msgspec.json.decode(text, type=api.Tables) for text in declared]

@@ -117,8 +117,10 @@ class StoreRecords:
         return [grant_of(row) for row in await self._few(sql, subject)]
 
     async def is_revoked(self, identity: Identity) -> bool:
-        sql = "SELECT 1 FROM revocations WHERE key IN (:a, :b, :c, :d, :e) AND at >= :issued_at"
-        return bool(await self._few(sql, *revocations.keys_of(identity), identity.issued_at))
+        keys = revocations.keys_of(identity)
+        among = ", ".join(f":key{number}" for number in range(len(keys)))
+        sql = f"SELECT 1 FROM revocations WHERE key IN ({among}) AND at >= :issued_at"
+        return bool(await self._few(sql, *keys, identity.issued_at))
 
     async def announce(self, change: Change) -> None:
         async with self._database.writing() as connection:

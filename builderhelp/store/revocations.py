@@ -1,5 +1,6 @@
 """Revocations. Each ends the tokens issued up to its moment, and none issued later."""
 
+import hashlib
 from typing import Literal
 
 from sqlalchemy import delete
@@ -14,6 +15,10 @@ from builderhelp.store.database import Database
 Kind = Literal["site", "subject", "client", "family", "token"]
 
 
+def erased_key(kind: Literal["customer", "subject"], name: str) -> str:
+    return f"erased {hashlib.sha256(f'{kind} {name}'.encode()).hexdigest()}"
+
+
 def keys_of(identity: Identity) -> tuple[str, ...]:
     """Every key whose revocation ends this token."""
     return (
@@ -22,6 +27,8 @@ def keys_of(identity: Identity) -> tuple[str, ...]:
         f"client {identity.client_id}",
         f"family {identity.family}",
         f"token {identity.token_id}",
+        erased_key("subject", identity.subject),
+        *(erased_key("customer", customer) for customer in identity.customers),
     )
 
 

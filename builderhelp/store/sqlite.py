@@ -5,9 +5,9 @@ import resource
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from sqlalchemy import URL, Table, event
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from builderhelp.api.errors import SiteError
 from builderhelp.store.database import Database, Rows
 
 _LOCK_WAIT_SECONDS = 30
@@ -27,6 +28,21 @@ _PRAGMAS = (
     "journal_size_limit = 67108864",
     "secure_delete = FAST",
 )
+
+
+@contextmanager
+def alone_with(path: Path) -> Iterator[sqlite3.Connection]:
+    """This lock is refused while any other process has the file open, so no write can be left behind."""
+    with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as source:
+        try:
+            source.execute("PRAGMA locking_mode = EXCLUSIVE")
+            source.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            raise SiteError(
+                f"data/{path.name}: {error}. Stop `builderhelp serve` and any other command on this site, "
+                "then try again. Nothing was changed."
+            ) from None
+        yield source
 
 
 class SqliteDatabase(Database):

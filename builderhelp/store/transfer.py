@@ -1,8 +1,8 @@
 """Copies a site's SQLite store into an empty PostgreSQL database, all or nothing."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from builderhelp.api.errors import SiteError
 from builderhelp.store.migrating import upgrade
 from builderhelp.store.opening import ACTIVITY_FILE, MOVED_FILE, RECORDS_FILE, open_postgres
 from builderhelp.store.postgres_url import checked_place
+from builderhelp.store.sqlite import alone_with
 
 _ROWS_A_CHUNK = 1000
 _NOT_COPIED = {"records_version", "activity_version", "workers"}
@@ -26,44 +27,35 @@ Progress = Callable[[str, int], None]  # a table that has been copied, and its n
 async def move_to_postgres(folder: Path, url: str, progress: Progress) -> None:
     """The files must be at this version's tables. They are left as they are, and marked as moved."""
     with ExitStack() as stack:
-        sources = [stack.enter_context(_alone_with(folder / name)) for name in (RECORDS_FILE, ACTIVITY_FILE)]
+        sources = [stack.enter_context(alone_with(folder / name)) for name in (RECORDS_FILE, ACTIVITY_FILE)]
         target = open_postgres(url)
         try:
             async with target.changing_tables() as connection:
-                await _fill(connection, sources, progress)
+                await _refuse_occupied(connection)
+                await fill_postgres(connection, sources, progress)
         finally:
             await target.close()
         (folder / MOVED_FILE).write_text(checked_place(url))
 
 
-@contextmanager
-def _alone_with(path: Path) -> Iterator[sqlite3.Connection]:
-    """This lock is refused while any other process has the file open, so no write can be left behind."""
-    with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as source:
-        try:
-            source.execute("PRAGMA locking_mode = EXCLUSIVE")
-            source.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            raise SiteError(
-                f"data/{path.name}: {error}. Stop `builderhelp serve` and any other command on this site, "
-                "then try again. Nothing was changed."
-            ) from None
-        yield source
-
-
-async def _tables_in(connection: AsyncConnection) -> set[str]:
+async def tables_in(connection: AsyncConnection) -> set[str]:
     return set(await connection.run_sync(lambda sync: inspect(sync).get_table_names()))
 
 
-async def _fill(connection: AsyncConnection, sources: list[sqlite3.Connection], progress: Progress) -> None:
-    if present := await _tables_in(connection):
+async def _refuse_occupied(connection: AsyncConnection) -> None:
+    if present := await tables_in(connection):
         raise SiteError(
             f'That database is not empty: it has the table "{min(present)}". '
             "Name a new one. Nothing was changed."
         )
+
+
+async def fill_postgres(
+    connection: AsyncConnection, sources: list[sqlite3.Connection], progress: Progress
+) -> None:
     await connection.run_sync(upgrade, "records")
     await connection.run_sync(upgrade, "activity")
-    own = await _tables_in(connection)
+    own = await tables_in(connection)
     driver = (await connection.get_raw_connection()).driver_connection
     for source in sources:
         for table in _in_order_of_reference(source):
@@ -105,14 +97,14 @@ async def _create_plugin_table(driver: Any, source: sqlite3.Connection, table: s
         await driver.execute(statement)
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
 
 async def _copy(driver: Any, source: sqlite3.Connection, table: str, *, is_own: bool) -> int:
     # PostgreSQL folds a name that was written without quotes.
-    name = table if await driver.fetchval("SELECT to_regclass($1)", _quoted(table)) else table.lower()
-    rows = source.execute(f"SELECT * FROM {_quoted(table)}")
+    name = table if await driver.fetchval("SELECT to_regclass($1)", quoted(table)) else table.lower()
+    rows = source.execute(f"SELECT * FROM {quoted(table)}")
     columns = [column[0] for column in rows.description] if is_own else None
 
     async def chunks() -> AsyncIterator[bytes]:
@@ -120,8 +112,8 @@ async def _copy(driver: Any, source: sqlite3.Connection, table: str, *, is_own: 
             yield "".join("\t".join(map(_cell, row)) + "\n" for row in chunk).encode()
 
     status = await driver.copy_to_table(name, source=chunks(), columns=columns)
-    await _advance_sequences(driver, source, table, _quoted(name))
-    await driver.execute(f"ANALYZE {_quoted(name)}")
+    await _advance_sequences(driver, source, table, quoted(name))
+    await driver.execute(f"ANALYZE {quoted(name)}")
     return int(status.removeprefix("COPY "))
 
 
@@ -141,7 +133,7 @@ async def _advance_sequences(driver: Any, source: sqlite3.Connection, table: str
     )
     for column, sequence in numbered:
         if sequence is not None:
-            (highest,) = source.execute(f"SELECT max({_quoted(column)}) FROM {_quoted(table)}").fetchone()
+            (highest,) = source.execute(f"SELECT max({quoted(column)}) FROM {quoted(table)}").fetchone()
             await driver.execute(
                 "SELECT setval($1::text::regclass, $2, false)",
                 sequence,
