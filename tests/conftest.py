@@ -5,6 +5,8 @@ import pytest
 
 pytest_plugins = ["builderhelp.testing", "tests.postgres"]
 
+ON_POSTGRES = os.environ.get("BUILDERHELP_TEST_STORE") == "postgres"
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -17,10 +19,25 @@ def real_data():
 @pytest.fixture(scope="session", autouse=True)
 def _store(request):
     """With BUILDERHELP_TEST_STORE=postgres, every scratch site gets a PostgreSQL database of its own."""
-    if os.environ.get("BUILDERHELP_TEST_STORE") == "postgres":
-        from builderhelp.testing import ScratchSite
+    if not ON_POSTGRES:
+        return
+    from builderhelp.loading import site
+    from builderhelp.testing import ScratchSite
 
-        ScratchSite.new_database = request.getfixturevalue("postgres").new_database
+    ScratchSite.new_database = request.getfixturevalue("postgres").new_database
+    urls, open_store = {}, site.open_store
+
+    def open_as_before(folder, url, *more):
+        """For a test that has written over the settings, and opens the folder by itself."""
+        urls[folder] = url or urls.get(folder)
+        return open_store(folder, urls[folder], *more)
+
+    site.open_store = open_as_before
+
+
+def pytest_collection_modifyitems(items):
+    if ON_POSTGRES:
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
 
 @pytest.hookimpl(wrapper=True)

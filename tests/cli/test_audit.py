@@ -78,6 +78,7 @@ def test_filters_narrow_it(street):
         street.run("audit", "--since=yesterday")
 
 
+@pytest.mark.sqlite_only
 def test_it_holds_no_token_row_or_other_argument(street):
     with closing(sqlite3.connect(street.folder / "data/activity.db")) as database:
         stored = str(database.execute("SELECT * FROM audit_batches").fetchall())

@@ -178,6 +178,7 @@ def test_importing_again_asks_which_jurisdiction_when_there_are_several(load):
         load("zoning", "Parcel\n1\n", again=True)
 
 
+@pytest.mark.sqlite_only
 def test_a_source_made_anew_keeps_no_rows_of_a_deleted_one(site, load):
     load("notes", "Parcel,Note\n1,secret\n")
     (site.folder / "sources/notes.toml").unlink()
