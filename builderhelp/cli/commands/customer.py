@@ -8,6 +8,7 @@ import click
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
+from builderhelp.cli.customer_requests import erase, export
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.loading.open_site import OpenSite
@@ -17,7 +18,7 @@ from builderhelp.store import directory
 _DAY = click.DateTime(["%Y-%m-%d"])
 _NOTED = 5
 
-command = click.Group("customer", help=__doc__)
+command = click.Group("customer", [export, erase], help=__doc__)
 
 
 @command.command()

@@ -1,0 +1,184 @@
+"""Every place in the records where one customer appears: read for an export, or emptied for good."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import ColumnElement, delete, func, select, text, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from builderhelp.access.reach import Grant, Link
+from builderhelp.engine.records import Change
+from builderhelp.store import search_tables, tables
+from builderhelp.store.changes import announce
+from builderhelp.store.database import Database
+from builderhelp.store.imports import LastImport
+from builderhelp.store.plugin_tables import declared_tables
+from builderhelp.store.reading import grant_of, link_of
+from builderhelp.store.revocations import erased_key
+from builderhelp.store.search_index import drop_index
+from builderhelp.store.sign_in import tables as sign_in
+from builderhelp.store.sign_in.users import User
+
+_blocks, _generations, _grants = tables.blocks.c, tables.generations.c, tables.grants.c
+_decode_rows = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
+
+
+class StoredRows(Struct, frozen=True):
+    source: str
+    state: str
+    generation: int
+    key: str
+    rows: list[dict[str, msgspec.Raw]]
+
+
+class CustomerData(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str | None  # None where only rows bear the id
+    links: list[Link]
+    stored: list[StoredRows]
+    plugin_rows: dict[str, list[dict[str, Any]]]
+    grants: list[Grant]
+    people: list[User]  # in a role for one's own records, and with no other customer
+    unattributed: dict[str, int]  # by source: live rows on their parcels that name no customer
+
+
+def _rows_where(which: ColumnElement[bool]) -> Any:
+    columns = (_generations.source, _generations.state, _blocks.generation, _blocks.key, _blocks.body)
+    return select(*columns).where(_generations.id == _blocks.generation, which)
+
+
+def _theirs(customer: str) -> ColumnElement[bool]:
+    keyed_on_customer = select(_generations.id).where(_generations.jurisdiction == "").correlate(None)
+    return (_blocks.customer == customer) | (_blocks.key == customer) & _blocks.generation.in_(
+        keyed_on_customer
+    )
+
+
+async def _plugin_conditions(connection: AsyncConnection) -> list[tuple[str, str]]:
+    return [pair for plugin in await declared_tables(connection) for pair in plugin.customer_rows.items()]
+
+
+async def read_customer(
+    connection: AsyncConnection, customer: str, own_roles: Collection[str]
+) -> CustomerData:
+    links, users = tables.links.c, sign_in.users
+    held = select(links.customer, links.parcel, links.since, links.until).filter_by(customer=customer)
+    parcels = select(links.parcel).filter_by(customer=customer)
+    is_granted = (_grants.kind == "customer") & (_grants.target == customer)
+    has_more = select(_grants.subject).where(~is_granted, _grants.target.not_in(parcels))
+    people = select(users).where(
+        users.c.role.in_(own_roles),
+        users.c.name.in_(select(_grants.subject).where(is_granted)),
+        users.c.name.not_in(has_more),
+    )
+    ordered = _rows_where(_theirs(customer)).order_by(_generations.source, _blocks.key, _blocks.position)
+    unattributed: Counter[str] = Counter()
+    nameless = _blocks.customer.is_(None) & _blocks.key.in_(parcels) & (_generations.state == "live")
+    for row in await connection.execute(_rows_where(nameless)):
+        unattributed[row.source] += len(_decode_rows(row.body))
+    plugin_rows = {}
+    for table, condition in await _plugin_conditions(connection):
+        found = await connection.execute(
+            text(f"SELECT * FROM {table} WHERE {condition}"), {"customer": customer}
+        )
+        if rows := [dict(row) for row in found.mappings()]:
+            plugin_rows[table] = rows
+    return CustomerData(
+        id=customer,
+        name=await connection.scalar(select(tables.customers.c.name).filter_by(id=customer)),
+        links=[link_of(row) for row in await connection.execute(held.order_by(links.parcel))],
+        stored=[StoredRows(*row[:4], _decode_rows(row.body)) for row in await connection.execute(ordered)],  # type: ignore[call-arg]
+        plugin_rows=plugin_rows,
+        grants=[grant_of(row) for row in await connection.execute(select(tables.grants).where(is_granted))],
+        people=[User(*row) for row in await connection.execute(people)],
+        unattributed=dict(unattributed),
+    )
+
+
+async def was_erased(connection: AsyncConnection, customer: str) -> bool:
+    mark = select(tables.revocations).filter_by(key=erased_key("customer", customer))
+    return (await connection.execute(mark)).first() is not None
+
+
+async def erase_records(
+    database: Database, customer: str, own_roles: Collection[str], now: float
+) -> CustomerData:
+    """All or nothing. Returns what there was."""
+    async with database.writing() as connection:
+        await announce(connection, Change("catalog"))  # holds off other changes until the commit
+        data = await read_customer(connection, customer, own_roles)
+        names = [person.name for person in data.people]
+        await _erase_rows(connection, data)
+        for table, condition in await _plugin_conditions(connection):
+            await connection.execute(text(f"DELETE FROM {table} WHERE {condition}"), {"customer": customer})
+        await connection.execute(delete(tables.links).filter_by(customer=customer))
+        await connection.execute(delete(tables.customers).filter_by(id=customer))
+        await connection.execute(delete(tables.grants).filter_by(kind="customer", target=customer))
+        await _erase_people(connection, names)
+        await _erase_mentions(connection, customer, names)
+        for key in (erased_key("customer", customer), *(erased_key("subject", name) for name in names)):
+            await connection.execute(database.upsert(tables.revocations, key=key, at=now, keep_until=None))
+        await announce(connection, Change("links"))
+    return data
+
+
+async def _erase_rows(connection: AsyncConnection, data: CustomerData) -> None:
+    await connection.execute(delete(tables.blocks).where(_theirs(data.id)))
+    counts: Counter[int] = Counter()
+    for block in data.stored:
+        counts[block.generation] += len(block.rows)
+    for generation, key in {(block.generation, block.key) for block in data.stored}:
+        # A key's first block is at 0, whichever it now is.
+        first = await connection.scalar(
+            select(func.min(_blocks.position)).filter_by(generation=generation, key=key)
+        )
+        moved = update(tables.blocks).filter_by(generation=generation, key=key, position=first)
+        await connection.execute(moved.values(position=0))
+    for generation, count in counts.items():
+        fewer = update(tables.generations).values(row_count=_generations.row_count - count)
+        await connection.execute(fewer.filter_by(id=generation))
+        await drop_index(connection, generation)
+
+
+async def _erase_people(connection: AsyncConnection, names: Sequence[str]) -> None:
+    families = select(sign_in.connections.c.id).where(sign_in.connections.c.subject.in_(names))
+    for table in (sign_in.refresh_tokens, sign_in.authorization_codes):
+        await connection.execute(delete(table).where(table.c.connection.in_(families)))
+    for column in (
+        sign_in.connections.c.subject,
+        sign_in.passes.c.subject,
+        _grants.subject,
+        sign_in.users.c.name,
+    ):
+        await connection.execute(delete(column.table).where(column.in_(names)))
+    for name in names:
+        await connection.execute(
+            delete(tables.revocations).filter_by(key=f"subject {name}")
+        )  # the mark ends more
+
+
+async def _erase_mentions(connection: AsyncConnection, customer: str, names: Sequence[str]) -> None:
+    """In the change feed, and in what undoing an import would put back."""
+    key = tables.changes.c.key
+    mentions = key.in_(names) | key.contains(msgspec.json.encode(customer).decode(), autoescape=True)
+    await connection.execute(update(tables.changes).where(mentions).values(topic="links", key=""))
+    gone = {("link", customer), *(("grant", name) for name in names)}
+    sources = tables.imported_sources
+    for source, undo in await connection.execute(select(sources.c.name, sources.c.undo)):
+        if undo is not None:
+            last = msgspec.json.decode(undo, type=LastImport)
+            moves = [move for move in last.moves if (move.kind, move.holder) not in gone]
+            kept = msgspec.json.encode(msgspec.structs.replace(last, moves=moves)).decode()
+            await connection.execute(update(sources).filter_by(name=source).values(undo=kept))
+
+
+async def erase_stale_indexes(database: Database) -> None:
+    """Once no search reads them. The next search builds what it needs afresh."""
+    indexes = search_tables.indexes
+    async with database.writing() as connection:
+        await connection.execute(delete(indexes).filter_by(state="stale"))
+        for table in (search_tables.terms, search_tables.parcels):
+            await connection.execute(delete(table).where(table.c.index_id.not_in(select(indexes.c.id))))
