@@ -1,5 +1,6 @@
 """Which fields of a row a caller sees."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +13,14 @@ FieldKind = Literal["text", "number", "date", "boolean", "unknown"]
 PERSONAL = "personal"
 PRICE = "price"
 COST = "cost"
+
+CURRENCIES = ("$", "€", "£", "¥", "₹", "USD", "CAD", "EUR")
+_CURRENCY = f"(?:{'|'.join(map(re.escape, CURRENCIES))})"
+# Matches from the start of a text that stands for a number: `$4.50/sf`, `300 € each`, or JSON with digits.
+AMOUNT_IN_TEXT = (
+    rf"[-(~]?(?:US|CA?)?{_CURRENCY} ?[-(.]?\d|[-(~]?\d[\d.,' ]{{0,30}}{_CURRENCY}"
+    r'|[\[{](?=[^\0\d]*+\d)[^\0]*[\]}]"?(?![^\0])'
+)
 
 
 class Field(Struct, frozen=True):
@@ -38,7 +47,7 @@ def label_of(field: Field, scope: str) -> str:
 
 
 def hides_numbers(field: Field, scope: str, labels: frozenset[str]) -> bool:
-    """Whether a field of unknown kind shows only while its value is not a number."""
+    """Whether a field of unknown kind shows only while its value is no number, nor `AMOUNT_IN_TEXT`."""
     return field.kind == "unknown" and label_of(Field(field.name, "number", field.label), scope) not in labels
 
 

@@ -3,18 +3,19 @@
 Every row of every source passes through here: imported, fetched or computed.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
-from builderhelp.access.fields import Field, hides_numbers, judge_field, readable_labels
+from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judge_field, readable_labels
 from builderhelp.access.reach import Reach, Standing
 from builderhelp.access.rows import Sight, judge_row
 from builderhelp.engine.sources import Block, Source
 
 _NONE = Sight.NONE
-_NOT_NUMBERS = b'"tf'  # how JSON text and booleans begin
+_is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
 
 Projection = Callable[[bytes], list[Any]]
 
@@ -73,7 +74,7 @@ def _without_numbers(project: Projection, slots: list[str]) -> Projection:
         for row in rows:
             for slot in slots:
                 value = getattr(row, slot)
-                if value is not msgspec.UNSET and memoryview(value)[0] not in _NOT_NUMBERS:
+                if value is not msgspec.UNSET and not _is_no_amount(value):
                     setattr(row, slot, msgspec.UNSET)
         return rows
 

@@ -1,5 +1,6 @@
 """One table or view. Names come from the database's own catalog, and ids are bound: no SQL is ever text."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any
@@ -77,7 +78,7 @@ class Table(Reader):
 
         self._show(lambda: _shown(statement, self._database.dialect))
         rows = await self._database.run(read)
-        yield rows if self._primary_key else sorted(rows, key=lambda row: repr(list(row.values())))
+        yield rows if self._primary_key else sorted(rows, key=_digest)
 
     def _fits(self, match: Match) -> sa.ColumnElement[bool] | None:
         """A condition that can use the column's index. None if the column cannot hold such an id."""
@@ -105,6 +106,11 @@ class Table(Reader):
 
     async def close(self) -> None:
         await self._database.close()
+
+
+def _digest(row: Row) -> bytes:
+    """A stable order that, unlike one by the values, does not rank the rows by a hidden field."""
+    return hashlib.blake2b(repr(list(row.values())).encode(), digest_size=8).digest()
 
 
 def _kind(kind: TypeEngine[Any]) -> Kind:

@@ -1,7 +1,7 @@
 """Fits a source's file to the columns that its back end has, and its rows into blocks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import tzinfo
 from itertools import groupby
 from operator import itemgetter
@@ -33,6 +33,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
     owner_column: str | None
     types: Mapping[str, Kind]  # by field name
     newest_by: str | None
+    labelled: Collection[str] = ()  # the fields that some role cannot read
     conventions: Conventions
     locate: Callable[[str, str, str], str]  # a message, a key and a value, to the message with file and line
 
@@ -73,7 +74,8 @@ class Shape:
             (field, column.name, cell_reader(field, column, types.get(field), wanted.conventions, zone))
             for field, column in self.fields.items()
         ]
-        dates = (field for field, kind in self.kinds.items() if kind == "date")
+        # A date that a role cannot read would show through the order.
+        dates = (name for name, kind in self.kinds.items() if kind == "date" and name not in wanted.labelled)
         self.newest_by = field_name(wanted.newest_by) if wanted.newest_by else next(dates, None)
 
     def _column(self, name: str, key: str) -> Column:
