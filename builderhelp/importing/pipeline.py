@@ -111,6 +111,8 @@ class _Import:
         moves = await self._moves(intake, holdings)
         if not plan.options.allow_merges:
             await asyncio.to_thread(safeguards.refuse_merges, staging, intake.place)
+            others = {generation.id: name for name, generation in self._others()}
+            await safeguards.refuse_crossing(self._database, staging, others)
             safeguards.refuse_joining_strangers(moves, holdings)
         return intake, moves
 

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from builderhelp.api.errors import SiteError
 from builderhelp.importing.ledger import LAYOUT, Ledger
 from builderhelp.importing.staging import Staging
+from builderhelp.store.database import Database
+from builderhelp.store.imported_keys import held
 from builderhelp.store.imports import Generation
 from builderhelp.store.moves import Holding, Move
 
@@ -39,6 +41,22 @@ def refuse_merges(staging: Staging, place: str) -> None:
             for key, ways in merges.items()
         ]
         raise _merging("its id rules would merge ids that differ", shown, count)
+
+
+async def refuse_crossing(database: Database, staging: Staging, others: Mapping[int, str]) -> None:
+    """Where one of the `others` has both `012` and `12`, a rule must not move a row from one to the other."""
+    crossed: dict[str, str] = {}
+    for pairs in staging.respelled() if others else ():
+        keys = {written: key for key, written in pairs}
+        as_written = await held(database, others, list(keys))
+        as_stored = set(await held(database, others, [keys[written] for _, written in as_written]))
+        for generation, written in as_written:
+            if (generation, keys[written]) in as_stored:
+                crossed[written] = f"{written} would be {keys[written]}, and {others[generation]} has both"
+    if crossed:
+        raise _merging(
+            "its id rules would move rows to another parcel", [*crossed.values()][:_SHOWN], len(crossed)
+        )
 
 
 def refuse_joining_strangers(moves: Collection[Move], holdings: Collection[Holding]) -> None:

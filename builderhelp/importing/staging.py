@@ -12,7 +12,7 @@ from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
 
 MAX_JURISDICTIONS = 500
 _ROWS_A_STATEMENT = 500
-_ROWS_A_CHUNK = 20_000
+_ROWS_A_CHUNK = 5000  # each is stored in one transaction, which other writers wait for
 _MERGES_SHOWN = 10
 _ARRAY = bytearray(b"[%b]")  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes
 
@@ -114,6 +114,13 @@ class Staging:
             )
             ways += self._db.execute(spelt, (key,))
         return count, shown
+
+    def respelled(self) -> Iterator[list[tuple[str, str]]]:
+        """Each id that a rule changed, as it is stored and as it was written, some at a time."""
+        changed = self._db.execute(
+            "SELECT key, substr(key, 1, instr(key, ':')) || written AS was FROM spellings WHERE was != key"
+        )
+        return iter(lambda: changed.fetchmany(_ROWS_A_CHUNK), [])
 
     def add_parents(self, parents: Iterable[tuple[str, str, str]]) -> None:
         """The number, parcel and customer of each record that these rows may hang off."""

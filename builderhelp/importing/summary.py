@@ -87,7 +87,7 @@ def _fields(report: ImportReport) -> Iterator[str]:
     for kind in ("text", "number", "date", "boolean", "unknown"):
         names = [f"{one.name} [{one.label}]" if one.label else one.name for one in served if one.kind == kind]
         if names:
-            yield f"{'Empty' if kind == 'unknown' else kind.title()} fields: {', '.join(names)}"
+            yield f"{'Untyped' if kind == 'unknown' else kind.title()} fields: {', '.join(names)}"
     for field in report.fields:
         if field.odd_count:
             cells = _some(f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.odd_cells)

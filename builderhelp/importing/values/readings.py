@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.feeds.cells import is_amount
 from builderhelp.engine.values.dates import DateOrder
 from builderhelp.engine.values.numbers import DecimalMark
 from builderhelp.importing.reading.grid import Grid
@@ -39,7 +40,8 @@ def decide(
     numbers_before: Collection[str] = (),
 ) -> dict[Column, Reading]:
     kinds = {
-        column: declared.get(column.field) or kind_of(survey, column.field in numbers_before)
+        column: declared.get(column.field)
+        or _guarded(kind_of(survey, column.field in numbers_before), column, survey)
         for column, survey in surveys.items()
     }
     shown = {mark for column, kind in kinds.items() if kind == "number" for mark in _marks(surveys[column])}
@@ -57,6 +59,13 @@ def decide(
         except SiteError as error:
             raise SiteError(f'in the column "{column.heading or column.field}", {error}') from None
     return readings
+
+
+def _guarded(kind: FieldKind, column: Column, survey: Survey) -> FieldKind:
+    """Unlabelled text shows to every role. In a field of unknown kind, an amount shows only as a cost."""
+    if kind != "text":
+        return kind
+    return "number" if is_amount(column.field) else "unknown" if survey.has_amount else kind
 
 
 def kind_of(survey: Survey, was_number: bool) -> FieldKind:
@@ -79,7 +88,8 @@ def kind_of(survey: Survey, was_number: bool) -> FieldKind:
     if traits["code"] > max(2, voters / 100) and not (money or was_number):
         return "text"
     padded = sum(count for form, count in forms.items() if form.padded)
-    if padded and (padded > 1 or all(form.bare for form in forms)):
+    are_bare = all(form.bare for form in forms)
+    if padded and (are_bare or (padded > 1 and not was_number)):
         return "text"
     return "number" if was_number or forms.total() * 2 > voters else "text"
 

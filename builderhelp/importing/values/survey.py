@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Literal
 
+from builderhelp.access.fields import AMOUNT_IN_TEXT, CURRENCIES
 from builderhelp.api.ids import is_placeholder
 from builderhelp.engine.values.dates import moment_of
 from builderhelp.engine.values.hints import Hint
 from builderhelp.engine.values.numbers import Form, form_of
-from builderhelp.importing.reading.table import shapes_of
+from builderhelp.importing.reading.table import JOINT, shapes_of
 
 DateTrait = Literal["date", "day-first", "month-first", "either order"]
 Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]
@@ -18,6 +19,8 @@ Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]
 TRUTH = {"true": True, "false": False}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
 _CODE = re.compile(r"[0-9][0-9.-]*[A-Z][0-9A-Z.-]*|[A-Z]{1,2}[.-]?[0-9][0-9A-Z.-]*")  # 12B, 4.A, R-1
+_AMOUNT = re.compile(f"{JOINT}(?:{AMOUNT_IN_TEXT})")
+_SIGNS_OF_AN_AMOUNT = (*CURRENCIES, "[", "{")
 _CELLS_THAT_SETTLE_TEXT = 2000
 _REMEMBERED_CELLS = 50_000
 
@@ -30,9 +33,11 @@ class Survey:
         self.traits: Counter[Trait] = Counter()
         self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
         self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
+        self.has_amount = False  # in any cell, though it be written as text
         self._findings: dict[str, Finding] = {}
 
     def add(self, lines: Sequence[int], cells: list[str]) -> None:
+        self.has_amount = self.has_amount or _has_amount(cells)
         if self._plainly_text() or not any(cells):
             return
         others = list(filter(None, cells)) if self.hint == "date" else self._add_numbers(lines, cells)
@@ -71,6 +76,11 @@ class Survey:
             elif shape:
                 others.add(shape)
         return list(compress(cells, map(others.__contains__, shapes))) if others else []
+
+
+def _has_amount(cells: list[str]) -> bool:
+    text = JOINT + JOINT.join(cells)
+    return any(sign in text for sign in _SIGNS_OF_AN_AMOUNT) and _AMOUNT.search(text) is not None
 
 
 def _examine(cell: str, date_expected: bool) -> Finding:
