@@ -4,12 +4,12 @@ import secrets
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from benchmarks import say, work
+from benchmarks import county_file, say, work
 from benchmarks.goals import Verdict, at_most
 from benchmarks.processes import Command, program, run
 from benchmarks.site import BUILDERHELP, import_command
@@ -17,6 +17,7 @@ from benchmarks.site import BUILDERHELP, import_command
 
 class Cost(msgspec.Struct, frozen=True):
     seconds: float
+    processor_seconds: float
     peak_bytes: int
 
 
@@ -34,33 +35,70 @@ def start_up(rounds: int) -> Iterator[Verdict]:
     yield at_most("builderhelp --help, against python -c pass", ours / bare, 10)
 
 
+class _Table(msgspec.Struct, frozen=True):
+    name: str
+    write: Callable[[Path, int], None]
+    command: Callable[[Path, str], Command]  # from the file and the source's name
+
+
+def _write_selections(path: Path, rows: int) -> None:
+    work.write_csv(path, work.LOOKUP_SECTION, work.Size(rows // work.ROWS_A_SECTION, customers=200))
+
+
+_TABLES = (
+    _Table(
+        "sorted selections",
+        _write_selections,
+        lambda file, name: import_command(file, msgspec.structs.replace(work.LOOKUP_SECTION, name=name)),
+    ),
+    _Table(
+        "shuffled county sales",
+        county_file.write_csv,
+        lambda file, name: [BUILDERHELP, "import", file, "--as", name, *county_file.OPTIONS],
+    ),
+)
+
+
 def large_import(rows: int, rounds: int, extra: Mapping[str, str]) -> Iterator[Verdict]:
+    for table in _TABLES:
+        for verdict in _compare(table, rows, rounds, extra):
+            yield msgspec.structs.replace(verdict, subject=f"{table.name}: {verdict.subject}")
+
+
+def _compare(table: _Table, rows: int, rounds: int, extra: Mapping[str, str]) -> Iterator[Verdict]:
     with tempfile.TemporaryDirectory() as name:
         whole, tenth = Path(name, "whole.csv"), Path(name, "tenth.csv")
-        for path, count in ((whole, rows), (tenth, rows // 10)):
-            work.write_csv(path, work.LOOKUP_SECTION, work.Size(count // work.ROWS_A_SECTION, customers=200))
+        table.write(whole, rows)
+        table.write(tenth, rows // 10)
         runs = []
         for number in range(rounds):
-            say(f"Round {number + 1} of {rounds}")
-            runs.append((_our_import(whole, extra), _sqlite_import(whole)))
-        small = _our_import(tenth, extra)
-    ours, theirs = (statistics.median(cost.seconds for cost in costs) for costs in zip(*runs, strict=True))
-    peak = max(cost.peak_bytes for cost, _ in runs)
-    yield Verdict(f"builderhelp import, {rows:,} rows", ours, " s")
-    yield Verdict("sqlite3 .import and an index", theirs, " s")
-    yield at_most("import, against sqlite3", ours / theirs, 4)
-    yield Verdict("import's peak memory", peak / 1e6, " MB")
+            say(f"{table.name.capitalize()}, round {number + 1} of {rounds}")
+            runs.append((_our_import(table, whole, extra), _sqlite_import(whole)))
+        small = _our_import(table, tenth, extra)
+    ours, theirs = map(_summary, zip(*runs, strict=True))
+    yield Verdict(f"builderhelp import, {rows:,} rows", ours.seconds, " s")
+    yield Verdict("sqlite3 .import and an index", theirs.seconds, " s")
+    yield at_most("import, against sqlite3", ours.seconds / theirs.seconds, 4)
+    yield Verdict("the same in processor time", ours.processor_seconds / theirs.processor_seconds, "x")
+    yield Verdict("import's peak memory", ours.peak_bytes / 1e6, " MB")
     yield Verdict("the same with a tenth of the rows", small.peak_bytes / 1e6, " MB")
 
 
-def _our_import(file: Path, extra: Mapping[str, str]) -> Cost:
+def _summary(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        seconds=statistics.median(cost.seconds for cost in costs),
+        processor_seconds=statistics.median(cost.processor_seconds for cost in costs),
+        peak_bytes=max(cost.peak_bytes for cost in costs),
+    )
+
+
+def _our_import(table: _Table, file: Path, extra: Mapping[str, str]) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         site = Path(folder, "site")
         # One key for all of these sites, so that each can take over the PostgreSQL database of the last.
         extra = {"BUILDERHELP_SITE": str(site), "BUILDERHELP_SECRET_KEY": "invented" * 4, **extra}
         run([BUILDERHELP, "init", site], extra)
-        new_source = msgspec.structs.replace(work.LOOKUP_SECTION, name=f"rows_{secrets.token_hex(4)}")
-        return _cost(import_command(file, new_source), extra)
+        return _cost(table.command(file, f"rows_{secrets.token_hex(4)}"), extra)
 
 
 def _sqlite_import(file: Path) -> Cost:

@@ -1,4 +1,4 @@
-"""Runs a command, and prints its seconds and the peak memory of its largest process, as JSON.
+"""Runs a command, and prints its wall and processor time and its largest process's peak memory, as JSON.
 
 A program of its own, because Linux counts what a parent held into its child's peak.
 """
@@ -13,6 +13,7 @@ if __name__ == "__main__":
     began = time.perf_counter()
     status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - began
-    peak_bytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-    print(json.dumps({"seconds": seconds, "peak_bytes": peak_bytes}))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    processor_seconds, peak_bytes = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024
+    print(json.dumps({"seconds": seconds, "processor_seconds": processor_seconds, "peak_bytes": peak_bytes}))
     sys.exit(status)
