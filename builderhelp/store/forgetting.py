@@ -6,6 +6,7 @@ from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
+from builderhelp.store.definitions import supersede
 
 
 async def forget_source(database: Database, source: str, now: float) -> None:
@@ -15,4 +16,6 @@ async def forget_source(database: Database, source: str, now: float) -> None:
     async with database.writing() as connection:
         await announce(connection, Change("catalog"))
         await connection.execute(update(generations).where(kept).values(state="retired", state_since=now))
-        await connection.execute(delete(tables.imported_sources).filter_by(name=source))
+        removal = delete(tables.imported_sources).filter_by(name=source)
+        if definition := await connection.scalar(removal.returning(tables.imported_sources.c.definition)):
+            await supersede(database, connection, source, definition)  # other replicas still have its file
