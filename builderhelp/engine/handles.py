@@ -73,14 +73,17 @@ class Bound(Handle):
         only: RowFilter | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Section:
-        loaded, size = await sections.load(self, self._plan((name,)), options)
+        plan = self._plan((name,))
+        loaded, size = await sections.load(self, plan, options)
         section = loaded.get(name)
         if section is None:
             raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
-        if only is not None and section.status in ("ok", "empty"):
+        if only is not None and (section.rows or section.status == "empty"):
             fields = self.call.admission.catalog.sections[name].fields
             section.rows = narrow(exact_values(section.rows), only, fields)
-            section.status = "ok" if section.rows else "empty"
+            if section.status == "ok" and not section.rows:
+                # Old rows that stand in for a source that is down cannot show that it has no such row.
+                section.status = "unavailable" if section.stale and plan.live else "empty"
         self._add_sums(loaded)
         if cursor or size > RESULT_BYTES // 2:
             paging.page(self.call, f"{self.id} {name}", section, cursor)

@@ -164,7 +164,7 @@ async def _link(
         raise SiteError(f"It ends on {until}, before it begins on {since}.")
     is_bare = split_parcel_id(line.parcel)[0] is None
     typed = f"{jurisdiction}:{line.parcel}" if jurisdiction and is_bare else line.parcel
-    return Link(customer, await site.parcel_id(typed), since, until)
+    return Link(customer, await site.parcel_id(typed, gives_reach=True), since, until)
 
 
 def _moment(cell: str) -> Moment | None:

@@ -73,7 +73,7 @@ def assemble(
             sources = live.parts(source, imported, offerings.drivers, labels)
             with source.file.blame("driver"):
                 for resource in live.resources(source, offerings.drivers):
-                    offerings.add_resource(resource, source.file.path)
+                    offerings.add_source_resource(resource, source)
         offerings.scopes.add(source.scope)
         if sources:
             by_section[source.section].append((source, sources))

@@ -12,6 +12,7 @@ from builderhelp.api.drivers import Driver, Reader, Setup
 from builderhelp.api.durations import seconds
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name
+from builderhelp.api.marks import OPEN
 from builderhelp.api.secrets import Secret
 from builderhelp.engine.feeds.attempts import show
 from builderhelp.engine.feeds.back_end import BackEnd
@@ -112,6 +113,7 @@ def open_line(source: SourceFile, driver: Driver, folder: Path, surroundings: Su
         owner_column=driver.owner_column,
         types={field: kind for field, kind in types.items() if kind != "unknown"},
         newest_by=live.newest_by,
+        labelled={field_name(column) for column, label in definition.labels.items() if label != OPEN},
         conventions=Conventions(
             dates=live.dates,
             decimal=live.decimal,

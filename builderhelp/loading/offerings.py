@@ -93,9 +93,16 @@ class Offerings:
                 self._claim(f'The driver "{driver.name}"', giver)
                 self.drivers[driver.name] = driver
 
-    def add_resource(self, resource: Resource, giver: str) -> None:
+    def add_resource(self, resource: Resource, giver: str, customers: Sequence[str] | None = None) -> None:
         self._claim(f'The resource "{resource.uri}"', giver)
-        self.resources.append(resource_entry(resource, self._audience(resource)))
+        self.resources.append(resource_entry(resource, self._audience(resource, customers)))
+
+    def add_source_resource(self, resource: Resource, source: SourceFile) -> None:
+        """It exists only for those whom its source is switched on for."""
+        customers = source.definition.customers
+        if (of_tool := self._tool_settings(f"get_{source.section}").customers) is not None:
+            customers = [one for one in of_tool if customers is None or one in customers]
+        self.add_resource(resource, source.file.path, customers)
 
     def _add_lookup(self, lookup: Lookup, audience: Audience, giver: str) -> None:
         if lookup.scope is None:
@@ -126,9 +133,14 @@ class Offerings:
         sources = [source for _, parts in files for source in parts]
         if (customers := self._tool_settings(tool_name).customers) is not None:
             sources = [_held_to(source, frozenset(customers)) for source in sources]
-        described = next(
-            (file.definition.description for file, _ in files if file.definition.description), ""
+        # All who have the tool read its description, so it comes from a source that all of them have.
+        audiences = {parts[0].audience for _, parts in files}
+        for_all = (
+            file
+            for file, parts in files
+            if len(audiences) == 1 or parts[0].audience == Audience(first.audience.scope)
         )
+        described = next((file.definition.description for file in for_all if file.definition.description), "")
         description = described or f"One {first.keyed_on}'s {name.replace('_', ' ')} records."
         with first_file.file.blame("section"):
             self._claim(f'The section "{name}"', first_file.file.path)

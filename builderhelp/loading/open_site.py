@@ -16,6 +16,7 @@ from builderhelp.engine.trail import Trail
 from builderhelp.loading.loader import Loader
 from builderhelp.loading.settings import Settings
 from builderhelp.loading.site import Site
+from builderhelp.store.aliases import renamed_ids
 from builderhelp.store.changes import last_change
 from builderhelp.store.opening import Store
 from builderhelp.store.reading import StoreRecords
@@ -72,8 +73,11 @@ class OpenSite:
         )
         return Call(self.services, await self.admit(identity), now)
 
-    async def parcel_id(self, typed: str) -> str:
-        """An id that an operator typed, in its stored spelling. A full id need not exist yet."""
+    async def parcel_id(self, typed: str, *, gives_reach: bool = False) -> str:
+        """An id that an operator typed, in its stored spelling. A full id need not exist yet.
+
+        A link or grant takes no id from before a split or merger: it may lead to a stranger's lot.
+        """
         snapshot, records = self.snapshot, self.services.records
         jurisdiction, local_id = split_parcel_id(typed)
         if is_placeholder(local_id) or not local_id.isprintable():
@@ -96,6 +100,8 @@ class OpenSite:
                 raise SiteError(
                     f'"{typed}" names {len(found)} parcels: {", ".join(found[:20])}. Give one of them.'
                 )
+            if found and gives_reach and candidates is aliased:
+                await self._require_renamed(typed, respelled, found[0])
             if found:
                 return found[0]
         if jurisdiction is None:
@@ -103,6 +109,13 @@ class OpenSite:
                 f'No parcel "{typed}". Write JURISDICTION:ID to name one that has no records yet.'
             )
         return exact[0]
+
+    async def _require_renamed(self, typed: str, spellings: Iterable[str], parcel: str) -> None:
+        if parcel not in map((await renamed_ids(self.store.records)).get, spellings):
+            raise SiteError(
+                f'"{typed}" is an id from before a split or merger, and leads to {parcel}. '
+                "If that is the parcel you mean, give its own id."
+            )
 
 
 @asynccontextmanager

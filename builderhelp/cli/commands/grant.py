@@ -47,7 +47,7 @@ async def add(
         until = None if expires is None else loaded.services.clock() + seconds(expires)
         grants = [Grant(subject, customer.strip(), None, until) for customer in customers]
         for typed in parcels:
-            parcel = await loaded.parcel_id(typed)
+            parcel = await loaded.parcel_id(typed, gives_reach=True)
             if not await loaded.services.records.has_parcel(loaded.snapshot.parcel_generations, parcel):
                 note(f"No imported source has a row for {parcel} yet.")
             grants.append(Grant(subject, None, parcel, until))

@@ -25,7 +25,7 @@ async def add(desk: Desk) -> Done:
         raise SiteError(
             f'There is a customer "{customer}" already. Find them in the list, or choose another id.'
         )
-    parcels = [await site.parcel_id(typed) for typed in form.all("parcel")]
+    parcels = [await site.parcel_id(typed, gives_reach=True) for typed in form.all("parcel")]
     links = [Link(customer, parcel) for parcel in parcels]
     await directory.link(site.store.records, links, adding={customer: form.text("name")})
     desk.record("add customer", "", parcels, [customer])
@@ -73,7 +73,7 @@ async def rename(desk: Desk) -> Done:
 
 async def link(desk: Desk) -> Done:
     site, form, customer = desk.site, desk.form, await _customer(desk)
-    parcel = await site.parcel_id(form.text("parcel"))
+    parcel = await site.parcel_id(form.text("parcel"), gives_reach=True)
     new = Link(customer.id, parcel, form.day("since"), form.day("until"))
     await directory.link(site.store.records, [new])
     desk.record("link parcel", f"until {new.until}" if new.until else "", [parcel], [customer.id])
