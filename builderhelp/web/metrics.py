@@ -12,6 +12,7 @@ from msgspec import Struct
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.store import counters, roll
 from builderhelp.web.mcp_route import LATENCY_BOUNDS
+from builderhelp.web.sign_in.endpoints import FOR_PROGRAMS
 from builderhelp.web.worker import Worker
 
 MONITOR_SCOPE = "site:monitor"
@@ -96,7 +97,7 @@ async def _figures(worker: Worker) -> _Figures:
     )
 
 
-@get("/metrics")
+@get("/metrics", opt={FOR_PROGRAMS: True})
 async def metrics(request: Request[Any, Any, Any], worker: NamedDependency[Worker]) -> Response[bytes]:
     from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
@@ -113,8 +114,6 @@ async def metrics(request: Request[Any, Any, Any], worker: NamedDependency[Worke
         figures = await _figures(worker)
     except NotAdmitted as reason:
         return _refusal(401, str(reason), 'Bearer error="invalid_token"')
-    except OSError:
-        return _refusal(503, "The store cannot be reached.")
     headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4, "Cache-Control": "no-store"}
     return Response(generate_latest(figures), headers=headers)
 
