@@ -1,5 +1,7 @@
 """The `builderhelp` command. It imports only the command that was asked for, and so starts quickly."""
 
+import atexit
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -50,4 +52,5 @@ class _Commands(click.Group):
 @click.pass_context
 def main(context: click.Context, site: Path | None) -> None:
     """A home builder's records and public parcel records behind one MCP URL."""
+    atexit.register(gc.freeze)  # collecting the loaded modules at exit is a sixth of a short command's time
     context.obj = site

@@ -1,3 +1,5 @@
+import pytest
+
 from benchmarks import lineup
 from benchmarks.peers.launch import PYTHON_SDK
 from benchmarks.site import open_site
@@ -5,6 +7,7 @@ from benchmarks.work import TOOLS, Size
 from benchmarks.workloads import WORKLOADS
 
 
+@pytest.mark.slow
 def test_builderhelp_and_the_python_peer_give_the_same_answers(tmp_path):
     site = open_site(tmp_path, Size(parcels=6, customers=3), {})
     workloads = [workload for workload in WORKLOADS.values() if not workload.needs_own_server]

@@ -88,6 +88,7 @@ async def live_a_day(day, host):
     return wrong
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ceiling", "goal"), [(300, 0.70), (3600, 0.95)])
 async def test_a_day_meets_its_hit_rate_with_no_stale_or_foreign_list(ceiling, goal):
     day = Day(ceiling, seed=8)
