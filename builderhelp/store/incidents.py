@@ -1,24 +1,11 @@
-"""The resources that the contamination guard has forced to `private`."""
+"""Lifts the contamination guard's verdict on a resource."""
 
-from msgspec import Struct
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
-
-
-class Incident(Struct, frozen=True):
-    resource: str
-    at: float
-    reason: str
-
-
-async def read_incidents(database: Database) -> list[Incident]:
-    async with database.reading() as connection:
-        rows = await connection.execute(select(tables.incidents).order_by(tables.incidents.c.at))
-        return [Incident(*row) for row in rows]
 
 
 async def clear_incident(database: Database, resource: str) -> None:

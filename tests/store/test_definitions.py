@@ -72,3 +72,12 @@ def test_broken_edit_goes_nowhere_and_pull_keeps_it(pair):
     assert digest(one) == digest(two) == before
     one.run("store", "pull")
     assert (one.folder / f"{FILE}.old").read_text() == broken
+
+
+def test_old_copy_neither_keeps_a_removed_source_nor_governs_a_new_one_of_its_name(pair):
+    one, two = pair
+    assert shows_note(two)
+    one.run("source", "remove", "notes", "--force")
+    assert "get_notes" not in two.agent("admin").tools()
+    one.add_rows("notes", ROWS, "--scope=property:read", "--label=note=cost")
+    assert not shows_note(two) and not shows_note(one)

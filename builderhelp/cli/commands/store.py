@@ -11,9 +11,10 @@ from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import source_path
 from builderhelp.store.definitions import digest_of
 from builderhelp.store.imports import read_imported_sources
-from builderhelp.store.incidents import clear_incident, read_incidents
+from builderhelp.store.incidents import clear_incident
 from builderhelp.store.opening import RECORDS_FILE, open_store
 from builderhelp.store.postgres_url import checked_place
+from builderhelp.store.usage import list_incidents
 
 
 @click.group("store", help=__doc__)
@@ -74,11 +75,11 @@ async def incidents(site: Site, mended: str | None, as_json: bool) -> None:
     """List the resources that the contamination guard has forced to private."""
     async with site.open_store() as store:
         if mended is not None:
-            known = [incident.resource for incident in await read_incidents(store.records)]
+            known = [incident.resource for incident in await list_incidents(store.records)]
             if mended not in known:
                 raise SiteError(f'No incident for "{mended}". {suggest(mended, known)}')
             await clear_incident(store.records, mended)
-        found = await read_incidents(store.records)
+        found = await list_incidents(store.records)
     rows = [
         {
             "resource": one.resource,
