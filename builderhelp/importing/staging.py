@@ -26,7 +26,7 @@ class Staging:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(
             """PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE;
-            PRAGMA cache_size = -16000; PRAGMA threads = 2;
+            PRAGMA cache_size = -16000;
             CREATE TABLE spellings (key, written, line); CREATE TABLE parents (reference, key, customer);"""
         )
         self._tables: dict[str, str] = {}

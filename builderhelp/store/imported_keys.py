@@ -1,13 +1,14 @@
 """Reads across imported rows, for an import's checks. Requests make none of these."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
+from functools import cache
 
 from sqlalchemy import select, tuple_
 
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 
-_KEYS_A_STATEMENT = 5000
+_KEYS_A_STATEMENT = 512
 _BLOCKS_A_READ = 1000
 
 _blocks = tables.blocks.c
@@ -17,16 +18,24 @@ async def held(
     database: Database, generations: Collection[int], keys: Sequence[str]
 ) -> list[tuple[int, str]]:
     """Each generation and key, among these, that has rows."""
+    if not generations:
+        return []
     found: list[tuple[int, str]] = []
-    if generations and keys:
-        firsts = select(_blocks.generation, _blocks.key).filter_by(position=0)
-        async with database.reading() as connection:
-            for start in range(0, len(keys), _KEYS_A_STATEMENT):
-                among = _blocks.key.in_(keys[start : start + _KEYS_A_STATEMENT])
-                found += (
-                    await connection.execute(firsts.where(_blocks.generation.in_(generations), among))
-                ).all()
+    for start in range(0, len(keys), _KEYS_A_STATEMENT):
+        some = keys[start : start + _KEYS_A_STATEMENT]
+        size = 1 << (len(some) - 1).bit_length()  # few sizes, so that each statement is compiled once
+        sql, _ = database.prepare(_firsts(len(generations), size))
+        found += map(tuple, await database.few(sql, *generations, *some, *[some[0]] * (size - len(some))))
     return found
+
+
+@cache
+def _firsts(generations: int, keys: int) -> str:
+    return (
+        "SELECT generation, key FROM blocks WHERE position = 0 "
+        f"AND generation IN ({', '.join(f':generation{n}' for n in range(generations))}) "
+        f"AND key IN ({', '.join(f':key{n}' for n in range(keys))})"
+    )
 
 
 async def first_keys(database: Database, generation: int, limit: int) -> Sequence[str]:

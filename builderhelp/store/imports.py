@@ -3,6 +3,8 @@
 A generation is `writing`, then `live`, then `previous` while its import can be undone, then `retired`.
 """
 
+import asyncio
+import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
@@ -23,7 +25,7 @@ from builderhelp.store.moves import Move, apply_moves
 from builderhelp.store.search_index import drop_index
 
 MAX_BLOCK_ROWS = 100
-_BLOCKS_A_DELETE = 5000
+_BLOCKS_A_DELETE = 2500
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
 _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
 _BLOCKS_A_STATEMENT = 200
@@ -183,6 +185,7 @@ async def discard(database: Database, generation: int) -> None:
     last_of_batch = select(blocks.c.key).where(own).order_by(blocks.c.key).offset(_BLOCKS_A_DELETE).limit(1)
     while True:
         async with database.writing() as connection:
+            began = time.monotonic()
             last = await connection.scalar(last_of_batch)
             if last is None:
                 await connection.execute(delete(blocks).where(own))
@@ -190,6 +193,8 @@ async def discard(database: Database, generation: int) -> None:
                 await drop_index(connection, generation)
                 return
             await connection.execute(delete(blocks).where(own, blocks.c.key <= last))
+        # SQLite keeps no queue: a waiting writer looks now and then, and must find the lock free.
+        await asyncio.sleep((time.monotonic() - began) / 2)
 
 
 async def purge(database: Database, now: float) -> None:
