@@ -15,9 +15,9 @@ from builderhelp.oauth import redirects
 from builderhelp.oauth.people import require_fit
 from builderhelp.store.database import Database
 from builderhelp.store.directory import add_grants, checked_id, require_customers
-from builderhelp.store.sign_in.clients import Client, count_expiring, save_client
+from builderhelp.store.sign_in.clients import Client, drop_unused, save_client
 from builderhelp.store.sign_in.tables import digest
-from builderhelp.store.sign_in.throttles import Throttle, Throttled, count_attempt
+from builderhelp.store.sign_in.throttles import Throttle, count_attempt
 
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 UNUSED_SECONDS = 7 * 86400
@@ -75,8 +75,8 @@ async def register(database: Database, body: bytes, address: str, now: float) ->
     """Raises `BadMetadata` or `Throttled`."""
     metadata = read_metadata(body)
     await count_attempt(database, [Throttle(f"registrations {address}", REGISTRATIONS_AN_HOUR, 3600)], now)
-    if await count_expiring(database, now, UNUSED_SECONDS) >= MAX_UNUSED:
-        raise Throttled(3600)
+    # Refusing the new one would let whoever filled the table shut everyone else out.
+    await drop_unused(database, now + UNUSED_SECONDS, MAX_UNUSED - 1)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"  # the RFC's default
     method = method if method in AUTH_METHODS else "none"
     secret = None if method == "none" else secrets.token_urlsafe(32)

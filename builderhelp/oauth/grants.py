@@ -20,6 +20,7 @@ from builderhelp.store.database import Database
 from builderhelp.store.revocations import revoke
 from builderhelp.store.sign_in import connections
 from builderhelp.store.sign_in.connections import Code, Connection, RefreshToken
+from builderhelp.store.sign_in.throttles import Throttle, count_attempt
 from builderhelp.store.sign_in.users import find_user
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 CODE_SECONDS = 120
 GRACE_SECONDS = 30  # for two refreshes at once, or a retry after a lost answer
+REFRESHES_AN_HOUR = 600  # for one connection, since each leaves a row behind
+MAX_CONNECTIONS = 100  # of one person
 
 
 class Consent(Struct, frozen=True):
@@ -115,9 +118,14 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
         )
         stored = Code(connection, request.payload.redirect_uri, request.payload.data["code_challenge"])
         database = self.server.context.database
-        for earlier in self.server.wait(connections.list_connections(database, now, consent.subject)):
+        held = self.server.wait(connections.list_connections(database, now, consent.subject))
+        held.sort(key=lambda one: one.renewed_at or one.created_at, reverse=True)
+        for place, earlier in enumerate(held, 1):
             # What the person unticks now, the client must not keep through an older refresh token.
-            if earlier.client_id == client.id and not consent.declined.isdisjoint(earlier.scope.split()):
+            is_wider = earlier.client_id == client.id and not consent.declined.isdisjoint(
+                earlier.scope.split()
+            )
+            if is_wider or place >= MAX_CONNECTIONS:
                 _end(self.server, earlier)
         self.server.wait(connections.save_code(database, code, stored))
 
@@ -161,6 +169,8 @@ class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
         if stored.spent_at is not None and self.server.context.now > stored.spent_at + GRACE_SECONDS:
             _end(self.server, stored.connection)
             raise InvalidGrantError("The refresh token was used before, so all are revoked. Sign in again.")
+        limit = Throttle(f"refreshes {stored.connection.id}", REFRESHES_AN_HOUR, 3600)
+        self.server.wait(count_attempt(self.server.context.database, [limit], self.server.context.now))
         return _holder(self.server, stored.connection, stored.generation + 1)
 
     def issue_token(self, user: Holder, refresh_token: _Token) -> dict[str, Any]:

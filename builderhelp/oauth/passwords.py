@@ -21,6 +21,14 @@ _hashers = ThreadPoolExecutor(2, "passwords")  # each hash takes 64 MiB
 _places = threading.BoundedSemaphore(MAX_WAITING)
 
 
+def normalized(typed: str) -> str:
+    """Keyboards spell accented letters in more ways than one.
+
+    Ordering accents takes quadratic time, so text far longer than any name or password is cut first.
+    """
+    return unicodedata.normalize("NFKC", typed[: 4 * MAX_LENGTH])
+
+
 def require_strong(password: str, name: str) -> None:
     if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
         raise SiteError(f"Use {MIN_LENGTH} to {MAX_LENGTH} characters. A few unrelated words work well.")
@@ -41,8 +49,7 @@ async def _in_turn(work: Callable[..., T], password: str, *others: object) -> T:
     if not _places.acquire(blocking=False):
         raise Throttled(5)
     try:
-        # Keyboards spell accented letters in more ways than one.
-        spelled = unicodedata.normalize("NFKC", password)
+        spelled = normalized(password)
         return await asyncio.get_running_loop().run_in_executor(_hashers, work, spelled, *others)
     finally:
         _places.release()

@@ -1,8 +1,7 @@
 """What operators and people do with accounts. The commands and the pages both call these."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -10,13 +9,12 @@ from msgspec import Struct
 from builderhelp.access.reach import Grant
 from builderhelp.access.roles import Role
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.oauth.passwords import password_matches
+from builderhelp.oauth.passwords import normalized
 from builderhelp.store.database import Database
-from builderhelp.store.directory import add_grants, require_customers
+from builderhelp.store.directory import add_grants, checked_id, list_grants, require_customers
 from builderhelp.store.sign_in import users
-from builderhelp.store.sign_in.clients import list_clients
+from builderhelp.store.sign_in.clients import ids_of_added, list_clients
 from builderhelp.store.sign_in.passes import issue_passes
-from builderhelp.store.sign_in.throttles import Throttle, count_attempt, forgive_attempt
 from builderhelp.store.sign_in.users import User
 
 PASSWORD_LINK_PATH = "/welcome"
@@ -24,10 +22,9 @@ SIGN_IN_LINK_PATH = "/enter"
 INVITATION_SECONDS = 7 * 86400
 RESET_SECONDS = 86400
 SIGN_IN_LINK_SECONDS = 3600
-GUESSING_SECONDS = 900
 
 # Without "|", which marks the subjects of outside providers.
-_NAME = re.compile(r"\w[\w.@+'-]{0,199}")
+USER_NAME = re.compile(r"\w[\w.@+'-]{0,199}")
 
 
 class Invitation(Struct, frozen=True):
@@ -38,7 +35,7 @@ class Invitation(Struct, frozen=True):
 
 def user_name(typed: str) -> str:
     """The one spelling under which a person is stored, granted and audited."""
-    return unicodedata.normalize("NFKC", typed).strip().lower()
+    return normalized(typed).strip().lower()
 
 
 def require_fit(roles: Mapping[str, Role], role: str, customers: Sequence[str]) -> None:
@@ -73,14 +70,23 @@ async def invite(
     taken = {user.name for user in await users.list_users(database)}
     taken.update(client.id for client in await list_clients(database, now))
     times_listed = Counter(names)
+    granted: defaultdict[str, list[Grant]] = defaultdict(list)
+    for grant in await list_grants(database):
+        if grant.is_live(now):
+            granted[grant.subject].append(grant)
     for name, one in zip(names, invitations, strict=True):
         try:
-            if not _NAME.fullmatch(name):
+            if not USER_NAME.fullmatch(name):
                 raise SiteError("Give an email address, or a name of letters, digits and . _ - alone.")
             if name in taken:
                 raise SiteError("That name is taken. For a new link: builderhelp user reset NAME")
             if times_listed[name] > 1:
                 raise SiteError("They are listed twice. List them once, with all of their customers.")
+            if others := [g.customer or g.parcel for g in granted[name] if g.customer not in one.customers]:
+                raise SiteError(
+                    f"That name already has grants: {', '.join(map(str, others[:20]))}. Choose another name, "
+                    "name those customers too, or first: builderhelp grant end --subject NAME --all"
+                )
             require_fit(roles, one.role, one.customers)
             await require_customers(database, one.customers)
         except SiteError as error:
@@ -95,9 +101,9 @@ async def invite(
 async def reset(database: Database, name: str, now: float, lifetime: float = RESET_SECONDS) -> str:
     """Ends the password and all that was signed in with it. Returns the path of a link that sets another."""
     user = await _require_enabled(database, name)
-    await users.change_user(database, user.name, now, password_hash=None)
+    ended_at = await users.change_user(database, user.name, now, password_hash=None)
     # Dated after that revocation, which would else end it too.
-    [secret] = await issue_passes(database, "password link", [user.name], now + 0.001, lifetime)
+    [secret] = await issue_passes(database, "password link", [user.name], ended_at + 0.001, lifetime)
     return f"{PASSWORD_LINK_PATH}/{secret}"
 
 
@@ -127,21 +133,11 @@ async def enable(database: Database, name: str, now: float) -> None:
         await users.change_user(database, user.name, now, is_disabled=False)
 
 
-async def check_password(
-    database: Database, name: str, password: str, address: str, now: float
-) -> User | None:
-    """Raises `Throttled`. An attempt is counted before it is judged, so parallel guesses gain nothing."""
-    name = user_name(name)
-    limits = [
-        Throttle(f"guesses from {address}", 100, GUESSING_SECONDS),
-        # The lowest limit is for one address, so that a stranger cannot lock a person out from there.
-        Throttle(f"guesses from {address} at {name}", 8, GUESSING_SECONDS),
-        Throttle(f"guesses at {name}", 40, GUESSING_SECONDS),
-    ]
-    await count_attempt(database, limits, now)
-    user = await users.find_user(database, name) if _NAME.fullmatch(name) else None
-    password_hash = None if user is None or user.is_disabled else user.password_hash
-    if not await password_matches(password_hash, password):
-        return None
-    await forgive_attempt(database, limits)
-    return user
+async def end_tokens(database: Database, subject: str, now: float) -> None:
+    """Of this subject, and of the person or added client that an operator may mean by it."""
+    subjects = {checked_id("subject", subject), *await ids_of_added(database, subject.strip())}
+    if person := await users.find_user(database, user_name(subject)):
+        subjects.add(person.name)
+    async with database.writing() as connection:
+        for name in sorted(subjects):
+            await users.revoke_subject(database, connection, name, now)

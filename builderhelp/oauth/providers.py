@@ -31,7 +31,7 @@ _REGISTRY = jws.JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
 _CLIENT_CLAIMS = ("client_id", "azp", "cid", "appid")
 
 
-class ProviderDown(Exception):
+class ProviderDown(ConnectionError):
     """The token may be good, so the caller is told to try again, not to sign in again."""
 
 

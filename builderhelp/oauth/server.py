@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -96,6 +97,7 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
         return (await self._in_thread(decide)).headers["Location"]
 
     async def token(self, parameters: Parameters, authorization: str) -> Answer:
+        """Raises `Throttled`."""
         request = Request("POST", self.context.issuer, parameters, authorization)
         try:
             if request.payload.grant_type is None:
@@ -229,4 +231,5 @@ def _canonical(resource: str) -> str:
     except ValueError:
         return resource
     host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    host = re.sub(r"^(127\.0\.0\.1|\[::1\])(?=:|$)", "localhost", host)  # one server, by any of its names
     return parts._replace(netloc=host, path=parts.path.rstrip("/")).geturl()

@@ -66,19 +66,21 @@ class Tokens:
         # Names the site, not an address, so that a token works on whichever port the site is served.
         self._site_name = f"urn:builderhelp:site:{store.site_id}"
         self._keys: dict[str, ECKey] = {}
+        self._times_forgotten = 0
         self.issuers: Issuers | None = None
 
     def forget_keys(self) -> None:
         self._keys = {}
+        self._times_forgotten += 1
 
     async def _read_keys(self) -> dict[str, ECKey]:
         """Oldest first."""
         while True:
-            known = self._keys
+            known, before = self._keys, self._times_forgotten
             stored = await read_keys(self._store)
             if not stored:
                 await make_key(self._store, time.time())
-            elif known is self._keys:  # else they changed during the read, and a retired one may be in it
+            elif before == self._times_forgotten:  # else a key in the read may have been retired during it
                 self._keys = {key.id: known.get(key.id) or ECKey.import_key(key.jwk) for key in stored}
                 return self._keys
 

@@ -4,25 +4,17 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-import structlog
 from litestar import Litestar
 from litestar.di import Provide
-from litestar.exceptions import HTTPException
-from litestar.types import Scope
 
 from builderhelp.loading.site import Site
 from builderhelp.web import discovery, health, metrics
 from builderhelp.web.admin import routes as admin
+from builderhelp.web.outages import answer_failure, log_failure
 from builderhelp.web.sign_in import routes as sign_in
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.visits import Interrupted, answer_interruption, provide_visit
 from builderhelp.web.worker import Worker, open_worker
-
-
-async def _log_failure(error: Exception, scope: Scope) -> None:
-    if not isinstance(error, HTTPException | Interrupted):
-        # The route, not the path, which may hold a one-time link's secret.
-        structlog.get_logger().error("a request failed", route=scope.get("path_template"), exc_info=error)
 
 
 class App(Litestar):
@@ -55,8 +47,11 @@ class App(Litestar):
                 "authority": Provide(authority),
                 "visit": Provide(provide_visit),
             },
-            exception_handlers={Interrupted: answer_interruption},
-            after_exception=[_log_failure],
+            exception_handlers={
+                Interrupted: answer_interruption,
+                500: lambda request, error: answer_failure(request, error, self.authority),
+            },
+            after_exception=[log_failure],
             lifespan=[lifespan],
             openapi_config=None,
             logging_config=None,

@@ -38,6 +38,10 @@ def served(shared_site):
     shared_site.write("builderhelp.toml", "")
 
 
+def records_of(site):
+    return site.server.app.worker.site.store.records
+
+
 def query_of(url):
     return dict(parse_qsl(urlsplit(url).query))
 
@@ -56,6 +60,10 @@ def error_of(response):
 
 def parcels_of(site, token):
     return [parcel["parcel_id"] for parcel in site.agent_with(token).call("find_parcels")["parcels"]]
+
+
+def ticked_scopes(page):
+    return re.findall(r'name="scope" value="([^"]+)" checked', page.text)
 
 
 def invite(site, role="homeowner", customers=("ames",), name=None):
@@ -90,7 +98,7 @@ class Person(Browser):
 
     def allow(self, url, scopes=None):
         """Leaves the boxes as they come, unless given `scopes`. Returns what is sent to the client."""
-        ticked = re.findall(r'name="scope" value="([^"]+)" checked', self.get(url).text)
+        ticked = ticked_scopes(self.get(url))
         answer = self.submit(url, decision="allow", scope=ticked if scopes is None else scopes)
         return query_of(answer.headers["location"])
 

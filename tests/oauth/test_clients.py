@@ -91,8 +91,6 @@ def test_registration_is_rate_limited_and_counted_as_deprecated(site, monkeypatc
     assert json.loads(site.run("report", "--json"))["deprecated"]["dynamic client registration"]["calls"] == 2
     site.seconds_ahead = 3601
     assert register(site).status_code == 201
-    monkeypatch.setattr(clients, "MAX_UNUSED", 3)
-    assert register(site).status_code == 429
 
 
 def test_registration_can_be_switched_off(served):

@@ -7,7 +7,7 @@ from builderhelp.access.reach import Grant
 from builderhelp.store.directory import end_grants
 from builderhelp.store.sign_in.users import find_user, save_password
 from builderhelp.testing import CommandFailed
-from tests.oauth.flows import PASSWORD, App, Browser, Person, invite, parcels_of, status_of
+from tests.oauth.flows import PASSWORD, App, Browser, Person, added_app, invite, parcels_of, status_of
 
 
 def users(site):
@@ -116,3 +116,19 @@ def test_a_change_of_password_under_way_cannot_undo_a_reset(served):
     served.run("user", "reset", name)
     assert not run(save_password(database, read_before, "second hash"))
     assert users(served)[name]["status"] == "invited"
+
+
+def test_an_invitation_does_not_inherit_the_grants_of_a_namesake_token(served):
+    served.run("grant", "add", "--subject=kim", "--customer=bell")
+    with pytest.raises(CommandFailed, match=r"already has grants: bell.*grant end"):
+        invite(served, "homeowner", ["ames"], "Kim")
+    invite(served, "lender", ["ames", "bell"], "Kim")
+    assert users(served)["kim"]["customers"] == ["ames", "bell"]
+
+
+@pytest.mark.parametrize("option", ["--subject", "--client"])
+def test_an_added_client_is_revoked_by_its_name_too(served, option):
+    app = added_app(served, "--role=office")
+    token = app.post(grant_type="client_credentials").json()["access_token"]
+    served.run("revoke", option, "Nightly report")
+    assert status_of(served, token) == 401

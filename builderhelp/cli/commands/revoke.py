@@ -7,9 +7,9 @@ import click
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
 from builderhelp.loading.site import Site
-from builderhelp.oauth.people import user_name
-from builderhelp.store.directory import checked_id
+from builderhelp.oauth.people import end_tokens, user_name
 from builderhelp.store.revocations import revoke
+from builderhelp.store.sign_in.clients import ids_of_added
 from builderhelp.store.sign_in.users import find_user
 
 
@@ -23,16 +23,17 @@ async def command(site: Site, subject: str | None, client: str | None, everyone:
         raise click.UsageError("Give one of --subject, --client and --everyone.")
     # The store alone is opened, so that no broken plugin can stand in the way.
     async with site.open_store() as store:
-        subjects = set() if subject is None else {checked_id("subject", subject)}
-        if person := subject and await find_user(store.records, user_name(subject)):
-            subjects.add(person.name)
-        async with store.records.writing() as connection:
-            for name in subjects:
-                await revoke(store.records, connection, "subject", name, time.time())
-            if client is not None:
-                await revoke(store.records, connection, "client", client.strip(), time.time())
-            if everyone:
-                await revoke(store.records, connection, "site", "", time.time())
+        database = store.records
+        if subject is not None:
+            await end_tokens(database, subject, time.time())
+        else:
+            names = (
+                [""] if client is None else [client.strip(), *await ids_of_added(database, client.strip())]
+            )
+            async with database.writing() as connection:
+                for name in names:
+                    await revoke(database, connection, "site" if everyone else "client", name, time.time())
+        person = subject and await find_user(database, user_name(subject))
     click.echo(f"Revoked every token issued so far to {subject or client or 'anyone'}.")
     if person:
         note(f"They can sign in again. To stop that: builderhelp user disable {person.name}")

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Row, delete, func, insert, or_, select
+from sqlalchemy import Row, delete, insert, or_, select
 
 from builderhelp.store import tables
 from builderhelp.store.database import Database
@@ -47,10 +47,17 @@ async def find_client(database: Database, client_id: str, now: float) -> Client 
     return next(iter(await list_clients(database, now, client_id)), None)
 
 
-async def count_expiring(database: Database, now: float, within: float) -> int:
-    query = select(func.count()).where(clients.c.expires_at.between(now, now + within))
+async def ids_of_added(database: Database, name: str) -> list[str]:
     async with database.reading() as connection:
-        return await connection.scalar(query) or 0
+        return list(await connection.scalars(select(clients.c.id).filter_by(origin="added", name=name)))
+
+
+async def drop_unused(database: Database, expiring_by: float, keep: int) -> None:
+    """Of the registrations that would lapse by then, keeps the newest."""
+    is_unused = clients.c.expires_at <= expiring_by
+    surplus = select(clients.c.id).where(is_unused).order_by(clients.c.expires_at.desc()).offset(keep)
+    async with database.writing() as connection:
+        await connection.execute(delete(clients).where(is_unused, clients.c.id.in_(surplus)))
 
 
 async def remove_client(database: Database, client_id: str, now: float) -> None:

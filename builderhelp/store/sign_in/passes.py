@@ -8,7 +8,7 @@ from sqlalchemy import delete, insert, select
 
 from builderhelp.store.database import Database
 from builderhelp.store.sign_in.tables import digest, in_force, passes, sweep, users
-from builderhelp.store.sign_in.users import User
+from builderhelp.store.sign_in.users import User, hold_user
 
 Purpose = Literal["session", "password link", "sign-in link"]
 
@@ -50,6 +50,8 @@ async def spend_pass(database: Database, secret: str) -> bool:
         return bool((await connection.execute(delete(passes).filter_by(digest=digest(secret)))).rowcount)
 
 
-async def end_sessions(database: Database, subject: str) -> None:
+async def still_stands(database: Database, person: User, session: str, now: float) -> bool:
+    """Asked after making something for `person`: a change to them either shows here, or comes after it."""
     async with database.writing() as connection:
-        await connection.execute(delete(passes).filter_by(subject=subject, purpose="session"))
+        is_unchanged = await hold_user(connection, person.name) == person
+    return is_unchanged and await holder_of(database, "session", session, now) is not None

@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.revocations import revoke
-from builderhelp.store.sign_in.tables import users
+from builderhelp.store.sign_in.tables import connections, passes, users
 
 
 class User(Struct, frozen=True):
@@ -42,18 +43,37 @@ async def add_users(database: Database, added: Sequence[User]) -> None:
             await connection.execute(database.insert(users).values(asdict(user)))
 
 
-async def change_user(database: Database, name: str, now: float, **changes: Any) -> None:
-    """Also ends the person's tokens, sessions and links, which were given on the old terms."""
+async def hold_user(connection: AsyncConnection, name: str) -> User | None:
+    """Until this transaction ends, whatever else would change or revoke this person waits."""
+    row = (await connection.execute(select(users).filter_by(name=name).with_for_update())).first()
+    return None if row is None else User(*row)
+
+
+async def revoke_subject(database: Database, connection: AsyncConnection, name: str, now: float) -> float:
+    """Returns its moment, which takes in what was made while it waited, or by a clock that is ahead."""
+    await hold_user(connection, name)
+    for table in (passes, connections):
+        newest = select(func.max(table.c.created_at)).where(table.c.subject == name)
+        now = max(now, await connection.scalar(newest) or now)
+    await revoke(database, connection, "subject", name, now)
+    return now
+
+
+async def change_user(database: Database, name: str, now: float, **changes: Any) -> float:
+    """Also ends the person's tokens, sessions and links, up to the moment that it returns."""
     async with database.writing() as connection:
         await connection.execute(update(users).filter_by(name=name).values(changes))
-        await revoke(database, connection, "subject", name, now)
+        return await revoke_subject(database, connection, name, now)
 
 
 async def save_password(database: Database, user: User, password_hash: str) -> bool:
-    """False if it has changed since `user` was read, so that a change under way cannot undo a reset."""
-    unchanged = update(users).filter_by(name=user.name, password_hash=user.password_hash)
+    """Ends their sessions and links. False if they have changed since `user` was read, as by a reset."""
     async with database.writing() as connection:
-        return bool((await connection.execute(unchanged.values(password_hash=password_hash))).rowcount)
+        if await hold_user(connection, user.name) != user:
+            return False
+        await connection.execute(update(users).filter_by(name=user.name).values(password_hash=password_hash))
+        await connection.execute(delete(passes).filter_by(subject=user.name))
+    return True
 
 
 async def remove_user(database: Database, name: str, now: float) -> None:
@@ -61,4 +81,4 @@ async def remove_user(database: Database, name: str, now: float) -> None:
     async with database.writing() as connection:
         await connection.execute(delete(users).filter_by(name=name))
         await connection.execute(delete(tables.grants).filter_by(subject=name))
-        await revoke(database, connection, "subject", name, now)
+        await revoke_subject(database, connection, name, now)

@@ -9,7 +9,6 @@ from builderhelp.api.errors import SiteError
 from builderhelp.oauth import agents, people
 from builderhelp.oauth.agents import ConnectedAgent
 from builderhelp.store import directory
-from builderhelp.store.revocations import revoke
 from builderhelp.store.sign_in.users import User, list_users
 from builderhelp.web.admin.desk import PAGE_ROWS, Desk, Done, Page
 
@@ -88,9 +87,8 @@ async def disconnect(desk: Desk) -> Done:
 
 
 async def end_tokens(desk: Desk) -> Done:
-    database, subject = desk.site.store.records, directory.checked_id("subject", desk.form.text("subject"))
-    async with database.writing() as connection:
-        await revoke(database, connection, "subject", subject, desk.now)
+    subject = desk.form.text("subject")
+    await people.end_tokens(desk.site.store.records, subject, desk.now)
     desk.record("end tokens", subject)
     return Done("Ended every token issued so far to that subject.")
 

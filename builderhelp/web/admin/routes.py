@@ -2,17 +2,13 @@
 
 from pathlib import Path
 
-import structlog
 from litestar import MediaType, Response, get, route
 from litestar.di import NamedDependency
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
-from sqlalchemy.exc import DBAPIError
 
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.requests import GET_AND_POST, AnyRequest
 from builderhelp.web.sign_in.visits import ACCOUNT_PATH, Page, Visit
-
-log = structlog.get_logger()
 
 ADMIN_PATH = "/admin"
 ADMIN_ROLE = "admin"
@@ -26,15 +22,6 @@ UPLOAD_MEGABYTES = 50
 )
 async def dashboard(request: AnyRequest, authority: NamedDependency[Authority]) -> Page:
     visit = Visit(request, authority)
-    try:
-        return await _for_admins(visit)
-    except (OSError, DBAPIError) as error:
-        log.warning("cannot reach the store", error=type(error).__name__)
-        text = "The store or the disk failed, and the step under way was not completed. Try again shortly."
-        return visit.message(503, "The records cannot be reached", text)
-
-
-async def _for_admins(visit: Visit) -> Page:
     await visit.identify()  # before the body is read, so that no stranger can have a large one stored
     person = visit.require_person()
     if person.role != ADMIN_ROLE or ADMIN_ROLE not in visit.site.snapshot.roles:

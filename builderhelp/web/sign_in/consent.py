@@ -38,7 +38,10 @@ async def authorize(visit: NamedDependency[Visit]) -> Page:
         if visit.request.method == "GET":
             return await _consent_page(visit, person, ask)
         chosen = visit.form.getall("scope", []) if visit.form.get("decision") == "allow" else []
-        return visit.redirect(await server.decide(parameters, person, frozenset(chosen)))
+        location = await server.decide(parameters, person, frozenset(chosen))
+        await visit.confirm_person()
+        await visit.authority.worker.catch_up()  # the decision may have ended earlier tokens
+        return visit.redirect(location)
     except Refusal as refusal:
         return _refused(visit, client, refusal)
 

@@ -14,6 +14,7 @@ TOKEN_PATH = "/oauth/token"
 REVOKE_PATH = "/oauth/revoke"
 REGISTER_PATH = "/oauth/register"
 KEYS_PATH = "/oauth/keys"
+FOR_PROGRAMS = "for_programs"  # marks the routes whose errors are JSON
 
 _OPEN = {
     "access-control-allow-origin": "*",
@@ -34,11 +35,19 @@ def open_to_any_origin(handlers: list[Any]) -> Router:
     async def preflight() -> None:
         return None
 
-    return Router("/", route_handlers=[preflight, *handlers], response_headers=_OPEN)
+    return Router(
+        "/", route_handlers=[preflight, *handlers], response_headers=_OPEN, opt={FOR_PROGRAMS: True}
+    )
 
 
 def _error(status: int, error: str, description: str) -> Response[Any]:
     return Response({"error": error, "error_description": description}, status_code=status)
+
+
+def try_later(status: int, description: str, seconds: int) -> Response[Any]:
+    refusal = _error(status, "temporarily_unavailable", description)
+    refusal.headers.update({**_OPEN, "retry-after": str(seconds)})
+    return refusal
 
 
 @post([TOKEN_PATH, REVOKE_PATH])
@@ -50,7 +59,10 @@ async def token(request: AnyRequest, authority: NamedDependency[Authority]) -> R
     parameters, authorization = parameters_of(await request.body()), request.headers.get("authorization", "")
     server = Server(authority.context(issuer_of(request, authority.worker)))
     if request.scope["path"] == TOKEN_PATH:
-        answer = await server.token(parameters, authorization)
+        try:
+            answer = await server.token(parameters, authorization)
+        except Throttled as throttled:
+            return try_later(429, "Too many refreshes. Use each token until it expires.", throttled.seconds)
     else:
         answer = await server.revoke(parameters, authorization)
     if request.scope["path"] == REVOKE_PATH or answer.body.get("error") == "invalid_grant":
@@ -71,9 +83,7 @@ async def registration(request: AnyRequest, authority: NamedDependency[Authority
     except BadMetadata as fault:
         return _error(400, fault.error, str(fault))
     except Throttled as throttled:
-        refusal = _error(429, "temporarily_unavailable", "Too many registrations. Try again later.")
-        refusal.set_header("retry-after", str(throttled.seconds))
-        return refusal
+        return try_later(429, "Too many registrations. Try again later.", throttled.seconds)
     trail = authority.worker.site.services.trail
     trail.count("deprecated", "dynamic client registration", trail.bounded(registered.client_name))
     return Response(registered, status_code=201)

@@ -5,11 +5,13 @@ import math
 from litestar import post, route
 from litestar.di import NamedDependency
 from litestar.params import FromPath
+from msgspec.structs import replace
 
 from builderhelp.api.errors import SiteError
 from builderhelp.oauth import passwords
-from builderhelp.oauth.people import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH, check_password
-from builderhelp.store.sign_in.passes import Purpose, end_sessions, holder_of, spend_pass
+from builderhelp.oauth.guessing import check_password
+from builderhelp.oauth.people import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
+from builderhelp.store.sign_in.passes import Purpose, holder_of, spend_pass
 from builderhelp.store.sign_in.throttles import Throttled
 from builderhelp.store.sign_in.users import User, save_password
 from builderhelp.web.sign_in.requests import GET_AND_POST, address_of
@@ -85,14 +87,14 @@ async def _set_password(visit: Visit, person: User, link: str | None) -> Page:
     if link is not None:
         await _spend(visit, link)
     if not await save_password(visit.database, person, password_hash):
-        return form(409, "Your password was changed or reset just now, so this one was not saved.")
-    await end_sessions(visit.database, person.name)
-    await visit.sign_in(person)
+        return form(409, "Your account was changed just now, so this password was not saved.")
+    await visit.sign_in(replace(person, password_hash=password_hash))
     return visit.redirect(f"{ACCOUNT_PATH}?done=password")
 
 
 async def _checked(visit: Visit, name: str, password: str) -> User | None:
-    return await check_password(visit.database, name, password, address_of(visit.request), visit.now)
+    address, mark = address_of(visit.request), visit.browser_mark
+    return await check_password(visit.site.store, name, password, address=address, mark=mark, now=visit.now)
 
 
 async def _holder(visit: Visit, purpose: Purpose, secret: str) -> User:

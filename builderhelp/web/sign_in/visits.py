@@ -9,9 +9,11 @@ from urllib.parse import urlencode
 from litestar import MediaType, Response
 from litestar.datastructures import Cookie, MultiDict
 from litestar.di import NamedDependency
+from litestar.exceptions import ClientException
 
 from builderhelp.api.durations import seconds
-from builderhelp.store.sign_in.passes import holder_of, issue_passes, spend_pass
+from builderhelp.oauth.guessing import mark_browser
+from builderhelp.store.sign_in.passes import holder_of, issue_passes, spend_pass, still_stands
 from builderhelp.store.sign_in.users import User
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.pages import render, security_headers
@@ -19,6 +21,7 @@ from builderhelp.web.sign_in.requests import AnyRequest, issuer_of, parameters_o
 
 SIGN_IN_PATH = "/sign-in"
 ACCOUNT_PATH = "/account"
+MARK_SECONDS = 365 * 86400
 
 Page = Response[str]
 
@@ -52,6 +55,8 @@ class Visit:
         )
         # Before sign-in the cookie is in no table, and serves only to tie forms to this browser.
         self._cookie = request.cookies.get(self._cookie_name) or secrets.token_urlsafe(32)
+        self._mark_name = f"{self._cookie_name}-known"
+        self.browser_mark = request.cookies.get(self._mark_name, "")
 
     @property
     def csrf_token(self) -> str:
@@ -75,7 +80,10 @@ class Visit:
         if self.request.method in ("GET", "HEAD"):
             return
         if self.request.content_type[0] == "multipart/form-data":  # its files are in `request.form()`
-            fields = (await self.request.form()).multi_items()
+            try:
+                fields = (await self.request.form()).multi_items()
+            except (UnicodeError, LookupError):
+                raise ClientException("The form's text is not UTF-8.") from None
             self.form = MultiDict(
                 [(name, text.replace("\0", "")) for name, text in fields if isinstance(text, str)]
             )
@@ -98,6 +106,14 @@ class Visit:
         lifetime = seconds(self.authority.settings.session_lifetime)
         [self._cookie] = await issue_passes(self.database, "session", [person.name], self.now, lifetime)
         self.person = person
+        await self.confirm_person(self.next_path())
+        self.browser_mark = mark_browser(self.site.store.sealer, person)
+
+    async def confirm_person(self, back_to: str | None = None) -> None:
+        """Between making a secret and handing it out, lest it outlive a reset that came meanwhile."""
+        if not await still_stands(self.database, self.require_person(back_to), self._cookie, self.now):
+            await self.sign_out()
+            self.require_person(back_to)
 
     async def sign_out(self) -> None:
         if self.person is not None:
@@ -120,10 +136,12 @@ class Visit:
 
     def _respond(self, status: int, html: str, headers: dict[str, str]) -> Page:
         page = Response(html, status_code=status, headers=headers, media_type=MediaType.HTML)
-        if self.request.cookies.get(self._cookie_name) != self._cookie:
-            page.set_cookie(
-                Cookie(self._cookie_name, value=self._cookie, httponly=True, secure=self._is_https)
-            )
+        for name, value, life in (
+            (self._cookie_name, self._cookie, None),
+            (self._mark_name, self.browser_mark, MARK_SECONDS),
+        ):
+            if self.request.cookies.get(name, "") != value:
+                page.set_cookie(Cookie(name, value=value, max_age=life, httponly=True, secure=self._is_https))
         return page
 
 

@@ -45,3 +45,9 @@ def test_a_scripts_tokens_are_ended(office, admin):
     admin.post("/admin/people", "end_tokens", subject="script")
     office.settle()
     assert agent.post("tools/list").status_code == 401
+
+
+def test_ending_tokens_finds_a_person_however_their_name_is_typed(office, admin, sign_in):
+    person = sign_in(office, "Lee@Example.com", "office")
+    admin.post("/admin/people", "end_tokens", subject="Lee@Example.com")
+    assert person.get("/account").url.path == "/sign-in"

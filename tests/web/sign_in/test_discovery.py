@@ -1,6 +1,6 @@
 import pytest
 
-from tests.oauth.flows import App, Person
+from tests.oauth.flows import App, Person, added_app, status_of
 
 RESOURCE = "/.well-known/oauth-protected-resource"
 SERVER = "/.well-known/oauth-authorization-server"
@@ -47,3 +47,21 @@ def test_a_tool_beyond_the_token_but_within_the_role_names_the_missing_scope(ser
     assert answer.status_code == 403
     assert 'error="insufficient_scope"' in answer.headers["www-authenticate"]
     assert 'scope="permits:read property:read"' in answer.headers["www-authenticate"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("is_basic", [True, False])
+def test_a_program_gets_a_token_from_the_documents_alone(served, host, is_basic):
+    app, base = added_app(served, "--role=office"), served.url.replace("127.0.0.1", host)
+    resource = served.http.get(f"{base}{RESOURCE}/mcp").json()
+    endpoint = served.http.get(resource["authorization_servers"][0] + SERVER).json()["token_endpoint"]
+    posted = {} if is_basic else {"client_id": app.id, "client_secret": app.secret}
+
+    def ask(**more):
+        form = {"grant_type": "client_credentials", **posted, **more}
+        return served.http.post(endpoint, data=form, auth=(app.id, app.secret) if is_basic else None).json()
+
+    spellings = [resource["resource"], f"{served.url}/mcp", served.url.replace("127.0.0.1", "localhost")]
+    for issued in (ask(), ask(scope="checklist:write"), *(ask(resource=one) for one in spellings)):
+        assert status_of(served, issued["access_token"]) == 200
+    assert ask(resource="http://localhost:1/mcp")["error"] == "invalid_target"

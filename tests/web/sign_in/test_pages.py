@@ -157,7 +157,7 @@ def test_unticking_a_scope_takes_it_from_the_agents_earlier_tokens(served):
 
 def test_a_failure_is_logged_without_the_links_secret(served, monkeypatch):
     async def fail(*_):
-        raise OSError("The store is down")
+        raise RuntimeError("A bug")
 
     link = invite(served)[1]
     monkeypatch.setattr("builderhelp.web.sign_in.entrance.holder_of", fail)
