@@ -5,16 +5,13 @@ twice, imported afresh each time and with the callers in opposite orders, so tha
 """
 
 import asyncio
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from builderhelp.access.roles import Identity
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api.offers import Offer, Resource, Tool
 from builderhelp.checking import judging
@@ -30,7 +27,7 @@ from builderhelp.engine.contamination import ContaminationGuard
 from builderhelp.engine.trail import Trail
 from builderhelp.loading.assembling import Assembly, assemble
 from builderhelp.loading.lifespans import Lifespans
-from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
+from builderhelp.loading.open_site import OpenSite, local_identity
 from builderhelp.loading.plugin_code import import_plugin
 from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.store.catalog_state import read_catalog_state
@@ -50,8 +47,7 @@ class ProbeReport(Struct, frozen=True):
 
 
 async def probe(site: OpenSite) -> ProbeReport:
-    today = datetime.fromtimestamp(site.services.clock(), site.snapshot.timezone).date()
-    cast = choose_cast(site.snapshot, await list_customers(site.store.records), today)
+    cast = choose_cast(site.snapshot, await list_customers(site.store.records), site.today)
     async with open_stage(site, cast) as stage:
         run = _Probe(site, cast, stage)
         found = await run.judge()
@@ -162,9 +158,8 @@ class _Probe:
         try:
             await lifespans.start(assembly.plugins, patience=None)
             for actor in actors:
-                visitor = Visitor(
-                    endpoint, await admit(_identity(actor), snapshot, records, services.clock())
-                )
+                identity = local_identity(f"probe {actor}", actor.role, filter(None, [actor.customer]))
+                visitor = Visitor(endpoint, await admit(identity, snapshot, records, services.clock()))
                 walk = Walk(visitor, list(_targets(actor, self._cast)), self._stalled)
                 self._keep_entries(await walk.catalog())
                 # What the core tells staff proves nothing, and fills no cache.
@@ -176,17 +171,6 @@ class _Probe:
 
     def _keep_entries(self, catalog: Mapping[str, list[Any]]) -> None:
         self._entries |= {str(item): item for items in catalog.values() for item in items}
-
-
-def _identity(actor: Actor) -> Identity:
-    return Identity(
-        subject=f"probe {actor}",
-        client_id=LOCAL_CLIENT,
-        role=actor.role,
-        customers=frozenset({actor.customer} if actor.customer else ()),
-        issued_at=math.inf,
-        expires_at=math.inf,
-    )
 
 
 def _targets(actor: Actor, cast: Cast) -> Iterator[Target]:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Collection, Iterator
-from datetime import date, datetime
+from datetime import date
 
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.checking.findings import Finding, warning
@@ -24,12 +24,11 @@ async def check_files(site: OpenSite) -> list[Finding]:
     assembly = site.loader.assembly
     plugins = {code.name for code in await asyncio.to_thread(find_plugins, site.site.folder, ())}
     customers = {customer.id for customer in await list_customers(site.store.records)}
-    today = datetime.fromtimestamp(site.services.clock(), site.snapshot.timezone).date()
     return [
         *_unmatched_names(assembly, plugins),
         *_sign_in_faults(assembly),
         *_imports_out_of_step(assembly),
-        *_broken_notices(assembly, today),
+        *_broken_notices(assembly, site.today),
         *_unknown_customers(assembly, customers),
         *_unportable_tools(assembly),
     ]

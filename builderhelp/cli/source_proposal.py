@@ -141,7 +141,6 @@ async def _parcel_column(
     site: OpenSite, jurisdiction: str | None, columns: Sequence[Column], rows: Sequence[Row]
 ) -> str:
     """The column with the most ids that the site knows, or else the one named most like a parcel id."""
-    records, generations = site.services.records, site.snapshot.parcel_generations
     headings = {column.title: column.name for column in columns} | {one.name: one.name for one in columns}
     heading = likely_parcel_heading(list(headings))
     named = [headings[heading]] if heading else []
@@ -151,7 +150,7 @@ async def _parcel_column(
             # Any column of small numbers would match a site whose ids are short.
             if name in named or len(local_id) > 4:
                 parcel = f"{jurisdiction}:{local_id}" if jurisdiction else local_id
-                known[name] += await records.has_parcel(generations, parcel)
+                known[name] += await site.has_parcel(parcel)
     if likeliest := [name for name, _ in (+known).most_common(1)] or named:
         return likeliest[0]
     listed = ", ".join(column.name for column in columns[:60])

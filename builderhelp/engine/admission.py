@@ -36,7 +36,7 @@ async def admit(identity: Identity, snapshot: Snapshot, records: Records, now: f
     if role is None:
         raise NotAdmitted("The token's role no longer exists.")
 
-    today = datetime.fromtimestamp(now, snapshot.timezone).date()
+    today = snapshot.day_at(now)
     if reaches_everything(role, identity):
         reach = Reach(everything=True)
     else:

@@ -1,7 +1,7 @@
 """Everything that a site serves at one moment. It never changes: a change makes a new one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Any
 
 from msgspec import Struct, field
@@ -51,16 +51,19 @@ class Snapshot(Struct, kw_only=True, eq=False):
         self.parcel_generations = tuple(
             sorted({one.generation for source in of_parcels for one in source.stored})
         )
-        offered: list[Source | ToolEntry | ResourceEntry | PromptEntry] = [
+        offered: list[Source | ToolEntry | ResourceEntry | PromptEntry | Notice] = [
             *self.sources,
             *self.tools.values(),
             *self.resources,
             *self.prompts.values(),
+            *self.notices.values(),
         ]
-        audiences = [item.audience for item in offered] + [
-            notice.audience for notice in self.notices.values()
-        ]
+        audiences = [item.audience for item in offered]
         self.restrictions = frozenset(one.only_for for one in audiences if one.only_for is not None)
+
+    def day_at(self, moment: float) -> date:
+        """In the site's time zone."""
+        return datetime.fromtimestamp(moment, self.timezone).date()
 
     def spellings(self, jurisdiction: str, local_id: str) -> list[str]:
         """The full ids that a typed id becomes under each source's rules."""

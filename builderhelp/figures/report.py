@@ -1,7 +1,7 @@
 """Everything that is reported on one week."""
 
 from collections import Counter, defaultdict
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 from msgspec import Struct
 
@@ -54,15 +54,12 @@ async def weekly_report(
     week: str | None = None,
     history: int = SHOWN_WEEKS,
 ) -> Report:
-    def day_of(moment: float) -> date:
-        return datetime.fromtimestamp(moment, snapshot.timezone).date()
-
-    until = last_day_of(week, day_of(now))
+    until = last_day_of(week, snapshot.day_at(now))
     starts = mondays(until - WEEK * (history - 1), until)
     summed = weeks.sum_weeks(
         starts,
         await usage.totals_by_day(store.activity, weeks.KINDS, starts[0], until),
-        [day_of(incident.at) for incident in await usage.list_incidents(store.records)],
+        [snapshot.day_at(incident.at) for incident in await usage.list_incidents(store.records)],
     )
     lately = until - timedelta(days=older_clients.QUIET_DAYS - 1)
     by_client = await usage.totals_by_client(

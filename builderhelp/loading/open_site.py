@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
+from datetime import date
 
 from builderhelp.access.roles import Identity
 from builderhelp.api.errors import SiteError, suggest
@@ -22,6 +23,21 @@ from builderhelp.store.opening import Store
 from builderhelp.store.reading import StoreRecords
 
 LOCAL_CLIENT = "builderhelp"  # the client id of whatever is done on the site's own machine
+
+
+def local_identity(
+    subject: str, role: str, customers: Iterable[str] = (), scopes: Iterable[str] | None = None
+) -> Identity:
+    """For a caller with no token, whom no expiry or revocation applies to."""
+    return Identity(
+        subject=subject,
+        client_id=LOCAL_CLIENT,
+        role=role,
+        customers=frozenset(customers),
+        scopes=None if scopes is None else frozenset(scopes),
+        issued_at=math.inf,
+        expires_at=math.inf,
+    )
 
 
 class OpenSite:
@@ -44,6 +60,14 @@ class OpenSite:
     def settings(self) -> Settings:
         return self.loader.assembly.settings
 
+    @property
+    def today(self) -> date:
+        return self.snapshot.day_at(self.services.clock())
+
+    async def has_parcel(self, parcel: str) -> bool:
+        """Whether an id, in its stored spelling, has an imported row or a link."""
+        return await self.services.records.has_parcel(self.snapshot.parcel_generations, parcel)
+
     async def admit(self, identity: Identity) -> Admission:
         return await admit(identity, self.snapshot, self.services.records, self.services.clock())
 
@@ -62,16 +86,7 @@ class OpenSite:
         """A call with no token behind it, for the commands and pages that show what someone would see."""
         self.require_role(role)
         now = self.services.clock()
-        identity = Identity(
-            subject=subject,
-            client_id=LOCAL_CLIENT,
-            role=role,
-            customers=frozenset(customers),
-            scopes=None if scopes is None else frozenset(scopes),
-            issued_at=math.inf,
-            expires_at=math.inf,
-        )
-        return Call(self.services, await self.admit(identity), now)
+        return Call(self.services, await self.admit(local_identity(subject, role, customers, scopes)), now)
 
     async def parcel_id(self, typed: str, *, gives_reach: bool = False) -> str:
         """An id that an operator typed, in its stored spelling. A full id need not exist yet.
@@ -93,9 +108,7 @@ class OpenSite:
         respelled = [spelling for place in places for spelling in snapshot.spellings(place, local_id)]
         aliased = [parcel for alias in respelled for parcel in await records.aliased(alias)]
         for candidates in (exact, respelled, aliased):
-            found = sorted(
-                {one for one in candidates if await records.has_parcel(snapshot.parcel_generations, one)}
-            )
+            found = sorted({one for one in candidates if await self.has_parcel(one)})
             if len(found) > 1:
                 raise SiteError(
                     f'"{typed}" names {len(found)} parcels: {", ".join(found[:20])}. Give one of them.'

@@ -152,7 +152,7 @@ async def _decisions(site: OpenSite, case: Case, file: TomlFile) -> list[Decisio
     else:
         with file.blame("cases", "parcel"):
             parcel, reach = await site.parcel_id(case.parcel), call.admission.reach
-            if not await site.services.records.has_parcel(site.snapshot.parcel_generations, parcel):
+            if not await site.has_parcel(parcel):
                 raise SiteError(f'No parcel "{case.parcel}" has an imported row or a link.')
         steps.append(await explain_parcel(call, parcel))
     standing = reach.standing(parcel)

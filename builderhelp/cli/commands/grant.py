@@ -48,7 +48,7 @@ async def add(
         grants = [Grant(subject, customer.strip(), None, until) for customer in customers]
         for typed in parcels:
             parcel = await loaded.parcel_id(typed, gives_reach=True)
-            if not await loaded.services.records.has_parcel(loaded.snapshot.parcel_generations, parcel):
+            if not await loaded.has_parcel(parcel):
                 note(f"No imported source has a row for {parcel} yet.")
             grants.append(Grant(subject, None, parcel, until))
         await directory.add_grants(loaded.store.records, grants)

@@ -10,15 +10,10 @@ from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.importing.summary import moves_summary
 from builderhelp.importing.turns import turn_to_import
-from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
 from builderhelp.store import aliases, directory
 
 command = click.Group("parcel", help=__doc__)
-
-
-async def _exists(site: OpenSite, parcel: str) -> bool:
-    return await site.services.records.has_parcel(site.snapshot.parcel_generations, parcel)
 
 
 def _as_typed(typed: str) -> str:
@@ -50,9 +45,9 @@ async def alias(site: Site, old: str, new: tuple[str, ...], since: datetime | No
         if not parcels or old in parcels:
             raise SiteError(f"Name the other parcels that {old} has become.")
         for parcel in parcels:
-            if not await _exists(loaded, parcel):
+            if not await loaded.has_parcel(parcel):
                 note(f"No imported source has a row for {parcel} yet.")
-        if await _exists(loaded, old):
+        if await loaded.has_parcel(old):
             note(f"{old} still has rows or links, so for those who reach it the id goes on meaning itself.")
         await aliases.add_alias(loaded.store.records, old, parcels, since and since.date())
     click.echo(f"{old} now leads to {', '.join(parcels)}.")
@@ -82,7 +77,7 @@ async def rename(site: Site, old: str, new: str, allow_merges: bool) -> None:
     old = _as_typed(old)
     async with opened(site) as loaded, turn_to_import(site):
         records = loaded.services.records
-        if not await _exists(loaded, old):
+        if not await loaded.has_parcel(old):
             leads_to = ", ".join(await records.aliased(old))
             raise SiteError(
                 f"{old} already leads to {leads_to}." if leads_to else f"{old} has no rows or links."
@@ -97,8 +92,7 @@ async def rename(site: Site, old: str, new: str, allow_merges: bool) -> None:
                 f"{new} is linked to {', '.join(sorted(theirs - ours))}, who would reach the rows of {old}. "
                 "Check the id, and if it is right add --allow-merges."
             )
-        today = datetime.now(loaded.snapshot.timezone).date()
-        renaming = await aliases.rename(loaded.store.records, old, new, today)
+        renaming = await aliases.rename(loaded.store.records, old, new, loaded.today)
     click.echo(f"Renamed {old} to {new}. The old id is now an alias.")
     if renaming.sources:
         click.echo(f"Moved its rows in {', '.join(renaming.sources)}.")
@@ -114,7 +108,7 @@ async def suppress(site: Site, parcel: str, undo: bool) -> None:
     """Hide a parcel's personal fields from every role, for an owner whom the law protects."""
     async with opened(site) as loaded:
         parcel = await loaded.parcel_id(parcel)
-        if not await _exists(loaded, parcel):
+        if not await loaded.has_parcel(parcel):
             note(f"No imported source has a row for {parcel} yet. Check the id.")
         await directory.set_suppressed(loaded.store.records, parcel, not undo)
     click.echo(

@@ -74,9 +74,7 @@ async def explain(
         await require_customers(loaded.store.records, customers)
         call = await loaded.call_as(role, customers, subject, scopes or None)
         parcel = parcel and await loaded.parcel_id(parcel)
-        if parcel and not await loaded.services.records.has_parcel(
-            loaded.snapshot.parcel_generations, parcel
-        ):
+        if parcel and not await loaded.has_parcel(parcel):
             note(f"{parcel} has no imported row and no link.")
         found = await explaining.explain(call, parcel=parcel, customer=packet_of)
         if tool or section or field:
