@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from litestar import Litestar
 from litestar.di import Provide
@@ -57,3 +58,8 @@ class App(Litestar):
             logging_config=None,
             request_max_body_size=1 << 20,
         )
+
+    @staticmethod
+    def _get_default_plugins(plugins: list[Any]) -> list[Any]:
+        # Litestar would load pydantic and attrs wherever they are installed, and no route uses them.
+        return plugins
