@@ -35,6 +35,7 @@ def new(folder: Path) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(Template((_SKELETON / f"{template}.txt").read_text()).substitute(words))
     click.echo(f"Made {folder}. Edit {made['module']} there, run `pytest`, then `pip install .`")
+    click.echo("Its tests need BuilderHelp's `testing` extra.")
 
 
 @command.command("list")
