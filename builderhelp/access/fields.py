@@ -1,14 +1,14 @@
 """Which fields of a row a caller sees."""
 
 import re
-from typing import Literal
 
 from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES, Sight
+from builderhelp.api.drivers import Kind
 from builderhelp.api.marks import OPEN
 
-FieldKind = Literal["text", "number", "date", "boolean", "unknown"]
+FieldKind = Kind
 
 PERSONAL = "personal"
 PRICE = "price"

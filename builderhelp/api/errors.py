@@ -1,6 +1,6 @@
 """The failures that are meant to be read: by an operator, or by a caller's model."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -26,3 +26,9 @@ def suggest(given: str, known: Iterable[str]) -> str:
     if close := get_close_matches(given, names, n=1):
         return f'Did you mean "{close[0]}"?'
     return f"Use one of: {', '.join(names)}." if names else "There are none."
+
+
+def require_known(kind: str, name: str | None, known: Collection[str]) -> None:
+    """None stands for a name that was not given, and passes."""
+    if name is not None and name not in known:
+        raise SiteError(f'No {kind} "{name}". {suggest(name, known)}')

@@ -12,7 +12,7 @@ import tomlkit
 
 from builderhelp.api.calling import CannotList, SourceDown
 from builderhelp.api.drivers import Column, Driver, Kind, Match, Query, Reader
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known, suggest
 from builderhelp.api.ids import field_name
 from builderhelp.api.results import Row
 from builderhelp.engine.feeds.attempts import by_deadline
@@ -41,8 +41,7 @@ FileKeys = dict[str, Any]
 def choose_driver(site: OpenSite, address: str, name: str | None) -> tuple[Driver, FileKeys]:
     drivers = {driver.name: driver for plugin in site.loader.assembly.plugins for driver in plugin.drivers}
     if name is not None:
-        if name not in drivers:
-            raise SiteError(f'No driver "{name}". {suggest(name, drivers)}')
+        require_known("driver", name, drivers)
         return drivers[name], dict(drivers[name].recognize(address) or {"url": address})
     # An address with a place for the id may well look like a portal's too.
     for driver in sorted(drivers.values(), key=lambda one: (one.name == "http") != ("{id}" in address)):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from builderhelp.engine.wording import counted
 from builderhelp.store.usage import ClientTotal
 
 QUIET_DAYS = 28
@@ -56,7 +57,7 @@ def older_route(
     if sunset is not None and sunset <= today:
         return OlderRoute("closed", f"Older clients have been refused since {sunset}.", sunset, clients)
     if clients:
-        who = "1 client" if len(clients) == 1 else f"{len(clients):,} clients"
+        who = counted(len(clients), "client")
         state, advice = "in use", f"Closing it would cut off {who} seen in the last {QUIET_DAYS} days."
     elif counted_since is None or today - counted_since < timedelta(days=QUIET_DAYS):
         state = "too early to tell"

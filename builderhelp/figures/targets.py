@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from builderhelp.engine.wording import counted
 from builderhelp.figures.draining import Drain
 from builderhelp.figures.weeks import Week
 
@@ -53,7 +54,7 @@ def _contamination(week: Week) -> Figure:
     title, target = "Cross-user contamination", "zero incidents"
     if not (week.requests or week.incidents):
         return Figure(title, target, "no data", None, "no data", "No request was served.")
-    basis = f"Incidents in {week.requests:,} request{'s' * (week.requests != 1)}."
+    basis = f"Incidents in {counted(week.requests, 'request')}."
     return Figure(
         title, target, "missed" if week.incidents else "met", week.incidents, f"{week.incidents}", basis
     )

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp.api.durations import seconds
-from builderhelp.api.errors import suggest
+from builderhelp.api.errors import require_known
 from builderhelp.engine.snapshot import Limits, Snapshot
 from builderhelp.engine.sources import Source
 from builderhelp.loading.contributions import Contribution, contribution_of
@@ -111,8 +111,9 @@ def assemble(
 def _check_restrictions(settings: Settings, file: TomlFile, tools: Collection[str]) -> None:
     """A misspelt name would leave the real tool open to every customer."""
     for name, own in settings.tools.items():
-        if own.customers is not None and name not in tools:
-            raise file.error(f'No tool "{name}". {suggest(name, tools)}', "tools", name)
+        if own.customers is not None:
+            with file.blame("tools", name):
+                require_known("tool", name, tools)
 
 
 def _source_files(files: Mapping[str, TomlFile], state: CatalogState) -> dict[str, SourceFile]:

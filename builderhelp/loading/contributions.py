@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from builderhelp.api import hooks
 from builderhelp.api.drivers import Driver
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.offers import Lookup, Prompt, Resource, Tool
 from builderhelp.api.tables import Tables
 from builderhelp.loading.plugin_code import Plugin, PluginCode, describe_fault
@@ -63,8 +63,7 @@ def contribution_of(plugin: Plugin, settings: Settings, settings_file: TomlFile)
     with blame_plugin(plugin.code):
         manager.register(plugin.hooks, name)
         for caller in manager.get_hookcallers(plugin.hooks) or ():
-            if caller.name not in _HOOKS:
-                raise SiteError(f'No hook "{caller.name}". {suggest(caller.name, _HOOKS)}')
+            require_known("hook", caller.name, _HOOKS)
         for unmarked in set(_HOOKS).intersection(dir(plugin.hooks)):
             if not getattr(hook, unmarked).get_hookimpls():
                 raise SiteError(f"{unmarked} would never be called. Put @hookimpl above it.")

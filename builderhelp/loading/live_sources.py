@@ -18,7 +18,7 @@ from builderhelp.access.fields import FieldKind
 from builderhelp.access.rows import Owner
 from builderhelp.api.calling import SourceDown
 from builderhelp.api.drivers import Driver
-from builderhelp.api.errors import suggest
+from builderhelp.api.errors import require_known
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Resource
 from builderhelp.engine.feeds.surroundings import Surroundings
@@ -69,8 +69,8 @@ class LiveSources:
         from builderhelp.loading.live_file import open_line, with_defaults
 
         name = source.definition.driver
-        if name not in drivers:
-            raise source.file.error(f'No driver "{name}". {suggest(name, drivers)}', "driver")
+        with source.file.blame("driver"):
+            require_known("driver", name, drivers)
         driver = drivers[name]
         for live in self._opened:
             if (live.source.name, live.source.file.text, live.driver) == (

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from builderhelp.access.fields import COST, PERSONAL, PRICE
 from builderhelp.access.roles import Role, RoleReach
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known, suggest
 from builderhelp.api.marks import OPEN
 from builderhelp.loading.toml_file import TomlFile
 
@@ -81,10 +81,9 @@ def roles_of(
                 raise file.error(f'The role "{name}" is defined twice. Keep one.', "roles", name)
             role = file.convert(table, RoleDefinition, "roles", name)
             for scope in role.scopes:
-                if scope != EVERY and scope not in scopes and file.path not in in_service:
-                    raise file.error(
-                        f'No scope "{scope}". {suggest(scope, scopes)}', "roles", name, "scopes", scope
-                    )
+                if scope != EVERY and file.path not in in_service:
+                    with file.blame("roles", name, "scopes", scope):
+                        require_known("scope", scope, scopes)
             for label in set(role.labels) - {EVERY}:
                 with file.blame("roles", name, "labels", label):
                     check_label(label, labels)

@@ -13,7 +13,7 @@ from builderhelp.access.offers import Audience, switched_on_for
 from builderhelp.access.reach import Link, Reach, Standing, limited_reach
 from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Owner, Sight, judge_row, owner_of_rows
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known, suggest
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.engine.call import Call
@@ -100,8 +100,8 @@ async def _check_names(site: OpenSite, case: Case, file: TomlFile) -> None:
     snapshot = site.snapshot
 
     def known(key: str, name: str | None, names: Collection[str]) -> None:
-        if name is not None and name not in names:
-            raise file.error(f'No {key} "{name}". {suggest(name, names)}', "cases", name)
+        with file.blame("cases", name or key):
+            require_known(key, name, names)
 
     known("role", case.role, snapshot.roles)
     known("tool", case.tool, snapshot.tools)

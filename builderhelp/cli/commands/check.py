@@ -10,6 +10,7 @@ from builderhelp.api.errors import SiteError
 from builderhelp.checking.verifying import verify
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json
+from builderhelp.engine.wording import counted
 from builderhelp.loading.site import Site
 
 
@@ -28,9 +29,7 @@ async def command(site: Site, as_json: bool) -> None:
         for warning in report.warnings:
             note(f"Warning: {warning}")
     if not report.ok:
-        count = len(report.problems)
-        raise SiteError(
-            "\n".join([f"The check found {count} problem{'s' * (count != 1)}.", *report.problems])
-        )
+        found = counted(len(report.problems), "problem")
+        raise SiteError("\n".join([f"The check found {found}.", *report.problems]))
     if not as_json:
         click.echo("The site passes.")

@@ -1,17 +1,18 @@
 """Test the policies, and explain what someone may see."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import click
 import msgspec
 
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.ids import field_name
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.engine import explaining
 from builderhelp.engine.explaining import Decision, Explanation, RowGroup, SectionExplanation
 from builderhelp.engine.snapshot import Snapshot
+from builderhelp.engine.wording import counted
 from builderhelp.loading.open_site import open_site
 from builderhelp.loading.policy_cases import run_cases
 from builderhelp.loading.site import Site
@@ -91,16 +92,12 @@ async def explain(
 def _check_names(
     snapshot: Snapshot, scopes: Iterable[str], tool: str | None, section: str | None, field: str | None
 ) -> None:
-    def known(kind: str, name: str | None, names: Collection[str]) -> None:
-        if name is not None and name not in names:
-            raise SiteError(f'No {kind} "{name}". {suggest(name, names)}')
-
     for scope in scopes:
-        known("scope", scope, snapshot.scopes)
-    known("tool", tool, snapshot.tools)
-    known("section", section, snapshot.sections)
+        require_known("scope", scope, snapshot.scopes)
+    require_known("tool", tool, snapshot.tools)
+    require_known("section", section, snapshot.sections)
     sources = snapshot.sections[section].sources if section else snapshot.sources
-    known("field", field, {one.name for source in sources for one in source.fields})
+    require_known("field", field, {one.name for source in sources for one in source.fields})
 
 
 def _narrowed(
@@ -143,6 +140,6 @@ def _lines(found: Explanation, field: str | None) -> Iterator[_Line]:
             if not source.rows:
                 yield from fields(source.fields, "  ")
             for group in source.rows:
-                rows = f"{group.count} row{'s' * (group.count != 1)}"
+                rows = counted(group.count, "row")
                 yield _line(f"  {rows} of {group.customer or 'no customer'}", group)
                 yield from fields(group.fields, "    ")

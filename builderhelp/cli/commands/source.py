@@ -19,7 +19,7 @@ from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.cli.source_template import template
 from builderhelp.engine.encoding import exact_values
 from builderhelp.engine.feeds.attempts import shown
-from builderhelp.engine.feeds.feed import age
+from builderhelp.engine.wording import age, counted
 from builderhelp.loading.live_sources import LiveSource
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
@@ -154,8 +154,7 @@ async def test(site: Site, name: str, typed: str, as_json: bool) -> None:
         ):
             note(f"None of these rows has: {', '.join(unseen)}.")
         if trial.error is None:
-            count = len(trial.rows)
-            click.echo(f"\n{count:,} row{'s' * (count != 1)} for {trial.id} in {trial.milliseconds:,} ms.")
+            click.echo(f"\n{counted(len(trial.rows), 'row')} for {trial.id} in {trial.milliseconds:,} ms.")
     if trial.error is not None:
         raise SiteError(f"{name} is unavailable after {trial.milliseconds:,} ms. {trial.error}")
 

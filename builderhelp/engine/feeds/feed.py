@@ -14,6 +14,7 @@ from builderhelp.engine.feeds.back_end import BackEnd
 from builderhelp.engine.feeds.breaker import Breaker
 from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.sources import Block, Fetched, Stored
+from builderhelp.engine.wording import age
 
 log = structlog.get_logger()
 
@@ -142,10 +143,3 @@ class LiveFeed(Struct, frozen=True, eq=False):
             return None
         marked = f"The source is unavailable. These rows are {age(now - as_of)} old."
         return Fetched(blocks, as_of, 0, marked, outage)
-
-
-def age(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{int(seconds // length)} {unit}"
-    return "less than 2 minutes"
