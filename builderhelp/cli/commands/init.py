@@ -18,7 +18,8 @@ async def _make_store(site: Site) -> None:
 def command(folder: Path) -> None:
     site = create_site(folder)
     asyncio.run(_make_store(site))
+    start = "builderhelp import FILE --as NAME --jurisdiction COUNTY --parcel COLUMN"
     click.echo(f"Made a site in {site.folder}. Next, from that folder:")
-    click.echo(
-        "  builderhelp import FILE --as NAME --jurisdiction COUNTY --parcel COLUMN --scope property:read"
-    )
+    click.echo(f"  Your own records, each row for its customer:\n    {start} --customer COLUMN --scope SCOPE")
+    click.echo(f"  Public records, for all who reach a parcel:\n    {start} --scope property:read")
+    click.echo("  Ready-made sections, with their scopes:\n    builderhelp source template")
