@@ -33,6 +33,14 @@ class Site(Struct, frozen=True):
         except UnicodeDecodeError:
             raise SiteError(f"{path}: Not UTF-8 text. Save it as UTF-8.") from None
 
+    def write(self, path: str, text: str) -> None:
+        """In one step, since a running server must never read half of it."""
+        file = self.folder / path
+        file.parent.mkdir(exist_ok=True)
+        draft = file.with_name(f".{file.name}.new")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+
     def settings_file(self) -> TomlFile:
         return TomlFile(SETTINGS_FILE, self.read(SETTINGS_FILE))
 

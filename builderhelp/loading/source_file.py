@@ -11,7 +11,7 @@ from builderhelp.access.fields import Field, FieldKind
 from builderhelp.access.offers import Audience
 from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api.durations import seconds
-from builderhelp.api.errors import suggest
+from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import JURISDICTION, IdRules, field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.engine.sources import Feed, Source, Stored
@@ -65,6 +65,12 @@ class SourceFile(Struct, frozen=True):
     @property
     def section(self) -> str:
         return self.definition.section or self.name
+
+
+def checked_source_name(name: str) -> str:
+    if not SOURCE_NAME.fullmatch(name):
+        raise SiteError(f'"{name}" cannot name a source. Use up to 50 lower-case letters, digits and "_".')
+    return name
 
 
 def source_path(name: str) -> str:

@@ -6,24 +6,19 @@ import tomllib
 from typing import Any, get_args
 
 import click
-import msgspec
-from msgspec import Struct
-from structlog.testing import capture_logs
 
-from builderhelp.api.errors import SiteError, Unavailable, suggest
-from builderhelp.api.ids import field_name, split_parcel_id
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Ownership
-from builderhelp.api.results import Row
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.cli.source_template import template
-from builderhelp.engine.encoding import exact_values
-from builderhelp.engine.feeds.attempts import shown
+from builderhelp.cli.sources.asking import ask_source
+from builderhelp.cli.sources.template import template
 from builderhelp.engine.wording import age, counted
 from builderhelp.loading.live_sources import LiveSource
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import SOURCE_NAME, source_path
+from builderhelp.loading.source_file import checked_source_name, source_path
 from builderhelp.loading.source_listing import list_sources
 from builderhelp.store.forgetting import forget_source
 from builderhelp.store.imports import ImportedSource
@@ -59,11 +54,11 @@ async def add(
     **options: Any,
 ) -> None:
     """Read a service's description, and write sources/NAME.toml for it."""
-    from builderhelp.cli.source_proposal import choose_driver, propose
+    from builderhelp.cli.sources.proposing import choose_driver, propose
     from builderhelp.importing.summary import visibility_summary
     from builderhelp.importing.visibility import try_definition
 
-    path = site.folder / source_path(_checked(name))
+    path = site.folder / source_path(checked_source_name(name))
     if path.exists():
         raise SiteError(f"{source_path(name)} exists. Edit it, or choose another name with --as.")
     options["fields"] = list(options["fields"])
@@ -79,17 +74,8 @@ async def add(
     click.echo(text, nl=False)
     note("\n".join(["", *visibility_summary(tried.visibility)]))
     if not dry_run:
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{path.name}.new")  # a running server must never read half of it
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        site.write(source_path(name), text)
         note(f"Wrote {source_path(name)}. Try it with `builderhelp source test {name} ID`.")
-
-
-def _checked(name: str) -> str:
-    if not SOURCE_NAME.fullmatch(name):
-        raise SiteError(f'"{name}" cannot name a source. Use up to 50 lower-case letters, digits and "_".')
-    return name
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -113,14 +99,6 @@ def _live(site: OpenSite, name: str) -> LiveSource:
     raise SiteError(f'No live source "{name}". {suggest(name, serving)}')
 
 
-class Trial(Struct):
-    id: str
-    requests: list[str]
-    rows: list[Row]
-    milliseconds: int
-    error: str | None
-
-
 @command.command()
 @click.argument("name")
 @click.argument("typed", metavar="ID")
@@ -130,56 +108,27 @@ async def test(site: Site, name: str, typed: str, as_json: bool) -> None:
     """Ask a source for one parcel or customer: the requests, the unfiltered rows and the time."""
     async with opened(site) as loaded:
         live = _live(loaded, name)
-        trial = Trial(_key(live, typed), [], [], 0, None)
-        shown.set(trial.requests)
-        began = time.perf_counter()
-        try:
-            with capture_logs():  # the error below says the same
-                shares = (await live.line.ask(trial.id)).shares.values()
-            trial.rows = [row for share in shares for _, body in share for row in _rows(body)]
-        except Unavailable as error:
-            last = live.line.last
-            trial.error = last.fault.detail if last and last.fault else str(error)
-        trial.milliseconds = round(1000 * (time.perf_counter() - began))
+        asked = await ask_source(live, typed)
     if as_json:
-        print_json(trial)
+        print_json(asked)
     else:
-        for request in trial.requests:
+        for request in asked.requests:
             click.echo(request)
-        if fields := list(dict.fromkeys(field for row in trial.rows for field in row)):
+        if fields := list(dict.fromkeys(field for row in asked.rows for field in row)):
             click.echo()
-            print_table(fields, ([row.get(field) for field in fields] for row in trial.rows))
-        if fields and (
-            unseen := [one for one in live.source.definition.fields if field_name(one) not in fields]
-        ):
-            note(f"None of these rows has: {', '.join(unseen)}.")
-        if trial.error is None:
-            click.echo(f"\n{counted(len(trial.rows), 'row')} for {trial.id} in {trial.milliseconds:,} ms.")
-    if trial.error is not None:
-        raise SiteError(f"{name} is unavailable after {trial.milliseconds:,} ms. {trial.error}")
-
-
-def _rows(block: bytes) -> list[Row]:
-    return exact_values(msgspec.json.decode(block, type=list[msgspec.Raw]))
-
-
-def _key(live: LiveSource, typed: str) -> str:
-    keys, own = live.line.back_end.wanted.keys, live.source.definition.jurisdiction
-    if keys.is_customer:
-        return typed
-    jurisdiction, local_id = split_parcel_id(typed)
-    if jurisdiction is None and own is None:
-        raise SiteError(f"{live.source.name} serves every jurisdiction, so write JURISDICTION:{local_id}.")
-    if own is not None and jurisdiction not in (None, own):
-        raise SiteError(f"{live.source.name} serves {own}, not {jurisdiction}.")
-    key = f"{jurisdiction or own}:{local_id}"
-    return key if keys.asked(key) else f"{jurisdiction or own}:{keys.id_rules(local_id)}"
+            print_table(fields, ([row.get(field) for field in fields] for row in asked.rows))
+            if unseen := [one for one in live.source.definition.fields if field_name(one) not in fields]:
+                note(f"None of these rows has: {', '.join(unseen)}.")
+        if asked.error is None:
+            click.echo(f"\n{counted(len(asked.rows), 'row')} for {asked.id} in {asked.milliseconds:,} ms.")
+    if asked.error is not None:
+        raise SiteError(f"{name} is unavailable after {asked.milliseconds:,} ms. {asked.error}")
 
 
 @command.command("list")
 @json_option
 @on_site
-async def show_list(site: Site, as_json: bool) -> None:
+async def list_(site: Site, as_json: bool) -> None:
     """List the sources, and ask each live one how it is."""
     async with opened(site) as loaded:
         listed = await list_sources(loaded)
@@ -207,7 +156,7 @@ async def show_list(site: Site, as_json: bool) -> None:
 @on_site
 async def sync(site: Site, name: str, force: bool, as_json: bool) -> None:
     """Copy a live source into the store: find_parcels searches the copy, and it serves in an outage."""
-    from builderhelp.cli.source_copy import copy_source
+    from builderhelp.cli.sources.copying import copy_source
 
     def progress(rows: int) -> None:
         if sys.stderr.isatty():
@@ -228,7 +177,7 @@ async def sync(site: Site, name: str, force: bool, as_json: bool) -> None:
 @on_site
 async def remove(site: Site, name: str, force: bool) -> None:
     """Stop serving a source, and drop its stored rows. Its file is kept as NAME.toml.removed."""
-    path = site.folder / source_path(_checked(name))
+    path = site.folder / source_path(checked_source_name(name))
     async with opened(site) as loaded:
         assembly = loaded.loader.assembly
         stored = assembly.state.imported.get(name)
