@@ -23,6 +23,8 @@ from benchmarks import (
     throughput,
     wrk,
 )
+from benchmarks.interfaces import tour
+from benchmarks.interfaces.timing import Plan
 from benchmarks.peers.launch import PEERS
 from benchmarks.site import open_site
 from benchmarks.work import Size
@@ -199,6 +201,35 @@ def time_search(
     """Time find_parcels beside one lookup."""
     size = Size(parcels, min(customers, parcels))
     _print(search.measure(folder, size, rounds, extra, _cores(pin)), as_json)
+
+
+@main.command("interfaces")
+@click.option("--parts", type=Names(tour.PARTS), default=",".join(tour.PARTS))
+@click.option("--parcels", type=click.IntRange(min=200), default=10_000)
+@click.option("--rows", type=click.IntRange(min=100), default=300_000, help="In the large import.")
+@click.option("--seconds", type=click.FloatRange(0), default=0.5, help="For each interface.")
+@click.option(
+    "--real-data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder with charlottesville_parcels.csv, _residential.csv and _sales.csv, to time as well.",
+)
+@pin_option
+@env_option
+@json_option
+def time_interfaces(
+    parts: list[str],
+    parcels: int,
+    rows: int,
+    seconds: float,
+    real_data: Path | None,
+    pin: bool,
+    extra: dict[str, str],
+    as_json: bool,
+) -> None:
+    """Time the other tools, sign-in and the commands, one request at a time, and look for stalls."""
+    plan = Plan(parcels, rows, seconds, real_data, _cores(pin)[0])
+    timed = tour.measure(parts, plan, extra)
+    click.echo(msgspec.json.encode({"timings": timed}) if as_json else report.timings(timed))
 
 
 if __name__ == "__main__":

@@ -20,19 +20,31 @@ class Refused(BenchmarkError):
     """A server answered with an error."""
 
 
-def ask(server: Server, request: Request, token: str, parcel: int = 0) -> Any:
-    """What the server's result holds: the tools, or the JSON of its text."""
+def connect(server: Server) -> closing[HTTPConnection]:
+    return closing(HTTPConnection("127.0.0.1", server.port, timeout=60))
+
+
+def result_of(connection: HTTPConnection, request: Request, token: str, parcel: int = 0) -> Any:
     headers = {
         name: value.replace(PARCEL, work.parcel_id(parcel)) for name, value in request.headers().items()
     }
     body = request.body().replace(PARCEL, work.parcel_id(parcel))
-    with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
-        connection.request("POST", "/mcp", body, {**headers, "Authorization": f"Bearer {token}"})
-        response = connection.getresponse()
-        text = response.read()
+    connection.request("POST", "/mcp", body.encode(), {**headers, "Authorization": f"Bearer {token}"})
+    response = connection.getresponse()
+    text = response.read()
     result = msgspec.json.decode(text).get("result") if response.status == 200 else None
     if result is None or result.get("isError"):
-        raise Refused(f"{server.name} refused {request.method}: {response.status} {text[:600]!r}")
+        raise Refused(f"{request.method} was refused: {response.status} {text[:600]!r}")
+    return result
+
+
+def ask(server: Server, request: Request, token: str, parcel: int = 0) -> Any:
+    """What the server's result holds: the tools, or the JSON of its text."""
+    with connect(server) as connection:
+        try:
+            result = result_of(connection, request, token, parcel)
+        except Refused as refusal:
+            raise Refused(f"{server.name}: {refusal}") from None
     if "tools" in result:
         return result["tools"]
     if "contents" in result:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from benchmarks.goals import Verdict
+from benchmarks.interfaces.timing import Timing
 from benchmarks.throughput import Figure, Results
 from benchmarks.workloads import WORKLOADS
 
@@ -54,6 +55,18 @@ def verdicts(judged: Iterable[Verdict]) -> str:
     words = {True: "yes", False: "NO", None: ""}
     rows = [(each.subject, f"{each.value:,.2f}{each.unit}", each.goal, words[each.met]) for each in judged]
     return _table(("Measure", "Figure", "Goal", "Met"), rows, names=1)
+
+
+def timings(timed: Iterable[Timing]) -> str:
+    rows = [
+        (
+            each.subject,
+            *(f"{ms:,.2f}" for ms in (each.p50_ms, each.p99_ms, each.slowest_ms, each.cpu_ms)),
+            str(each.runs),
+        )
+        for each in timed
+    ]
+    return _table(("Interface", "p50 ms", "p99 ms", "Slowest", "CPU ms", "Runs"), rows, names=1)
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:

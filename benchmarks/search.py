@@ -15,7 +15,7 @@ from benchmarks import BenchmarkError, answers, say, work
 from benchmarks.goals import Verdict, at_most
 from benchmarks.processes import Server, pinned, program, run
 from benchmarks.site import BUILDERHELP, Site, once
-from benchmarks.workloads import Request
+from benchmarks.workloads import Request, tool_call
 from builderhelp.access.reach import Link
 from builderhelp.store import directory
 from builderhelp.store.opening import Store
@@ -38,7 +38,7 @@ class Home(msgspec.Struct, frozen=True):
     owner: str
 
 
-def _homes(size: work.Size) -> Iterator[Home]:
+def invented_homes(size: work.Size) -> Iterator[Home]:
     """A few street names are very common, and low numbers too. Neighbours do not share a run of ids."""
     chance = random.Random(1)
     names = ["".join(parts) for parts in product(_SYLLABLES.split(), _SYLLABLES.split(), _ENDINGS.split())]
@@ -72,7 +72,7 @@ def _build(site: Site) -> None:
     with tempfile.NamedTemporaryFile("w", newline="", suffix=".csv") as file:
         sheet = csv.writer(file)
         sheet.writerow(("parcel", "address", "assessed"))
-        for home in _homes(site.size):
+        for home in invented_homes(site.size):
             address = f"{home.number} {home.street.upper()} {home.kind}"
             sheet.writerow((home.parcel_id.partition(":")[2], address, home.number * 100))
             owned += [home] if home.owner else []
@@ -88,14 +88,10 @@ def _build(site: Site) -> None:
     site.in_store(add_customers)
 
 
-def _call(tool: str, **arguments: str) -> Request:
-    return Request("tools/call", {"name": tool, "arguments": arguments})
-
-
 def _check(server: Server, token: str, query: str, home: Home) -> None:
     more: dict[str, str] = {}
     while True:
-        page = answers.ask(server, _call("find_parcels", query=query, **more), token)
+        page = answers.ask(server, tool_call("find_parcels", query=query, **more), token)
         if any(match["parcel_id"] == home.parcel_id for match in page["parcels"]):
             return
         if "next_cursor" not in page:
@@ -134,16 +130,16 @@ def measure(
     if site.database_url:
         site = msgspec.structs.replace(site, folder=site.folder / "on-postgres")
     once(site.root, lambda: _build(site))
-    token, homes, chance = site.token("--role", "office"), list(_homes(size)), random.Random(2)
+    token, homes, chance = site.token("--role", "office"), list(invented_homes(size)), random.Random(2)
     sample, owned = chance.choices(homes, k=_SAMPLE), chance.choices(homes[: size.customers], k=_SAMPLE)
-    lookups = [_call("get_property", parcel_id=home.parcel_id) for home in sample]
+    lookups = [tool_call("get_property", parcel_id=home.parcel_id) for home in sample]
     with site.serving(cores[0]) as server:
         searches = {}
         for kind, (query_for, must_find) in QUERIES.items():
             sought = owned if "name" in kind else sample
             for home in sought[:_CHECKED] if must_find else ():
                 _check(server, token, query_for(home), home)
-            searches[kind] = [_call("find_parcels", query=query_for(home)) for home in sought]
+            searches[kind] = [tool_call("find_parcels", query=query_for(home)) for home in sought]
         say("The searches find their parcels")
         mixed = [request for requests in searches.values() for request in requests]
         chance.shuffle(mixed)

@@ -51,6 +51,10 @@ class Request(msgspec.Struct, frozen=True):
         return "POST /mcp HTTP/1.1\r\nAuthorization: Bearer ", f"\r\n{lines}\r\n{body}"
 
 
+def tool_call(tool: str, /, **arguments: object) -> Request:
+    return Request("tools/call", {"name": tool, "arguments": arguments})
+
+
 def call(tool: str, version: str = MODERN) -> Request:
     return Request("tools/call", {"name": tool, "arguments": {"parcel_id": PARCEL}}, version)
 

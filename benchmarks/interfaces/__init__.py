@@ -1,0 +1,1 @@
+"""Each interface that `wrk` does not drive, timed from one client, one request at a time."""

@@ -1,0 +1,85 @@
+"""What a second client's tools/list takes while the server does something slow for a first."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from time import sleep
+
+from benchmarks import BenchmarkError, answers, county_file, work
+from benchmarks.interfaces.signing_in import person
+from benchmarks.interfaces.timing import Bench, Timing, repeat, wait_until
+from benchmarks.processes import run
+from benchmarks.site import BUILDERHELP
+from benchmarks.workloads import LIST, tool_call
+
+_PAUSE_SECONDS = 0.002  # leaves the processor to the slow work
+_SIGN_INS = 5
+_SLOW_VIEW = """
+CREATE VIEW slow AS WITH RECURSIVE counted(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted WHERE n < {})
+SELECT '{}' AS parcel, max(n) AS steps FROM counted
+"""
+_SLOW_SOURCE = """
+driver = "sql"
+url = "sqlite:///slow.db"
+table = "slow"
+full_ids = true
+scope = "property:read"
+parcel = "parcel"
+fields = ["steps"]
+fresh_for = "0s"
+"""
+
+
+def _during(bench: Bench, title: str, slow_work: Callable[[], object]) -> Timing:
+    with ThreadPoolExecutor(1) as thread, answers.connect(bench.server) as connection:
+
+        def list_tools(step: int) -> None:
+            answers.result_of(connection, LIST.request, bench.site.homeowners[0])
+
+        def go_on(steps: int) -> bool:
+            # Begun here, so that none of the work falls among the steps that are not timed.
+            if not begun:
+                begun.append(thread.submit(slow_work))
+            sleep(_PAUSE_SECONDS)
+            return not begun[0].done()
+
+        begun: list[Future[object]] = []
+        timing = repeat(f"tools/list during {title}", list_tools, bench.server, go_on)
+        begun[0].result()
+    return timing
+
+
+def measure(bench: Bench) -> Iterator[Timing]:
+    site, server = bench.site, bench.server
+    yield _during(bench, "nothing", lambda: sleep(bench.plan.seconds))
+    with person(bench) as (_, sign_in):
+        yield _during(bench, "password sign-ins", lambda: [sign_in() for _ in range(_SIGN_INS)])
+
+    def import_sales() -> None:
+        run([BUILDERHELP, "import", sales, "--as=sales", *county_file.OPTIONS], site.environment)
+        bench.wait_for_tool("get_sales")
+
+    sales = site.folder / "sales.csv"
+    county_file.write_csv(sales, bench.plan.large_import_rows)
+    yield _during(bench, f"an import of {bench.plan.large_import_rows:,} rows", import_sales)
+
+    def search_a_new_field() -> None:
+        source, search = site.root / "sources" / "sales.toml", tool_call("find_parcels", query="Townhouse")
+        source.write_text(f'search = ["Address", "Use"]\n{source.read_text()}')
+        wait_until(
+            lambda: answers.ask(server, search, site.staff)["parcels"], "The new field was not searched"
+        )
+
+    yield _during(bench, "a rebuild of their search index", search_a_new_field)
+
+    def ask_slow_source() -> None:
+        section = answers.ask(server, tool_call("get_slow", parcel_id=work.parcel_id(0)), site.staff)
+        if not section["rows"]:
+            raise BenchmarkError(f"The slow source gave no rows: {section}")
+
+    with closing(sqlite3.connect(site.root / "slow.db")) as database:
+        database.execute(_SLOW_VIEW.format(bench.plan.large_import_rows * 5, work.parcel_id(0)))
+    (site.root / "sources" / "slow.toml").write_text(_SLOW_SOURCE)
+    bench.wait_for_tool("get_slow")
+    yield _during(bench, "a slow SQL source's query", ask_slow_source)
