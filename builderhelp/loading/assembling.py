@@ -13,7 +13,7 @@ from builderhelp.api.errors import require_known
 from builderhelp.engine.snapshot import Limits, Snapshot
 from builderhelp.engine.sources import Source
 from builderhelp.loading.contributions import Contribution, contribution_of
-from builderhelp.loading.imported_sources import IMPORT_DRIVER, governing_file, imported_source_parts
+from builderhelp.loading.imported_sources import IMPORT_DRIVER, governing_file, sources_of_import
 from builderhelp.loading.live_sources import LiveSources
 from builderhelp.loading.offerings import Offerings
 from builderhelp.loading.plugin_code import Plugin
@@ -68,9 +68,9 @@ def assemble(
     for name, source in source_files.items():
         imported = state.imported.get(name)
         if source.definition.driver == IMPORT_DRIVER:
-            sources = imported_source_parts(source, imported, labels)
+            sources = sources_of_import(source, imported, labels)
         else:
-            sources = live.parts(source, imported, offerings.drivers, labels)
+            sources = live.sources(source, imported, offerings.drivers, labels)
             with source.file.blame("driver"):
                 for resource in live.resources(source, offerings.drivers):
                     offerings.add_source_resource(resource, source)

@@ -82,7 +82,7 @@ def _with_labels_of(outdated: SourceFile, published: SourceFile, imported: Impor
     return replace(published, definition=definition)
 
 
-def imported_source_parts(
+def sources_of_import(
     source: SourceFile, imported: ImportedSource | None, labels: Collection[str]
 ) -> list[Source]:
     """One source for each jurisdiction that has rows."""

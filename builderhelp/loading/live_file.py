@@ -94,9 +94,8 @@ def open_reader(source: SourceFile, driver: Driver, folder: Path, keys: Keys) ->
 
 def open_line(source: SourceFile, driver: Driver, folder: Path, surroundings: Surroundings) -> Line:
     file, definition, live = source.file, source.definition, live_keys(source)
-    _driver_settings(
-        source, driver
-    )  # first, so that a misspelt key is named rather than what it leaves unset
+    # First, so that a misspelt key is named rather than what it leaves unset.
+    _driver_settings(source, driver)
     keys = _keys(source, live)
     reader, web = open_reader(source, driver, folder, keys)
 

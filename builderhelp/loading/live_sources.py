@@ -1,7 +1,6 @@
 """Sources that a driver serves from where their records live.
 
-The means of calling out are imported where they are first used,
-so that a site of imports alone never loads them.
+The means of calling out are imported where first used, so that a site of imports alone never loads them.
 """
 
 from __future__ import annotations
@@ -73,18 +72,15 @@ class LiveSources:
             require_known("driver", name, drivers)
         driver = drivers[name]
         for live in self._opened:
-            if (live.source.name, live.source.file.text, live.driver) == (
-                source.name,
-                source.file.text,
-                driver,
-            ):
+            is_same_file = live.source.name == source.name and live.source.file.text == source.file.text
+            if is_same_file and live.driver == driver:
                 return live
         source = with_defaults(source, driver)
         live = LiveSource(source, driver, open_line(source, driver, self._site.folder, self.surroundings))
         self._opened.append(live)
         return live
 
-    def parts(
+    def sources(
         self,
         source: SourceFile,
         copy: ImportedSource | None,
@@ -104,7 +100,7 @@ class LiveSources:
             elif is_amount(field):
                 kinds[field] = "number"
         copies = _usable(copy, source)
-        parts = [
+        sources = [
             describe_source(
                 live.source,
                 LiveFeed(live.line, owner, copies),
@@ -116,7 +112,7 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
-        return [replace(part, copies=copies) for part in parts]
+        return [replace(one, copies=copies) for one in sources]
 
     def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
         return self.open(source, drivers).line.back_end.reader.resources()

@@ -119,10 +119,10 @@ class Offerings:
     def add_section(self, name: str, files: Sequence[tuple[SourceFile, Sequence[Source]]]) -> None:
         """The files that share a section, each with its sources."""
         first_file, (first, *_) = files[0]
-        for file, parts in files:
+        for file, own in files:
             if any(
-                (part.audience.scope, part.keyed_on) != (first.audience.scope, first.keyed_on)
-                for part in parts
+                (source.audience.scope, source.keyed_on) != (first.audience.scope, first.keyed_on)
+                for source in own
             ):
                 raise file.file.error(
                     f'It shares the section "{name}" with {first_file.file.path}, so it needs the scope '
@@ -130,15 +130,15 @@ class Offerings:
                     "scope",
                 )
         tool_name = f"get_{name}"
-        sources = [source for _, parts in files for source in parts]
+        sources = [source for _, own in files for source in own]
         if (customers := self._tool_settings(tool_name).customers) is not None:
             sources = [_held_to(source, frozenset(customers)) for source in sources]
         # All who have the tool read its description, so it comes from a source that all of them have.
-        audiences = {parts[0].audience for _, parts in files}
+        audiences = {own[0].audience for _, own in files}
         for_all = (
             file
-            for file, parts in files
-            if len(audiences) == 1 or parts[0].audience == Audience(first.audience.scope)
+            for file, own in files
+            if len(audiences) == 1 or own[0].audience == Audience(first.audience.scope)
         )
         described = next((file.definition.description for file in for_all if file.definition.description), "")
         description = described or f"One {first.keyed_on}'s {name.replace('_', ' ')} records."

@@ -1,10 +1,7 @@
-"""`[[cases]]` in policies/*.toml: what must be allowed or denied, put to the code that enforces it."""
+"""Puts each policy case, what must be allowed or denied, to the code that enforces it."""
 
 import math
-import re
-from collections.abc import Collection, Iterator
 from datetime import timedelta
-from typing import Literal
 
 from msgspec import Struct
 
@@ -13,43 +10,18 @@ from builderhelp.access.offers import Audience, switched_on_for
 from builderhelp.access.reach import Link, Reach, Standing, limited_reach
 from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Owner, Sight, judge_row, owner_of_rows
-from builderhelp.api.errors import SiteError, require_known, suggest
+from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import field_name
-from builderhelp.api.offers import Ownership
 from builderhelp.engine.call import Call
 from builderhelp.engine.explaining import Decision, explain_field, explain_offer, explain_parcel, explain_tool
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.sources import Source
+from builderhelp.loading.case_file import Case, check_case, located_cases, sources_of
 from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.policies import Policy, check_label
 from builderhelp.loading.toml_file import TomlFile
-from builderhelp.store.directory import require_customers
 
-_HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*cases\s*\]\]")
 # Stand-ins, which no real id can equal, since ids are printable.
 _SELF, _EARLIER, _ANOTHER, _HOME = "\0self", "\0earlier", "\0another", "\0home"
-
-
-class Case(Struct, frozen=True, kw_only=True):
-    name: str = ""
-    expect: Literal["allow", "deny"]
-    # Who asks.
-    role: str
-    customers: list[str] = []
-    subject: str = ""
-    token_scopes: list[str] | None = None
-    # For what: a tool, a section, or any source under a scope.
-    tool: str | None = None
-    section: str | None = None
-    scope: str | None = None
-    rows: Ownership | None = None
-    # Where: a parcel of the site's, or one to which the caller stands so.
-    parcel: str | None = None
-    standing: Literal["owner", "former owner", "stranger"] | None = None
-    # Which row, and which field.
-    row_of: Literal["self", "earlier owner", "another", "nobody"] | None = None
-    field: str | None = None
-    label: str | None = None
 
 
 class Outcome(Struct, frozen=True):
@@ -70,9 +42,9 @@ async def run_cases(site: OpenSite) -> list[Outcome]:
     """Raises `BrokenPart` for a case that cannot be run as written."""
     outcomes = []
     for policy in site.loader.assembly.policies:
-        for number, (file, line, table) in enumerate(_located(policy), 1):
+        for number, (file, line, table) in enumerate(located_cases(policy), 1):
             case = file.convert(table, Case, "cases")
-            await _check_names(site, case, file)
+            await check_case(site, case, file)
             steps = await _decisions(site, case, file)
             last = next((step for step in steps if not step.shown), steps[-1])
             passed = last.shown == (case.expect == "allow")
@@ -80,65 +52,6 @@ async def run_cases(site: OpenSite) -> list[Outcome]:
                 Outcome(file.path, line, case.name or f"case {number}", case.expect, passed, last.reason)
             )
     return outcomes
-
-
-def _located(policy: Policy) -> Iterator[tuple[TomlFile, int, object]]:
-    """Each case with its line, and its file less the cases above it, so that a fault is blamed on its own."""
-    file, tables = policy.file, policy.definition.cases
-    starts = [header.start() for header in _HEADER.finditer(file.text)]
-    if len(starts) != len(tables):
-        raise file.error("Write each case under a [[cases]] line of its own.", "cases")
-    for start, table in zip(starts, tables, strict=True):
-        above = file.text.count("\n", 0, start)
-        located = TomlFile(file.path, "")
-        located.text = "\n" * above + file.text[start:]
-        yield located, above + 1, table
-
-
-async def _check_names(site: OpenSite, case: Case, file: TomlFile) -> None:
-    """A slip in a name would make a "deny" case pass for ever."""
-    snapshot = site.snapshot
-
-    def known(key: str, name: str | None, names: Collection[str]) -> None:
-        with file.blame("cases", name or key):
-            require_known(key, name, names)
-
-    known("role", case.role, snapshot.roles)
-    known("tool", case.tool, snapshot.tools)
-    known("section", case.section, snapshot.sections)
-    for scope in (case.scope, *(case.token_scopes or ())):
-        known("scope", scope, snapshot.scopes)
-    with file.blame("cases", "label"):
-        if case.label is not None:
-            check_label(case.label, snapshot.labels)
-    with file.blame("cases", "customers"):
-        await require_customers(site.store.records, case.customers)
-
-    asked = [name for name in ("tool", "section", "scope") if getattr(case, name) is not None]
-    has_source = bool(_sources(site, case))
-    for is_wrong, advice in (
-        (len(asked) > 1, "Give one of tool, section and scope."),
-        (
-            not (asked or case.parcel or case.standing or case.label),
-            "Say what is asked for: a tool, section, scope, parcel or label.",
-        ),
-        (case.parcel and case.standing, "Give parcel or standing, not both."),
-        (case.rows and not case.scope, "rows goes with scope. A section says whose its rows are."),
-        (case.row_of and not (has_source or case.scope), "row_of needs a section or a scope."),
-        (case.field and not has_source, "field needs a section. For any field with a label, use label."),
-        (case.field and case.label, "Give field or label, not both."),
-    ):
-        if is_wrong:
-            raise file.error(advice, "cases")
-    if case.field is not None:
-        fields = {field.name for source in _sources(site, case) for field in source.fields}
-        if field_name(case.field) not in fields:
-            raise file.error(f'No field "{case.field}". {suggest(case.field, fields)}', "cases", "field")
-
-
-def _sources(site: OpenSite, case: Case) -> tuple[Source, ...]:
-    section = site.snapshot.tools[case.tool].section if case.tool else case.section
-    return site.snapshot.sections[section].sources if section else ()
 
 
 async def _decisions(site: OpenSite, case: Case, file: TomlFile) -> list[Decision]:
@@ -161,11 +74,11 @@ async def _decisions(site: OpenSite, case: Case, file: TomlFile) -> list[Decisio
 
     sources = [
         source
-        for source in _sources(site, case)
+        for source in sources_of(site, case)
         if (case.parcel is None or source.covers(parcel.partition(":")[0]))
         and (case.field is None or any(field.name == field_name(case.field) for field in source.fields))
     ]
-    if _sources(site, case) and not sources:
+    if sources_of(site, case) and not sources:
         return [*steps, Decision("", False, "no such source serves the parcel's jurisdiction")]
     if (
         case.tool

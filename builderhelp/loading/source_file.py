@@ -173,9 +173,7 @@ def describe_source(
         sums=tuple(columns("sums", definition.sums)),
         in_force_until=until[0] if until else None,
         term=tuple(columns("term", definition.term or ())),
-        search=tuple(columns("search", definition.search))
-        if definition.search is not None
-        else _searched(names),
+        search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),
     )
 
 

@@ -24,8 +24,8 @@ async def list_sources(site: OpenSite) -> list[Listed]:
     healths = {health.name: health for health in await site.loader.live.health()}
     listed = []
     for name, file in assembly.source_files.items():
-        parts = [part for part in site.snapshot.sources if part.name == name]
-        places = sorted({place for part in parts for place in part.jurisdictions or ()})
+        own = [source for source in site.snapshot.sources if source.name == name]
+        places = sorted({place for source in own for place in source.jurisdictions or ()})
         one = Listed(
             name=name,
             driver=file.definition.driver,
@@ -34,10 +34,10 @@ async def list_sources(site: OpenSite) -> list[Listed]:
             state="empty",
         )
         generations = assembly.state.imported[name].generations if name in assembly.state.imported else ()
-        if any(part.stored for part in parts):
+        if any(source.stored for source in own):
             one.stored_rows = sum(generation.row_count for generation in generations)
             one.stored_at = min(generation.imported_at for generation in generations)
-            is_stale = parts[0].stale_after is not None and now - one.stored_at >= parts[0].stale_after
+            is_stale = own[0].stale_after is not None and now - one.stored_at >= own[0].stale_after
             one.state = "stale" if is_stale else "ok"
         if health := healths.get(name):
             one.state, one.detail, one.milliseconds = health.state, health.detail, health.milliseconds
