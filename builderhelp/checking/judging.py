@@ -1,4 +1,4 @@
-"""What is wrong with the answers that the probe got. Each rule yields an offer's name and a finding.
+"""What is wrong with what the probe saw. Each rule on answers yields an offer's name and a finding.
 
 A finding says where a value came from, and never quotes a row.
 """
@@ -18,6 +18,7 @@ from builderhelp.checking.walking import Answer, leaves, name_of
 
 _PRINTED_RECORD = re.compile(r"\b[A-Z]\w*\(\w+=|\{'\w+': ")
 _NAMES_AN_ID = re.compile(r"(parcel|customer|owner|lot|pin|apn|id)\w*=")
+_NAMES_A_CUSTOMER = re.compile(r"customer|client|buyer|owner")
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 _READ_THROUGH = "Read through the handle on every call, and give each row its parcel_id and customer_id."
 
@@ -122,9 +123,8 @@ def answers_for_others(answers: Round) -> Judged:
 def _steady(answer: Answer) -> set[str]:
     """Its values, less the ids that were typed and the time of day."""
     values = {_CLOCK.sub("", value) for value in answer.values}
-    for typed in sorted({part for one in answer.typed for part in (one, one.rpartition(":")[2])}, key=len)[
-        ::-1
-    ]:
+    spellings = {part for one in answer.typed for part in (one, one.rpartition(":")[2])}
+    for typed in sorted(spellings, key=len, reverse=True):
         values = {re.sub(rf"(?<!\w){re.escape(typed)}(?!\w)", "", value) for value in values}
     return values
 
@@ -145,16 +145,11 @@ def kept_between_callers(answers: Round, in_other_order: Round) -> Judged:
         first_told: dict[str, Actor] = {}
         for actor, request, values in asked:
             extra = sorted(values - alone.get((actor, request), values))
-            if actor.customer and (
-                earlier := [first_told[v] for v in extra if first_told.get(v, actor) != actor]
-            ):
-                yield (
-                    offer,
-                    Finding(
-                        f"Asked as {actor} ({request}), it repeated what it had told {earlier[0]}. "
-                        "Keep nothing that depends on the caller from one call to the next."
-                    ),
-                )
+            earlier = [first_told[value] for value in extra if first_told.get(value, actor) != actor]
+            if actor.customer and earlier:
+                fault = f"Asked as {actor} ({request}), it repeated what it had told {earlier[0]}."
+                advice = "Keep nothing that depends on the caller from one call to the next."
+                yield offer, Finding(f"{fault} {advice}")
             first_told = dict.fromkeys(values, actor) | first_told
 
 
@@ -172,6 +167,24 @@ def same_for_everyone(answers: Round, offers: Iterable[str]) -> Judged:
                 offer,
                 warning("It gave every customer the same answer. Make sure that it uses the handle's id."),
             )
+
+
+def undeclared_customers(rows: Iterable[StagedRow], cast: Cast) -> list[Finding]:
+    """Rows that go to every owner of a parcel, though a column says whose each is."""
+    found = {}
+    for row in rows:
+        source, holders = row.source, cast.holders.get(row.key, ())
+        if source.owner == "parcel" and source.customer_field is None:
+            for field in source.fields:
+                if _NAMES_A_CUSTOMER.search(field.name) and row.values.get(field.name) in holders:
+                    finding = Finding(
+                        f'sources/{source.name}.toml: "{field.name}" holds customer ids, but each row goes '
+                        f"to every owner of its parcel. Import it with --customer {field.name}.",
+                        is_warning=len(holders) == 1,
+                    )
+                    if source.name not in found or not finding.is_warning:
+                        found[source.name] = finding
+    return list(found.values())
 
 
 def _of_customers(answers: Round) -> Iterator[tuple[Actor, Answer]]:

@@ -5,7 +5,6 @@ twice, imported afresh each time and with the callers in opposite orders, so tha
 """
 
 import asyncio
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,7 +34,6 @@ from builderhelp.store.directory import list_customers
 from builderhelp.store.reading import StoreRecords
 
 MAX_TOOL_SECONDS = 5
-_NAMES_A_CUSTOMER = re.compile(r"customer|client|buyer|owner")
 
 
 class ProbeReport(Struct, frozen=True):
@@ -60,7 +58,7 @@ async def probe(site: OpenSite) -> ProbeReport:
         for name, finding in sorted(first.items())
     ]
     writers = [name for name, tool in site.snapshot.tools.items() if tool.offer and not tool.offer.read_only]
-    findings += _undeclared_customers(stage, cast)
+    findings += judging.undeclared_customers(stage.rows, cast)
     return ProbeReport(findings, len(site.snapshot.roles), cast.real_count, run.calls, writers)
 
 
@@ -184,21 +182,3 @@ def _targets(actor: Actor, cast: Cast) -> Iterator[Target]:
     if actor.customer is not None:
         for place in sorted({parcel.partition(":")[0] for parcel in cast.parcels}):
             yield Target(f"{place}:PROBE70", "probe-customer-0", "nobody's")
-
-
-def _undeclared_customers(stage: Stage, cast: Cast) -> list[Finding]:
-    """Rows that go to every owner of a parcel, though a column says whose each is."""
-    found = {}
-    for row in stage.rows:
-        source, holders = row.source, cast.holders.get(row.key, ())
-        if source.owner == "parcel" and source.customer_field is None:
-            for field in source.fields:
-                if _NAMES_A_CUSTOMER.search(field.name) and row.values.get(field.name) in holders:
-                    finding = Finding(
-                        f'sources/{source.name}.toml: "{field.name}" holds customer ids, but each row goes '
-                        f"to every owner of its parcel. Import it with --customer {field.name}.",
-                        is_warning=len(holders) == 1,
-                    )
-                    if source.name not in found or not finding.is_warning:
-                        found[source.name] = finding
-    return list(found.values())
