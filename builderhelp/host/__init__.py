@@ -12,14 +12,14 @@ from builderhelp.host.errors import (
 )
 from builderhelp.host.host import Host
 from builderhelp.host.timing import Timing
-from builderhelp.host.tokens import Grant, OAuthTokens, TokenSource, browser_sign_in
+from builderhelp.host.tokens import Credential, OAuthTokens, TokenSource, browser_sign_in
 from builderhelp.host.transport import over_http
 from builderhelp.host.user import User
 
 __all__ = [
     "CacheCounts",
     "Cause",
-    "Grant",
+    "Credential",
     "Host",
     "HostError",
     "OAuthTokens",

@@ -19,7 +19,7 @@ from builderhelp.host.counts import CacheCounts, Cause, Tally
 from builderhelp.host.errors import HostError, TokenRefused, Unreachable
 from builderhelp.host.listing import answer_teaching, fetch_listing, teach
 from builderhelp.host.timing import Timing
-from builderhelp.host.tokens import Grant
+from builderhelp.host.tokens import Credential
 from builderhelp.host.transport import Dial, host_errors, shown
 
 log = logging.getLogger("builderhelp.host")
@@ -33,12 +33,12 @@ Ask = Callable[[str, ElicitRequestParams], Awaitable[ElicitResult]]
 """Puts a server's question to the named principal."""
 
 
-class Identity(msgspec.Struct, frozen=True):
+class ConnectionKey(msgspec.Struct, frozen=True):
     """All that must match for a private list to be used again."""
 
     url: str
     principal: str
-    grant: Grant
+    credential: Credential
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,12 +50,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Connection:
-    """Its token never changes, so whatever it fetches belongs to its identity."""
+    """Its token never changes, so whatever it fetches belongs to its key."""
 
     client: Client
 
-    def __init__(self, identity: Identity, cache: ToolCache, options: Options, tally: Tally) -> None:
-        self.identity = identity
+    def __init__(self, key: ConnectionKey, cache: ToolCache, options: Options, tally: Tally) -> None:
+        self.key = key
         self.cache = cache
         self.stirred = asyncio.Event()
         """Set, and replaced, whenever the tools may have changed."""
@@ -77,7 +77,7 @@ class Connection:
     async def run(self) -> None:
         """Hold the client open until `close`. The SDK must enter and leave it in one task."""
         try:
-            with host_errors(self.identity.url):
+            with host_errors(self.key.url):
                 async with self._new_client() as self.client:
                     listener = asyncio.create_task(self._listen())
                     try:
@@ -123,11 +123,11 @@ class Connection:
                 if self.cache.end_fetch(ticket, listing):
                     return self._own_copy(listing.tools)
         raise Unreachable(
-            f"The tools of {shown(self.identity.url)} changed during {MAX_FETCHES} fetches in a row."
+            f"The tools of {shown(self.key.url)} changed during {MAX_FETCHES} fetches in a row."
         )
 
     async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
-        with host_errors(self.identity.url):
+        with host_errors(self.key.url):
             if (tools := self._source) is not None and tools is not self._taught:
                 await teach(self.client, tools)
                 self._taught = tools
@@ -139,7 +139,7 @@ class Connection:
         report = CacheCounts(earlier.hits, {**earlier.misses, cause: earlier.misses.get(cause, 0) + 1})
         self._taught = None
         try:
-            with host_errors(self.identity.url):
+            with host_errors(self.key.url):
                 listing = await fetch_listing(
                     self.client, self._options.timing.clock, report if self._options.report else None
                 )
@@ -162,14 +162,14 @@ class Connection:
         return self._tools
 
     def _new_client(self) -> Client:
-        options, identity = self._options, self.identity
+        options, key = self._options, self.key
 
         async def ask(context: object, params: ElicitRequestParams) -> ElicitResult:
             assert options.ask is not None
-            return await options.ask(identity.principal, params)
+            return await options.ask(key.principal, params)
 
         return Client(
-            options.dial(identity.url, identity.grant.token, options.timeout),
+            options.dial(key.url, key.credential.token, options.timeout),
             cache=None,
             middleware=[answer_teaching, NotificationFilter(self._hear)],
             read_timeout_seconds=options.timeout,
@@ -211,7 +211,7 @@ class Connection:
 
     async def _hold_stream(self) -> None:
         try:
-            with host_errors(self.identity.url), suppress(SubscriptionLost):
+            with host_errors(self.key.url), suppress(SubscriptionLost):
                 async with self.client.listen(tools_list_changed=True) as notices:
                     self.cache.start_listening()
                     self._opened.set()

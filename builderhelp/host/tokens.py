@@ -17,37 +17,37 @@ from mcp.client.oauth import (
 )
 
 
-class Grant(msgspec.Struct, frozen=True):
+class Credential(msgspec.Struct, frozen=True):
     """An access token, or none. Name its scopes where they can change while the token stays the same."""
 
     token: str | None
     scopes: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
-        return f"Grant(<token>, scopes={sorted(self.scopes)})"
+        return f"Credential(<token>, scopes={sorted(self.scopes)})"
 
 
 @runtime_checkable
 class TokenSource(Protocol):
-    async def current(self) -> Grant:
-        """The grant to use now. Asked before every lookup and call."""
+    async def current(self) -> Credential:
+        """The credential to use now. Asked before every lookup and call."""
 
-    async def renew(self, refused: Grant, challenge: Challenge | None) -> Grant:
-        """A grant to try in place of one the server refused; the same one if there is no other."""
+    async def renew(self, refused: Credential, challenge: Challenge | None) -> Credential:
+        """A credential to try in place of one the server refused; the same one if there is no other."""
 
 
-Token = str | Callable[[], Awaitable[str | Grant]] | TokenSource | None
+Token = str | Callable[[], Awaitable[str | Credential]] | TokenSource | None
 
 
 class _GivenTokens:
-    def __init__(self, token: str | Callable[[], Awaitable[str | Grant]] | None) -> None:
+    def __init__(self, token: str | Callable[[], Awaitable[str | Credential]] | None) -> None:
         self._token = token
 
-    async def current(self) -> Grant:
+    async def current(self) -> Credential:
         token = await self._token() if callable(self._token) else self._token
-        return token if isinstance(token, Grant) else Grant(token)
+        return token if isinstance(token, Credential) else Credential(token)
 
-    async def renew(self, refused: Grant, challenge: Challenge | None) -> Grant:
+    async def renew(self, refused: Credential, challenge: Challenge | None) -> Credential:
         return await self.current()
 
 
@@ -62,14 +62,14 @@ class OAuthTokens:
         self.auth = auth
         self._sign_in = sign_in
 
-    async def current(self) -> Grant:
+    async def current(self) -> Credential:
         try:
-            return await self._grant(await self.auth.get_access_token())
+            return await self._credential(await self.auth.get_access_token())
         except AuthorizationRequiredError:
             # The server's challenge to a request without a token says where and how to sign in.
-            return Grant(None)
+            return Credential(None)
 
-    async def renew(self, refused: Grant, challenge: Challenge | None) -> Grant:
+    async def renew(self, refused: Credential, challenge: Challenge | None) -> Credential:
         try:
             token = await self.auth.get_access_token(rejected_token=refused.token, challenge=challenge)
         except AuthorizationRequiredError:
@@ -77,11 +77,11 @@ class OAuthTokens:
                 return refused
             await self._sign_in(self.auth, challenge)
             token = await self.auth.get_access_token()
-        return await self._grant(token)
+        return await self._credential(token)
 
-    async def _grant(self, token: str) -> Grant:
+    async def _credential(self, token: str) -> Credential:
         stored = await self.auth.get_tokens()
-        return Grant(token, frozenset(stored.scopes if stored else ()))
+        return Credential(token, frozenset(stored.scopes if stored else ()))
 
 
 def browser_sign_in(

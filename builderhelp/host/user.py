@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, CallToolResult, ReadResourceResult, Tool
 
 from builderhelp.host.cache import Tools
-from builderhelp.host.connection import Connection, Identity
+from builderhelp.host.connection import Connection, ConnectionKey
 from builderhelp.host.errors import (
     OutcomeUnknown,
     RequestRefused,
@@ -15,7 +15,7 @@ from builderhelp.host.errors import (
     Unreachable,
 )
 from builderhelp.host.pool import Pool
-from builderhelp.host.tokens import Grant, TokenSource
+from builderhelp.host.tokens import Credential, TokenSource
 from builderhelp.host.transport import SessionLost, host_errors, shown, sign_in_errors
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class User:
         self.principal = principal
         self._pool = pool
         self._tokens = tokens
-        self._identity: Identity | None = None
+        self._key: ConnectionKey | None = None
 
     async def tools(self) -> Tools:
         """The tools this user has now, sorted by name."""
@@ -108,7 +108,7 @@ class User:
                 continue
             # Taken before the yield, so a notice that comes while the application is busy still counts.
             stirred = connection.stirred
-            with self._pool.hold(connection.identity):
+            with self._pool.hold(connection.key):
                 if tools != last:
                     last = tools
                     yield tools
@@ -116,38 +116,38 @@ class User:
 
     def disconnect(self) -> None:
         """Drop this user's stream and list, as when they sign out. Calls under way finish first."""
-        if self._identity is not None:
-            self._pool.retire(self._identity)
+        if self._key is not None:
+            self._pool.retire(self._key)
 
     async def _run(self, action: Callable[[Connection], Awaitable[T]]) -> T:
         """Run the action on the connection of the current token, through refusals and short outages."""
         failures = renewals = 0
-        grant: Grant | None = None
+        credential: Credential | None = None
         while True:
             try:
-                if grant is None:
+                if credential is None:
                     with sign_in_errors(self.url):
-                        grant = await self._tokens.current()
-                return await self._run_once(action, grant)
+                        credential = await self._tokens.current()
+                return await self._run_once(action, credential)
             except TokenRefused as refusal:
                 renewals += 1
-                if grant is None or renewals > MAX_RENEWALS:
+                if credential is None or renewals > MAX_RENEWALS:
                     raise
                 with sign_in_errors(self.url):
-                    refused, grant = grant, await self._tokens.renew(grant, refusal.challenge)
-                if grant == refused:
+                    refused, credential = credential, await self._tokens.renew(credential, refusal.challenge)
+                if credential == refused:
                     raise
             except Unreachable as outage:
                 failures += 1
                 if failures == MAX_TRIES or outage.retry_after is None:
                     raise
                 await self._pool.options.timing.back_off(failures, at_least=outage.retry_after)
-                grant = None
+                credential = None
 
-    async def _run_once(self, action: Callable[[Connection], Awaitable[T]], grant: Grant) -> T:
-        identity = Identity(self.url, self.principal, grant)
-        previous, self._identity = self._identity, identity
-        with self._pool.hold(identity, replacing=previous) as connection:
+    async def _run_once(self, action: Callable[[Connection], Awaitable[T]], credential: Credential) -> T:
+        key = ConnectionKey(self.url, self.principal, credential)
+        previous, self._key = self._key, key
+        with self._pool.hold(key, replacing=previous) as connection:
             await connection.wait_open()
             try:
                 return await action(connection)
@@ -155,5 +155,5 @@ class User:
                 connection.invalidate("refused")
                 raise
             except SessionLost:
-                self._pool.retire(identity)
+                self._pool.retire(key)
                 raise

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from builderhelp.host import Grant, Host, HostError, Unreachable
+from builderhelp.host import Credential, Host, HostError, Unreachable
 from builderhelp.host.cache import Listing, Shared, ToolCache
 from tests.host.sdk_server import SdkServer, names, tool, until
 
@@ -63,12 +63,16 @@ async def test_a_new_token_or_new_scopes_count_as_a_change(host, sdk, scope):
     sdk.scope = scope
 
     async def current():
-        return grant
+        return credential
 
     user = host.user(sdk.url, "alice", current)
-    for grant in Grant("alice.1"), Grant("alice.2"), Grant("alice.2", frozenset({"checklist:write"})):
+    for credential in (
+        Credential("alice.1"),
+        Credential("alice.2"),
+        Credential("alice.2", frozenset({"checklist:write"})),
+    ):
         await user.tools()
-        assert sdk.lists[-1][0] == grant.token
+        assert sdk.lists[-1][0] == credential.token
     assert host.counts.misses == {"first": 1, "token": 1, "scopes": 1}
     await until(lambda: sdk.streams == 1)
 
@@ -79,7 +83,7 @@ async def test_a_notice_during_a_fetch_is_not_lost(alice, host, sdk):
     async def deploy():
         sdk.during_list = None
         sdk.tools = [tool("new")]
-        heard = host._pool._places[alice._identity].connection.stirred
+        heard = host._pool._places[alice._key].connection.stirred
         await sdk.announce()
         await heard.wait()
 

@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError, types
 
 from builderhelp.host import (
-    Grant,
+    Credential,
     Host,
     HostError,
     OutcomeUnknown,
@@ -89,21 +89,21 @@ async def test_a_refused_token_is_named_as_such_and_never_shown(host, sdk):
     sdk.refused_tokens.add("s3cret")
     with pytest.raises(TokenRefused, match="refused the token") as caught:
         await host.user(sdk.url, "alice", "s3cret").tools()
-    assert "s3cret" not in str(caught.value) + repr(Grant("s3cret"))
+    assert "s3cret" not in str(caught.value) + repr(Credential("s3cret"))
     with pytest.raises(TokenRefused, match="needs a token"):
         await host.user(sdk.url, "alice").tools()
 
 
 async def test_a_step_up_fetches_the_list_again_and_then_writes_once(host, sdk):
     class Tokens:
-        grant = Grant("alice.1")
+        credential = Credential("alice.1")
 
         async def current(self):
-            return self.grant
+            return self.credential
 
         async def renew(self, refused, challenge):
-            self.grant = Grant("alice.2", frozenset(challenge.scopes))
-            return self.grant
+            self.credential = Credential("alice.2", frozenset(challenge.scopes))
+            return self.credential
 
     sdk.faults["tools/call"] = [NEEDS_SCOPE]
     await host.user(sdk.url, "alice", Tokens()).call("write")
