@@ -19,6 +19,10 @@ from builderhelp.store.sqlite import SqliteDatabase
 from builderhelp.store.uploads import upload_parts
 
 FILES = (RECORDS_FILE, ACTIVITY_FILE)
+_BOOKKEEPING = {
+    *("site", "changes", "signing_keys", "workers", "counters", "sqlite_sequence"),
+    *("records_version", "activity_version", "plugin_versions"),
+}
 
 
 async def copy_store(store: Store, folder: Path) -> None:
@@ -43,6 +47,20 @@ def _copy_file(path: Path, target: Path) -> None:
             source.execute("VACUUM INTO ?", (str(target),))
         except sqlite3.Error as error:
             raise SiteError(f"data/{path.name} could not be copied: {error}. No backup was made.") from None
+
+
+def is_blank(folder: Path) -> bool:
+    """Whether nothing has been put in these files since they were made. Damaged ones may hold anything."""
+    for path in filter(Path.exists, (folder / name for name in FILES)):
+        with closing(sqlite3.connect(path)) as store:
+            try:
+                names = store.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+                filled = (name.replace('"', '""') for (name,) in names if name not in _BOOKKEEPING)
+                if any(store.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in filled):
+                    return False
+            except sqlite3.DatabaseError:
+                return False
+    return True
 
 
 def check_copy(folder: Path) -> None:

@@ -26,7 +26,7 @@ _OTHERS = """SELECT count(*) FROM pg_stat_activity
 async def copy_out(connection: AsyncConnection, folder: Path) -> list[str]:
     """The site's tables, and no others that the database may have. Returns their names."""
     plugins = await declared_tables(connection)
-    driver = (await connection.get_raw_connection()).driver_connection
+    driver: Any = (await connection.get_raw_connection()).driver_connection
     copied = []
     for tree, name in _TREES.items():
         version = await connection.run_sync(version_of, tree)

@@ -1,4 +1,5 @@
 import shutil
+import socket
 
 import pytest
 
@@ -32,3 +33,11 @@ def on_either(request, filled):
         for file in (filled.folder / "data").glob("*.db*"):
             file.unlink()
     return filled
+
+
+@pytest.fixture
+def closed_port():
+    """Ours, and it refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

@@ -58,12 +58,15 @@ def test_backup_while_serving_brings_back_the_site_and_no_token(on_either, tmp_p
     assert site.agent_with(token).tools()
 
 
-def test_replacing_a_site_must_be_asked_for_and_can_be_undone(on_either, backup):
+@pytest.mark.slow
+def test_replacing_a_site_must_be_asked_for_and_can_be_undone(on_either, backup, tmp_path):
     site = on_either
     site.add_rows("later", [{"parcel": "2", "note": "since the backup"}])
     site.run("customer", "erase", LEAVER, "--yes")
+    site.run("backup", tmp_path / "same-files.zip")
     before = contents(site.folder)
     assert "--replace" in restore(backup, site.folder).stderr
+    assert "has records already" in restore(tmp_path / "same-files.zip", site.folder).stderr
     assert contents(site.folder) == before
 
     replaced = restore(backup, site.folder, "--replace", "--json")
@@ -97,6 +100,14 @@ def test_restore_into_postgres_spares_other_tables(backup, postgres, postgres_ur
     assert postgres.run(postgres_url, "SELECT * FROM theirs; SELECT count(*) FROM customers") == "7\n2"
 
 
+def test_only_a_folder_with_nothing_to_lose_is_restored_into_unasked(backup, tmp_path):
+    with ScratchSite(tmp_path / "new", {"BUILDERHELP_DATABASE_URL": ""}) as site:
+        own = site.write("plugins/own.py", "# months of work")
+        assert "own.py would be lost" in restore(backup, site.folder).stderr
+        own.unlink()
+        assert restore(backup, site.folder).exit_code == 0
+
+
 def test_damaged_store_is_replaced_and_kept(filled, backup):
     (filled.folder / "data/records.db").write_bytes(b"rubble" * 1000)
     way_back = json.loads(restore(backup, filled.folder, "--replace", "--json").stdout)["way_back"]
@@ -105,6 +116,7 @@ def test_damaged_store_is_replaced_and_kept(filled, backup):
         assert kept.read("data/records.db") == b"rubble" * 1000
 
 
+@pytest.mark.slow
 def test_half_restored_site_does_not_open_until_the_restore_is_run_again(filled, backup, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(restoring.shutil, "copyfileobj", _failing_into("draft", restoring.shutil.copyfileobj))
@@ -180,6 +192,7 @@ def test_bad_archive_is_refused_and_nothing_changes(filled, backup, tmp_path_fac
     assert contents(filled.folder.parent) == before
 
 
+@pytest.mark.slow
 def test_cut_or_corrupted_archive_makes_no_site(backup, tmp_path):
     whole, chance = backup.read_bytes(), random.Random(1)
     with zipfile.ZipFile(backup) as archive:

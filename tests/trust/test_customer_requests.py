@@ -78,6 +78,7 @@ def test_erasing_while_serving_leaves_no_byte_of_them(on_either, tmp_path):
     assert "customer erase" in site.run("audit")
 
 
+@pytest.mark.slow
 def test_old_file_does_not_bring_them_back_until_they_are_added_again(filled):
     filled.run("customer", "erase", LEAVER, "--yes")
     assert files_holding(LEAVERS_WORDS, filled.folder) == []
@@ -90,6 +91,7 @@ def test_old_file_does_not_bring_them_back_until_they_are_added_again(filled):
     assert memos(filled) == ["Xylo room", "Invented deck"]
 
 
+@pytest.mark.slow
 def test_person_with_another_customer_keeps_their_account(filled):
     filled.run("grant", "add", "--subject", LEAVERS_EMAIL, "--customer", STAYER)
     filled.run("customer", "erase", LEAVER, "--yes")

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -21,17 +22,18 @@ from builderhelp.cli.private_files import private_file
 from builderhelp.loading.settings import SETTINGS_FILE
 from builderhelp.loading.site import SECRET_VARIABLE, Site, create_site
 from builderhelp.store import copies, directory, tables
-from builderhelp.store.opening import MOVED_FILE, RECORDS_FILE, RESTORING_FILE, open_postgres, open_store
+from builderhelp.store.opening import MOVED_FILE, RESTORING_FILE, open_postgres, open_store
 from builderhelp.store.revocations import erased_key
 from builderhelp.store.sign_in.clients import Client, list_clients
 from builderhelp.store.sign_in.users import User, list_users
 from builderhelp.store.sqlite import alone_with
 
 _URL_VARIABLE = "BUILDERHELP_DATABASE_URL"
-_OCCUPIED = (
-    "This site has a store already, and nothing was changed. Restore into a new folder with --site, or add "
-    "--replace, which first saves what is here as a backup."
+_ADVICE = (
+    "Nothing was changed. Restore into a new folder with --site, or add --replace, "
+    "which first saves what is here as a backup."
 )
+_OCCUPIED = f"This site has records already. {_ADVICE}"
 
 
 class Restored(Struct, kw_only=True):
@@ -59,6 +61,8 @@ async def restore(file: Path, site: Site, *, replace: bool) -> Restored:
         except (SiteError, DBAPIError) as error:
             cause = f"Its store is damaged: {error.orig}." if isinstance(error, DBAPIError) else error
             raise SiteError(f"{file} cannot be restored, and nothing was changed. {cause}") from None
+        if not replace:
+            _refuse_losing_files(staged, site)
         _set_database_url(staged, own_url)
         site.data.mkdir(parents=True, exist_ok=True, mode=0o700)
         with _closed_to_others(site):
@@ -90,6 +94,21 @@ async def _prepare(file: Path, staged: Site, environment: Mapping[str, str]) -> 
         )
 
 
+def _refuse_losing_files(staged: Site, site: Site) -> None:
+    """What `init` wrote is no loss, and nor is the setting that names the database to restore into."""
+    arriving = archive.site_files(staged.folder)
+    new = archive.site_files(create_site(staged.folder.with_name("fresh")).folder)
+
+    def content(path: Path) -> object:
+        if path.name != SETTINGS_FILE:
+            return path.read_bytes()
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"database_url": None}
+
+    for name, path in archive.site_files(site.folder).items():
+        if all(content(path) != content(files[name]) for files in (arriving, new) if name in files):
+            raise SiteError(f"{path} would be lost, since the backup does not have it as it is. {_ADVICE}")
+
+
 def _set_database_url(staged: Site, url: str | None) -> None:
     settings = tomlkit.parse(staged.read(SETTINGS_FILE))
     if settings.get("database_url") != url:
@@ -114,7 +133,7 @@ def _closed_to_others(site: Site) -> Iterator[None]:
 
 def _make_way(site: Site, restored: Restored, replace: bool) -> None:
     present = {name: path for name in archive.STORE if (path := site.folder / name).exists()}
-    if present and not replace:
+    if not (replace or copies.is_blank(site.data)):
         raise SiteError(_OCCUPIED)
     for path in present.values():
         # Closing it also folds in its log. One that is too damaged to open is saved as it is.
@@ -132,10 +151,10 @@ async def _into_postgres(
     try:
         async with database.changing_tables() as connection:
             has_store = await connection.run_sync(lambda sync: inspect(sync).has_table(tables.site.name))
-            if (has_store or (site.data / RECORDS_FILE).exists()) and not replace:
-                raise SiteError(_OCCUPIED)
             await postgres_copies.refuse_others(connection)
             replaced = await postgres_copies.copy_out(connection, old / "data") if has_store else []
+            if not (replace or copies.is_blank(old / "data")):
+                raise SiteError(_OCCUPIED)
             shared = await definitions_elsewhere(site, old / "data") if has_store else {}
             _keep_way_back(site, restored, {name: old / name for name in archive.STORE if has_store}, shared)
             await postgres_copies.copy_in(connection, staged.data, replaced)
