@@ -1,0 +1,159 @@
+"""`kill -9` at seeded points, and a full disk. BUILDERHELP_CRASH_POINTS sets the number of points."""
+
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+from sqlalchemy import create_engine
+
+from builderhelp.store.migrating import upgrade
+from builderhelp.testing import Agent, ScratchSite
+from tests.mcp.wire import eventually
+from tests.trust import victims
+from tests.trust.filling import STAYER, refresh, signed_in
+from tests.trust.processes import finished, serving
+from tests.trust.victims import ROWS, killed, memo_of
+
+pytestmark = pytest.mark.slow
+
+POINTS = int(os.environ.get("BUILDERHELP_CRASH_POINTS", 16))
+
+
+def points(steps, share=4):
+    chance = random.Random(0)
+    for _ in range(POINTS // share):
+        yield {"point": int(chance.random() * steps), "delay": chance.choice((0, chance.random() / 500))}
+
+
+def query(site, sql, name="records.db"):
+    with closing(sqlite3.connect(site.folder / "data" / name)) as database:
+        return database.execute(sql).fetchall()
+
+
+def assert_whole(site):
+    for name in ("records.db", "activity.db"):
+        assert query(site, "PRAGMA integrity_check", name) == [("ok",)]
+
+
+def titles(agent, project):
+    page = agent.call("list_todos", project_id=project)
+    found = [todo["title"] for todo in page["todos"]]
+    while "next_cursor" in page:
+        page = agent.call("list_todos", project_id=project, cursor=page["next_cursor"])
+        found += [todo["title"] for todo in page["todos"]]
+    return found
+
+
+@pytest.mark.parametrize("counted_from", [None, "UPDATE site"], ids=["anywhere", "while publishing"])
+def test_killed_import_is_whole_or_absent_and_has_its_own_labels(filled, counted_from):
+    admin, owner = filled.token("admin"), filled.token("homeowner", STAYER)
+    killed(victims.importing, filled.folder, 1, counted_from)
+    live, steps = killed(victims.importing, filled.folder, 2, counted_from)
+    outcomes = []
+    for point in points(steps, share=8):
+        acknowledged = killed(victims.importing, filled.folder, live + 1, counted_from, **point)
+        with ScratchSite(filled.folder) as site:
+            [row] = site.agent_with(admin).call("get_memos", parcel_id=f"test:{ROWS}")["rows"]
+            assert row["memo"] in (
+                [memo_of(live + 1)] if acknowledged else [memo_of(live), memo_of(live + 1)]
+            )
+            [shown] = site.agent_with(owner).call("get_memos", parcel_id="test:1")["rows"]
+            assert shown.get("memo") == (row["memo"] if row["memo"].startswith("price") else None)
+        outcomes.append(row["memo"] != memo_of(live))
+        live += outcomes[-1]
+        served = (
+            "SELECT body FROM blocks, generations WHERE (id, source, state) = (generation, 'memos', 'live')"
+        )
+        assert [memo_of(live).encode() in body for (body,) in query(filled, served)] == [True] * ROWS
+        assert_whole(filled)
+    print(f"imports: {len(outcomes)} kills among {steps} steps, {sum(outcomes)} after the rows went live")
+
+
+def test_acknowledged_checklist_write_outlives_a_kill(filled):
+    token = filled.token("office")
+    [(project,)] = query(filled, "SELECT id FROM tick_projects")
+    *written, steps = killed(victims.writing_todos, filled.folder, token, project, "first")
+    for round, point in enumerate(points(steps)):
+        written += killed(victims.writing_todos, filled.folder, token, project, round, **point)
+        with ScratchSite(filled.folder) as site:
+            found = titles(site.agent_with(token), project)
+        assert set(written) <= set(found) and len(set(found)) == len(found)
+        assert_whole(filled)
+    print(f"checklist: {round + 1} kills among {steps} steps, {len(written)} writes acknowledged")
+
+
+def test_last_refresh_token_received_still_works_after_a_kill(filled):
+    _, token, client = signed_in(filled, "bank@example.com")
+    *_, token, steps = killed(victims.refreshing, filled.folder, token, client)
+    for point in points(steps):
+        *_, token = token, *killed(victims.refreshing, filled.folder, token, client, **point)
+        with ScratchSite(filled.folder) as site:
+            answer = refresh(site.http, site.url, token, client).json()
+            assert site.agent_with(answer["access_token"]).tools()
+        token = answer["refresh_token"]
+        assert_whole(filled)
+
+
+def test_killed_migration_is_finished_by_the_next_command(tmp_path):
+    with ScratchSite(tmp_path / "old", {"BUILDERHELP_DATABASE_URL": ""}) as old:
+        for file in (old.folder / "data").iterdir():
+            file.unlink()
+    engine = create_engine(f"sqlite:///{old.folder}/data/records.db")
+    with engine.begin() as connection:
+        upgrade(connection, "records", "0001")
+        connection.exec_driver_sql("INSERT INTO customers VALUES ('early', '')")
+    engine.dispose()
+    _, steps = killed(victims.migrating, shutil.copytree(old.folder, tmp_path / "unharmed"))
+    for number, point in enumerate(points(steps)):
+        folder = shutil.copytree(old.folder, tmp_path / str(number))
+        acknowledged = killed(victims.migrating, folder, **point)
+        with ScratchSite(folder) as site:
+            site.run("user", "list")
+            assert {"early", *acknowledged} <= set(site.run("customer", "list").split())
+            assert_whole(site)
+
+
+@pytest.mark.parametrize("room", [100_000, 400_000, 1_500_000])
+def test_import_or_backup_on_a_full_disk_says_so_and_changes_nothing(filled, tmp_path, room):
+    file = tmp_path / "big.csv"
+    file.write_text("parcel,address\n" + "".join(f"{n},{n} {'Long ' * 40}Way\n" for n in range(1, 10_000)))
+    full = [(resource.RLIMIT_FSIZE, room)]
+    status, errors = finished(filled, "import", file, "--as", "homes", "--jurisdiction", "test", limits=full)
+    assert status == 1 and "Error: " in errors and "Traceback" not in errors, errors
+    if room == 100_000:
+        status, errors = finished(filled, "backup", tmp_path / "backup.zip", limits=full)
+        assert status == 1 and "Traceback" not in errors, errors
+        assert not list(tmp_path.glob("*backup*"))
+    assert_whole(filled)
+    assert (
+        filled.agent("admin").call("get_homes", parcel_id="test:1")["rows"][0]["address"] == "1 Invented Way"
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lifts another process's limit")
+def test_server_on_a_full_disk_refuses_writes_and_recovers(filled):
+    token, [(project,)] = filled.token("office"), query(filled, "SELECT id FROM tick_projects")
+    written = []
+    with serving(filled, [(resource.RLIMIT_FSIZE, 1_000_000)]) as server:
+        agent = Agent(f"{server.url}/mcp", token, filled.http)
+
+        def write(title):
+            reply = agent.post(
+                "tools/call", name="write_todo", arguments={"project_id": project, "title": title}
+            )
+            assert reply.status_code in (200, 503)
+            if is_written := reply.json().get("result", {}).get("isError") is False:
+                written.append(title)
+            return is_written
+
+        assert not all(write(f"todo {number}") for number in range(500))
+        assert agent.call("get_homes", parcel_id="test:1")["rows"]
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, resource.getrlimit(resource.RLIMIT_FSIZE))
+        eventually(lambda: write("with room again"))
+    assert_whole(filled)
+    assert set(written) <= set(titles(filled.agent_with(token), project))
