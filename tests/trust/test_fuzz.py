@@ -256,6 +256,9 @@ def fuzzed(filled_folder, tmp_path_factory):
     # No client id may be taken for an address to fetch.
     settings = {"BUILDERHELP_RATE_LIMIT": "1e9", "BUILDERHELP_SIGN_IN": '{"metadata_documents": false}'}
     with ScratchSite(folder, settings) as site:
+        if ScratchSite.new_database is not None:
+            site.run("store", "move", url := ScratchSite.new_database())
+            site.environment["BUILDERHELP_DATABASE_URL"] = url
         site.write("plugins/asking.py", ASKING)
         assert not site.server.app.authority.settings.metadata_documents
         yield site, Inputs(site)
