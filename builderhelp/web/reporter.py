@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import defaultdict
-from datetime import datetime
 
 import structlog
 
@@ -55,7 +54,7 @@ class Reporter:
         if not trail.counts:
             return
         counts, trail.counts = trail.counts, defaultdict(int)
-        today = datetime.fromtimestamp(self._site.services.clock(), self._site.snapshot.timezone).date()
+        today = self._site.today
         try:
             await counters.add(self._site.store.activity, today, counts)
         except BaseException:

@@ -46,7 +46,7 @@ async def link(
     """Record that a customer holds a parcel, or change the dates."""
     async with opened(site) as loaded:
         parcel = await loaded.parcel_id(parcel, gives_reach=True)
-        if not await loaded.services.records.has_parcel(loaded.snapshot.parcel_generations, parcel):
+        if not await loaded.has_parcel(parcel):
             note(f"No imported source has a row for {parcel} yet.")
         new = Link(customer.strip(), parcel, since and since.date(), until and until.date())
         await directory.link(loaded.store.records, [new])

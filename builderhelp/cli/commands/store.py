@@ -60,10 +60,7 @@ async def pull(site: Site) -> None:
         if text is not None and digest_of(text) not in source.superseded:
             path.with_suffix(".toml.old").write_text(text, encoding="utf-8")
             note(f"{relative} had changes that the store lacks, and is kept as {relative}.old.")
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_text(source.definition, encoding="utf-8")
-        draft.replace(path)
+        site.write(relative, source.definition)
         click.echo(relative)
 
 

@@ -180,7 +180,7 @@ async def list_(site: Site, as_json: bool) -> None:
     async with site.open_store() as store:
         everyone = await users.list_users(store.records)
         for grant in await list_grants(store.records):
-            if grant.customer is not None and (grant.expires_at is None or time.time() < grant.expires_at):
+            if grant.customer is not None and grant.is_live(time.time()):
                 granted[grant.subject].append(grant.customer)
     if as_json:
         print_json(

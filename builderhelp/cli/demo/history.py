@@ -4,7 +4,6 @@ They end before the current week, which holds only what is really sent, and each
 """
 
 import random
-from datetime import datetime
 
 from builderhelp.engine.trail import CounterKey
 from builderhelp.figures.weeks import INVENTED, WEEK, monday_of, mondays
@@ -17,7 +16,7 @@ _HOST, _DESKTOP, _LENDER = "office-assistant", "desktop-chat", "lender-portal"
 
 async def invent_history(site: OpenSite) -> None:
     """For the demo's own throwaway site alone."""
-    this_week = monday_of(datetime.fromtimestamp(site.services.clock(), site.snapshot.timezone).date())
+    this_week = monday_of(site.today)
     chance = random.Random(7)
     for number, monday in enumerate(mondays(this_week - WEEK * _WEEKS, this_week - WEEK)):
         await counters.add(site.store.activity, monday, _week(number / (_WEEKS - 1), chance))
