@@ -34,7 +34,7 @@ class TomlFile:
         self.text = text
         try:
             self.data = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:  # a number of thousands of digits is no TOMLDecodeError
             line = re.search(r"line (\d+)", str(error))
             raise BrokenPart(path, f"Not valid TOML: {error}.", (line and int(line[1])) or None) from None
 

@@ -22,6 +22,7 @@ from builderhelp.api.errors import SiteError
 from builderhelp.loading.assembling import assemble
 from builderhelp.loading.open_site import open_site
 from builderhelp.loading.site import Site
+from builderhelp.loading.toml_file import TomlFile
 from builderhelp.testing import ScratchSite
 from builderhelp.web import mcp_route
 from builderhelp.web.connections import Connection
@@ -363,3 +364,8 @@ async def test_no_site_file_gets_anything_but_a_clear_error(filled_folder):
     print("site files", outcomes.total(), dict(outcomes))
     assert not faults, "\n\n".join(repr(fault)[:700] for fault in faults.values())
     assert outcomes["loaded"] and outcomes["refused"]
+
+
+def test_number_of_thousands_of_digits_is_a_clear_error():
+    with pytest.raises(SiteError, match=r"builderhelp\.toml: Not valid TOML"):
+        TomlFile("builderhelp.toml", f"rate_limit = {'9' * 5000}")
