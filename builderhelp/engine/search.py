@@ -16,6 +16,7 @@ from builderhelp.engine.encoding import encode
 from builderhelp.engine.profiles import Profile, Profiles
 from builderhelp.engine.queries import NAMES, Reading, looks_like_id, readings_of, without_id_heading
 from builderhelp.engine.resolving import parcels_named
+from builderhelp.engine.waiting import read_each
 
 if TYPE_CHECKING:
     from builderhelp.engine.call import Call
@@ -60,7 +61,7 @@ def _fitting(matches: Sequence[ParcelMatch], most: int) -> int:
 async def _listed(call: Call, cursor: str | None) -> ParcelMatches:
     first = call.position("parcels", cursor, str) if cursor else ""
     found, profiles = await parcels_from(call, first, LISTED_PARCELS + 1), Profiles(call)
-    matches = [(await profiles.of(parcel)).match for parcel in found[:LISTED_PARCELS]]
+    matches = [profile.match for profile in await read_each(profiles.of, found[:LISTED_PARCELS])]
     count = _fitting(matches, LISTED_PARCELS)
     return ParcelMatches(
         matches[:count], call.cursor("parcels", found[count]) if count < len(found) else None
@@ -147,8 +148,7 @@ class _Search:
         found = []
         async with aclosing(self._candidates(reading, after)) as batches:
             async for parcels in batches:
-                for parcel in parcels:
-                    profile = await self._profile(parcel)
+                for parcel, profile in zip(parcels, await read_each(self._profile, parcels), strict=True):
                     spare = reading.spare_terms(profile.terms)
                     if spare is not None and parcel not in named:
                         found.append((spare, profile.match))

@@ -6,10 +6,11 @@ watcher for each of them would cost more than the call.
 
 import asyncio
 import types
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -29,6 +30,20 @@ async def guard_if_it_waits(
 def within(seconds: float, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
     """Raises `TimeoutError` if `work` is still waiting after that long."""
     return guard_if_it_waits(work, asyncio.timeout, seconds)
+
+
+async def read_each(read: Callable[[K], Coroutine[Any, Any, T]], keys: Iterable[K]) -> list[T]:
+    """In turn while no read waits. Once one has, the rest go together, and so share their round trips."""
+    results: list[T] = []
+    reads = map(read, keys)
+    for work in reads:
+        try:
+            awaited = work.send(None)
+        except StopIteration as finished:
+            results.append(finished.value)
+        else:
+            return [*results, await _resume(work, awaited), *await asyncio.gather(*reads)]
+    return results
 
 
 @types.coroutine

@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Collection, Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from builderhelp.access.reach import Grant, Link
@@ -11,6 +12,7 @@ from builderhelp.access.roles import Identity
 from builderhelp.api.tables import Database as PluginDatabase
 from builderhelp.engine.records import Change
 from builderhelp.engine.search_index import SearchIndex
+from builderhelp.engine.waiting import read_each
 from builderhelp.store import revocations, tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database, Rows
@@ -74,11 +76,14 @@ class StoreRecords:
 
     async def parcels_from(self, generations: tuple[int, ...], first: str, limit: int) -> list[str]:
         sql = "SELECT DISTINCT parcel FROM links WHERE parcel >= :first ORDER BY parcel LIMIT :most"
-        rows = [*await self._few(sql, first, limit)]
+        linked = await self._few(sql, first, limit)
         sql = "SELECT DISTINCT key FROM blocks WHERE generation = :id AND key >= :first ORDER BY key LIMIT :n"
-        for generation in generations:
-            rows += await self._few(sql, generation, first, limit)
-        return sorted({parcel for (parcel,) in rows})[:limit]
+
+        async def keys_of(generation: int) -> Rows:
+            return await self._few(sql, generation, first, limit)
+
+        found = chain(linked, *await read_each(keys_of, generations))
+        return sorted({row[0] for row in found})[:limit]
 
     async def linked_jurisdictions(self) -> list[str]:
         found: list[str] = []
