@@ -44,7 +44,14 @@ TABLES = Tables(
                 PRIMARY KEY (subject, key)
             )""",
             "CREATE INDEX tick_writes_by_day ON tick_writes (made_on)",
-        ]
+        ],
+        [
+            "DROP INDEX tick_projects_by_deletion",
+            # Partial, or SQLite would find a caller's live projects by reading everyone's through it.
+            "CREATE INDEX tick_projects_by_deletion ON tick_projects (deleted_on) "
+            "WHERE deleted_on IS NOT NULL",
+            "CREATE INDEX tick_projects_by_age ON tick_projects (made_at, id)",
+        ],
     ],
     customer_rows={
         "tick_writes": _OF_CUSTOMER,
