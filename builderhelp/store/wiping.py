@@ -63,7 +63,9 @@ async def wipe_free_space(database: Database) -> None:
 
 
 def _rewrite(database: SqliteDatabase) -> None:
-    with closing(sqlite3.connect(database.path, _LOCK_WAIT_SECONDS, isolation_level=None)) as connection:
+    with closing(
+        sqlite3.connect(database.path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+    ) as connection:
         try:
             connection.execute("VACUUM")
             is_busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

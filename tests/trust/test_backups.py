@@ -176,7 +176,8 @@ _SECOND_STATEMENT = "UPDATE sqlite_schema SET sql = sql || '; DROP TABLE site' W
         (with_sql("UPDATE records_version SET version_num = '9999'"), "Upgrade BuilderHelp"),
         (with_sql("DROP TABLE grants"), "damaged"),
         (with_sql("CREATE TRIGGER t BEFORE DELETE ON passes BEGIN SELECT RAISE(IGNORE); END"), "tampered"),
-        (with_sql(f"PRAGMA writable_schema = ON; {_SECOND_STATEMENT}"), "tampered"),
+        # Newer SQLite finds this one malformed before our own check sees it.
+        (with_sql(f"PRAGMA writable_schema = ON; {_SECOND_STATEMENT}"), "tampered|damaged"),
     ],
 )
 def test_bad_archive_is_refused_and_nothing_changes(filled, backup, tmp_path_factory, alter, complaint):
