@@ -21,14 +21,14 @@ class Cost(msgspec.Struct, frozen=True):
     peak_bytes: int
 
 
-def _cost(command: Command, extra: Mapping[str, str] = {}) -> Cost:
+def cost(command: Command, extra: Mapping[str, str] = {}) -> Cost:
     stopwatch = Path(__file__).with_name("stopwatch.py")
     return msgspec.json.decode(run([sys.executable, "-I", stopwatch, *command], extra), type=Cost)
 
 
 def start_up(rounds: int) -> Iterator[Verdict]:
     commands: list[Command] = [[BUILDERHELP, "--help"], [sys.executable, "-c", "pass"]]
-    runs = [[_cost(command).seconds for command in commands] for _ in range(rounds)]
+    runs = [[cost(command).seconds for command in commands] for _ in range(rounds)]
     ours, bare = map(statistics.median, zip(*runs, strict=True))
     yield Verdict("builderhelp --help", ours * 1e3, " ms")
     yield Verdict("python -c pass", bare * 1e3, " ms")
@@ -86,9 +86,9 @@ def _compare(table: _Table, rows: int, rounds: int, extra: Mapping[str, str]) ->
 
 def _summary(costs: Sequence[Cost]) -> Cost:
     return Cost(
-        seconds=statistics.median(cost.seconds for cost in costs),
-        processor_seconds=statistics.median(cost.processor_seconds for cost in costs),
-        peak_bytes=max(cost.peak_bytes for cost in costs),
+        seconds=statistics.median(each.seconds for each in costs),
+        processor_seconds=statistics.median(each.processor_seconds for each in costs),
+        peak_bytes=max(each.peak_bytes for each in costs),
     )
 
 
@@ -98,10 +98,10 @@ def _our_import(table: _Table, file: Path, extra: Mapping[str, str]) -> Cost:
         # One key for all of these sites, so that each can take over the PostgreSQL database of the last.
         extra = {"BUILDERHELP_SITE": str(site), "BUILDERHELP_SECRET_KEY": "invented" * 4, **extra}
         run([BUILDERHELP, "init", site], extra)
-        return _cost(table.command(file, f"rows_{secrets.token_hex(4)}"), extra)
+        return cost(table.command(file, f"rows_{secrets.token_hex(4)}"), extra)
 
 
 def _sqlite_import(file: Path) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         steps = [f'.import --csv "{file}" records', "CREATE INDEX by_parcel ON records (parcel)"]
-        return _cost([program("sqlite3"), "-bail", Path(folder, "records.db"), *steps])
+        return cost([program("sqlite3"), "-bail", Path(folder, "records.db"), *steps])

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from benchmarks import answers, work
-from benchmarks.commands import _cost as cost
+from benchmarks.commands import cost
 from benchmarks.interfaces.timing import Bench, Timing, summary
 from benchmarks.processes import Command
 from benchmarks.site import BUILDERHELP
