@@ -8,7 +8,7 @@ from msgspec import Struct
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api.tables import Database
-from builderhelp.engine.search_index import SearchIndex
+from builderhelp.engine.search.index import SearchIndex
 
 Topic = Literal[
     "catalog",  # imports, notices, suppressed parcels: the snapshot is read again

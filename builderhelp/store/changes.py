@@ -3,8 +3,8 @@
 from sqlalchemy import delete, insert, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.engine.queries import NAMES
 from builderhelp.engine.records import Change
+from builderhelp.engine.search.queries import NAMES
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.search_index import drop_index

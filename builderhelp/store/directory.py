@@ -9,8 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from builderhelp.access.reach import Grant, Link
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import MAX_ID_LENGTH
-from builderhelp.engine.queries import NAMES
 from builderhelp.engine.records import Change
+from builderhelp.engine.search.queries import NAMES
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database

@@ -11,7 +11,7 @@ from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api.tables import Database as PluginDatabase
 from builderhelp.engine.records import Change
-from builderhelp.engine.search_index import SearchIndex
+from builderhelp.engine.search.index import SearchIndex
 from builderhelp.engine.waiting import read_each
 from builderhelp.store import revocations, tables
 from builderhelp.store.changes import announce

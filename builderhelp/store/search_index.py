@@ -13,8 +13,8 @@ import msgspec
 from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.engine.queries import NAMES
-from builderhelp.engine.words import shelves_of, terms_of
+from builderhelp.engine.search.queries import NAMES
+from builderhelp.engine.search.words import shelves_of, terms_of
 from builderhelp.store import tables
 from builderhelp.store.database import Database
 from builderhelp.store.search_tables import CHUNK, SEGMENT, indexes, parcels, terms

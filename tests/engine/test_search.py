@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from builderhelp.engine.queries import MAX_WORDS
+from builderhelp.engine.search.queries import MAX_WORDS
 from builderhelp.store.search_tables import SEGMENT
 from builderhelp.testing import ScratchSite
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from builderhelp.api.errors import ToolError
 from builderhelp.api.ids import split_parcel_id
-from builderhelp.engine import words as vocabulary
-from builderhelp.engine.words import DIRECTIONS, MARKERS, STREET_TYPES, can_be_loose, marked, words_of
+from builderhelp.engine.search import words as vocabulary
+from builderhelp.engine.search.words import DIRECTIONS, MARKERS, STREET_TYPES, can_be_loose, marked, words_of
 
 MAX_WORDS = 16
 NAMES = 0  # stands where a generation would, for the names of a parcel's customers

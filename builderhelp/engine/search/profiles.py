@@ -13,10 +13,10 @@ from builderhelp.api.results import ParcelMatch
 from builderhelp.engine.encoding import exact_values
 from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
 from builderhelp.engine.projection import SourceView
-from builderhelp.engine.queries import NAMES
-from builderhelp.engine.search_index import NAME_FIELD
+from builderhelp.engine.search.index import NAME_FIELD
+from builderhelp.engine.search.queries import NAMES
+from builderhelp.engine.search.words import terms_of
 from builderhelp.engine.sources import Block
-from builderhelp.engine.words import terms_of
 
 if TYPE_CHECKING:
     from builderhelp.engine.call import Call
