@@ -13,6 +13,7 @@ from builderhelp.figures.older_clients import OlderRoute
 from builderhelp.figures.targets import Figures, judge
 from builderhelp.figures.weeks import WEEK, Week, monday_of, mondays
 from builderhelp.store import usage
+from builderhelp.store.incidents import list_incidents
 from builderhelp.store.opening import Store
 from builderhelp.store.sign_in.clients import list_clients
 
@@ -59,7 +60,7 @@ async def weekly_report(
     summed = weeks.sum_weeks(
         starts,
         await usage.totals_by_day(store.activity, weeks.KINDS, starts[0], until),
-        [snapshot.day_at(incident.at) for incident in await usage.list_incidents(store.records)],
+        [snapshot.day_at(incident.at) for incident in await list_incidents(store.records)],
     )
     lately = until - timedelta(days=older_clients.QUIET_DAYS - 1)
     by_client = await usage.totals_by_client(

@@ -9,8 +9,8 @@ import msgspec
 from builderhelp.importing.staging import Staging
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store import imports
-from builderhelp.store.erased import erased_customers
 from builderhelp.store.imports import BlockRow, Generation
+from builderhelp.store.revocations import erased_customers
 from builderhelp.store.search_index import index_generation
 
 Watcher = Callable[[Sequence[BlockRow], Sequence[int]], Awaitable[None]]

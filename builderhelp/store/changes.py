@@ -35,8 +35,7 @@ async def last_change(database: Database) -> int:
 
 async def changes_after(database: Database, seen: int) -> tuple[int, list[Change]]:
     """The newest change's number, and what has changed since `seen`."""
-    sql, _ = database.prepare("SELECT id, topic, key FROM changes WHERE id > :seen ORDER BY id")
-    rows = await database.few(sql, seen)
+    rows = await database.read_few("SELECT id, topic, key FROM changes WHERE id > :seen ORDER BY id", seen)
     if not rows:
         return seen, []
     missed = EVERYTHING if rows[0][0] != seen + 1 else ()

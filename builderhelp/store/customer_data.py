@@ -52,9 +52,8 @@ def _rows_where(which: ColumnElement[bool]) -> Any:
 
 def _theirs(customer: str) -> ColumnElement[bool]:
     keyed_on_customer = select(_generations.id).where(_generations.jurisdiction == "").correlate(None)
-    return (_blocks.customer == customer) | (_blocks.key == customer) & _blocks.generation.in_(
-        keyed_on_customer
-    )
+    is_under_their_id = (_blocks.key == customer) & _blocks.generation.in_(keyed_on_customer)
+    return (_blocks.customer == customer) | is_under_their_id
 
 
 async def _plugin_conditions(connection: AsyncConnection) -> list[tuple[str, str]]:
@@ -154,10 +153,9 @@ async def _erase_people(connection: AsyncConnection, names: Sequence[str]) -> No
         sign_in.users.c.name,
     ):
         await connection.execute(delete(column.table).where(column.in_(names)))
+    # These hold their names, and the mark of erasure ends all that they did.
     for name in names:
-        await connection.execute(
-            delete(tables.revocations).filter_by(key=f"subject {name}")
-        )  # the mark ends more
+        await connection.execute(delete(tables.revocations).filter_by(key=f"subject {name}"))
 
 
 async def _erase_mentions(connection: AsyncConnection, customer: str, names: Sequence[str]) -> None:

@@ -45,6 +45,10 @@ class Database(ABC):
     def few(self, sql: str, *values: Any) -> Awaitable[Rows]:
         """The quick way to read a few rows by index, with `sql` from `prepare`."""
 
+    def read_few(self, sql: str, *values: Any) -> Awaitable[Rows]:
+        """`few`, for SQL with `:name` parameters. The values come in the order in which those appear."""
+        return self.few(self.prepare(sql)[0], *values)
+
     async def many(self, sql: str, *values: Any) -> Rows:
         """Like `few`, for a read that may be long: other callers do not wait for it."""
         async with self.reading() as connection:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
@@ -67,9 +67,8 @@ async def _write_customers(
 
 
 async def require_customers(database: Database, customers: Sequence[str]) -> None:
-    sql, _ = database.prepare("SELECT 1 FROM customers WHERE id = :customer")
     for customer in dict.fromkeys(customers):
-        if not await database.few(sql, customer):
+        if not await database.read_few("SELECT 1 FROM customers WHERE id = :customer", customer):
             raise SiteError(f'No customer "{customer}". Add them first: builderhelp customer add ID')
 
 
@@ -82,6 +81,22 @@ async def list_customers(database: Database, only: str | None = None) -> list[Cu
     async with database.reading() as connection:
         found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(customers)}
         for row in await connection.execute(held):
+            found[row.customer].links.append(link_of(row))
+    return list(found.values())
+
+
+async def find_customers(database: Database, text: str, after: str, limit: int) -> list[CustomerRecord]:
+    """One page of those whose id, name or parcel id holds `text`, in order of id."""
+    customers, links = tables.customers.c, tables.links.c
+    query = select(tables.customers).where(customers.id > after).order_by(customers.id).limit(limit)
+    if text:
+        holders = select(links.customer).where(links.parcel.icontains(text, autoescape=True))
+        named = (column.icontains(text, autoescape=True) for column in (customers.id, customers.name))
+        query = query.where(or_(*named, customers.id.in_(holders)))
+    async with database.reading() as connection:
+        found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(query)}
+        held = select(links.customer, links.parcel, links.since, links.until).where(links.customer.in_(found))
+        for row in await connection.execute(held.order_by(links.parcel)):
             found[row.customer].links.append(link_of(row))
     return list(found.values())
 

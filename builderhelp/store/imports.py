@@ -153,6 +153,17 @@ async def withdraw(
         await apply_moves(database, connection, [move.reversed() for move in last.moves])
 
 
+async def forget_source(database: Database, source: str, now: float) -> None:
+    """The rows are retired, since a worker may be reading them; the next import or sync clears them away."""
+    kept = (_generations.c.source == source) & _generations.c.state.in_(["live", "previous"])
+    async with database.writing() as connection:
+        await announce(connection, Change("catalog"))
+        await _set_state(connection, kept, "retired", now)
+        removal = delete(tables.imported_sources).filter_by(name=source)
+        if definition := await connection.scalar(removal.returning(tables.imported_sources.c.definition)):
+            await supersede(database, connection, source, definition)  # other replicas still have its file
+
+
 async def _lock(
     database: Database, connection: AsyncConnection, source: str, found: ImportedSource | None
 ) -> None:

@@ -1,11 +1,27 @@
-"""Lifts the contamination guard's verdict on a resource."""
+"""The contamination guard's verdicts, as an operator reads and lifts them."""
 
-from sqlalchemy import delete
+from msgspec import Struct
+from sqlalchemy import delete, select
 
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
+
+
+class Incident(Struct, frozen=True):
+    """A resource that a plugin called the same for everyone, and that was not."""
+
+    resource: str
+    at: float
+    reason: str
+
+
+async def list_incidents(database: Database) -> list[Incident]:
+    """Newest first."""
+    async with database.reading() as connection:
+        rows = await connection.execute(select(tables.incidents).order_by(tables.incidents.c.at.desc()))
+    return [Incident(*row) for row in rows]
 
 
 async def clear_incident(database: Database, resource: str) -> None:

@@ -102,9 +102,8 @@ def _databases(folder: Path, url: str | None) -> tuple[Database, Database]:
     if url:
         shared = open_postgres(url)
         return shared, shared
-    return SqliteDatabase(folder / RECORDS_FILE), SqliteDatabase(
-        folder / ACTIVITY_FILE, syncs_each_commit=False
-    )
+    records = SqliteDatabase(folder / RECORDS_FILE)
+    return records, SqliteDatabase(folder / ACTIVITY_FILE, syncs_each_commit=False)
 
 
 class _Site(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """The reads that requests make, each one indexed statement."""
 
 import time
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from functools import lru_cache
 from itertools import chain
@@ -50,9 +50,6 @@ class StoreRecords:
         self._blocks_sql = lru_cache(maxsize=4096)(self._prepare_blocks)
         self._exists_sql = lru_cache(maxsize=16)(self._prepare_exists)
 
-    def _few(self, sql: str, *values: Any) -> Awaitable[Rows]:
-        return self._database.few(self._database.prepare(sql)[0], *values)
-
     def _prepare_blocks(self, generations: tuple[int, ...]) -> tuple[str, str]:
         whole, _ = self._database.prepare(
             f"SELECT generation, customer, body FROM blocks WHERE {_among(generations)} AND key = :key "
@@ -76,11 +73,11 @@ class StoreRecords:
 
     async def parcels_from(self, generations: tuple[int, ...], first: str, limit: int) -> list[str]:
         sql = "SELECT DISTINCT parcel FROM links WHERE parcel >= :first ORDER BY parcel LIMIT :most"
-        linked = await self._few(sql, first, limit)
+        linked = await self._database.read_few(sql, first, limit)
         sql = "SELECT DISTINCT key FROM blocks WHERE generation = :id AND key >= :first ORDER BY key LIMIT :n"
 
         async def keys_of(generation: int) -> Rows:
-            return await self._few(sql, generation, first, limit)
+            return await self._database.read_few(sql, generation, first, limit)
 
         found = chain(linked, *await read_each(keys_of, generations))
         return sorted({row[0] for row in found})[:limit]
@@ -89,43 +86,44 @@ class StoreRecords:
         found: list[str] = []
         sql = "SELECT parcel FROM links WHERE parcel > :after ORDER BY parcel LIMIT 1"
         # ";" follows ":", so each read skips all of one jurisdiction.
-        while rows := await self._few(sql, f"{found[-1]};" if found else ""):
+        while rows := await self._database.read_few(sql, f"{found[-1]};" if found else ""):
             found.append(rows[0][0].partition(":")[0])
         return found
 
     async def aliased(self, alias: str) -> list[str]:
-        return [
-            parcel for (parcel,) in await self._few("SELECT parcel FROM aliases WHERE alias = :alias", alias)
-        ]
+        rows = await self._database.read_few("SELECT parcel FROM aliases WHERE alias = :alias", alias)
+        return [parcel for (parcel,) in rows]
 
     async def links_of_parcel(self, parcel: str) -> list[Link]:
         sql = "SELECT customer, parcel, since, until FROM links WHERE parcel = :parcel"
-        return [link_of(row) for row in await self._few(sql, parcel)]
+        return [link_of(row) for row in await self._database.read_few(sql, parcel)]
 
     async def links_around(self, customers: Collection[str]) -> list[Link]:
         sql = (
             "SELECT other.customer, other.parcel, other.since, other.until FROM links AS own "
             "JOIN links AS other ON other.parcel = own.parcel WHERE own.customer = :customer"
         )
-        return [link_of(row) for customer in customers for row in await self._few(sql, customer)]
+        return [
+            link_of(row) for customer in customers for row in await self._database.read_few(sql, customer)
+        ]
 
     async def customer_name(self, customer: str) -> str | None:
-        rows = await self._few("SELECT name FROM customers WHERE id = :customer", customer)
+        rows = await self._database.read_few("SELECT name FROM customers WHERE id = :customer", customer)
         return rows[0][0] if rows else None
 
     async def customers_from(self, first: str, limit: int) -> list[str]:
         sql = "SELECT id FROM customers WHERE id >= :first ORDER BY id LIMIT :most"
-        return [customer for (customer,) in await self._few(sql, first, limit)]
+        return [customer for (customer,) in await self._database.read_few(sql, first, limit)]
 
     async def grants(self, subject: str) -> list[Grant]:
         sql = "SELECT subject, kind, target, expires_at FROM grants WHERE subject = :subject"
-        return [grant_of(row) for row in await self._few(sql, subject)]
+        return [grant_of(row) for row in await self._database.read_few(sql, subject)]
 
     async def is_revoked(self, identity: Identity) -> bool:
         keys = revocations.keys_of(identity)
         among = ", ".join(f":key{number}" for number in range(len(keys)))
         sql = f"SELECT 1 FROM revocations WHERE key IN ({among}) AND at >= :issued_at"
-        return bool(await self._few(sql, *keys, identity.issued_at))
+        return bool(await self._database.read_few(sql, *keys, identity.issued_at))
 
     async def announce(self, change: Change) -> None:
         async with self._database.writing() as connection:

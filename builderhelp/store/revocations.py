@@ -1,9 +1,11 @@
 """Revocations. Each ends the tokens issued up to its moment, and none issued later."""
 
 import hashlib
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.roles import Identity
@@ -16,6 +18,7 @@ Kind = Literal["site", "subject", "client", "family", "token"]
 
 
 def erased_key(kind: Literal["customer", "subject"], name: str) -> str:
+    """A digest, so that the store can know a name without holding it."""
     return f"erased {hashlib.sha256(f'{kind} {name}'.encode()).hexdigest()}"
 
 
@@ -52,3 +55,15 @@ async def revoke(
     )
     subject = name if kind == "subject" else subject
     await announce(connection, Change("links") if subject is None else Change("subject", subject))
+
+
+async def erased_customers(database: Database) -> Callable[[str], bool] | None:
+    """A test of whether an id was erased and has not been added again. None if no id was."""
+    key = tables.revocations.c.key
+    async with database.reading() as connection:
+        marks = set(await connection.scalars(select(key).where(key.startswith("erased "))))
+        if not marks:
+            return None
+        known = await connection.scalars(select(tables.customers.c.id))
+        marks -= {erased_key("customer", customer) for customer in known}
+    return lru_cache(maxsize=10_000)(lambda customer: erased_key("customer", customer) in marks)

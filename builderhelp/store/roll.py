@@ -19,10 +19,8 @@ async def report(database: Database, worker: str, digest: str, last_change: int,
 
 async def others(database: Database, worker: str, now: float) -> list[tuple[str, int]]:
     """The digest and the last applied change of each other worker."""
-    sql, _ = database.prepare(
-        "SELECT digest, last_change FROM workers WHERE id != :worker AND seen_at > :since"
-    )
-    return [(digest, change) for digest, change in await database.few(sql, worker, now - ABSENT_SECONDS)]
+    sql = "SELECT digest, last_change FROM workers WHERE id != :worker AND seen_at > :since"
+    return [(digest, change) for digest, change in await database.read_few(sql, worker, now - ABSENT_SECONDS)]
 
 
 async def leave(database: Database, worker: str, now: float) -> None:

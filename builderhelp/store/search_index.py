@@ -82,8 +82,7 @@ async def _begin(database: Database, generation: int, fields: Sequence[str]) -> 
 
 async def _pages(database: Database, sql: str, start: tuple[Any, Any], *fixed: Any) -> AsyncIterator[Any]:
     """All rows of a statement whose first two columns are its order, a few at a time."""
-    prepared, _ = database.prepare(f"{sql} ORDER BY 1, 2 LIMIT {_STEP}")
-    while rows := await database.few(prepared, *fixed, *start):
+    while rows := await database.read_few(f"{sql} ORDER BY 1, 2 LIMIT {_STEP}", *fixed, *start):
         yield rows
         start = rows[-1][0], rows[-1][1]
 

@@ -3,7 +3,7 @@
 import asyncio
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Awaitable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import cache
 from typing import Any, cast
@@ -12,7 +12,7 @@ import structlog
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import Unavailable
-from builderhelp.store.database import Database, Rows
+from builderhelp.store.database import Database
 from builderhelp.store.search_index import index_generation
 from builderhelp.store.search_tables import CHUNK, SEGMENT
 
@@ -32,9 +32,6 @@ class StoreSearch:
         self._database = database
         self._builds: dict[int, asyncio.Task[None]] = {}
 
-    def _few(self, sql: str, *values: Any) -> Awaitable[Rows]:
-        return self._database.few(self._database.prepare(sql)[0], *values)
-
     async def holders(self, parcel: str) -> list[tuple[Link, str]]:
         sql = (
             "SELECT customer, since, until, name FROM links JOIN customers ON id = customer "
@@ -43,7 +40,7 @@ class StoreSearch:
         day = date.fromisoformat
         return [
             (Link(customer, parcel, since and day(since), until and day(until)), name)
-            for customer, since, until, name in await self._few(sql, parcel)
+            for customer, since, until, name in await self._database.read_few(sql, parcel)
         ]
 
     async def indexes(self, wanted: Mapping[int, Collection[str]]) -> Mapping[int, int]:
@@ -51,7 +48,7 @@ class StoreSearch:
         while True:
             found, known = {}, defaultdict[int, set[str]](set)
             sql = "SELECT id, generation, fields FROM search_indexes WHERE state = 'ready' ORDER BY id"
-            for index, generation, fields in await self._few(sql):
+            for index, generation, fields in await self._database.read_few(sql):
                 if generation in wanted:
                     known[generation].update(names := set(fields.split()))
                     if names.issuperset(wanted[generation]):
@@ -87,7 +84,8 @@ class StoreSearch:
             if start:
                 await asyncio.sleep(0)
             some = terms[start : start + _TERMS_AT_ONCE]
-            rows += [row for row in await self._few(_lists_sql(len(some)), index, *some) if row[1] in fields]
+            found = await self._database.read_few(_lists_sql(len(some)), index, *some)
+            rows += [row for row in found if row[1] in fields]
         return rows
 
     async def _body(self, index: int, row: Sequence[Any]) -> bytes:
@@ -100,7 +98,7 @@ class StoreSearch:
         return cast(bytes, body)
 
     async def _value(self, sql: str, *values: Any) -> Any:
-        for (value,) in await self._few(sql, *values):
+        for (value,) in await self._database.read_few(sql, *values):
             return value
         raise Unavailable("The records changed during this search. Call again.")
 
@@ -157,7 +155,7 @@ class StoreSearch:
             "SELECT chunk, ids FROM search_parcels WHERE index_id = :id AND last > :after "
             "ORDER BY last LIMIT 1"
         )
-        for chunk, ids in await self._few(sql, index, after):
+        for chunk, ids in await self._database.read_few(sql, index, after):
             return int(chunk) * CHUNK + bisect_right(ids.split("\n"), after)
         return None
 

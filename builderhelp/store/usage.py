@@ -1,4 +1,4 @@
-"""The counters and incidents, summed as the weekly figures need them."""
+"""The counters, summed as the weekly figures need them."""
 
 from collections.abc import Collection
 from datetime import date
@@ -26,14 +26,6 @@ class ClientTotal(Struct, frozen=True):
     name: str
     count: int
     last_day: date
-
-
-class Incident(Struct, frozen=True):
-    """A resource that a plugin called the same for everyone, and that was not."""
-
-    resource: str
-    at: float
-    reason: str
 
 
 async def totals_by_day(
@@ -67,10 +59,3 @@ async def first_counted_day(database: Database) -> date | None:
     async with database.reading() as connection:
         day = await connection.scalar(select(func.min(_columns.day)))
     return None if day is None else date.fromisoformat(day)
-
-
-async def list_incidents(database: Database) -> list[Incident]:
-    """Newest first."""
-    async with database.reading() as connection:
-        rows = await connection.execute(select(tables.incidents).order_by(tables.incidents.c.at.desc()))
-    return [Incident(*row) for row in rows]

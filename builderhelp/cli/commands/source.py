@@ -20,8 +20,7 @@ from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import checked_source_name, source_path
 from builderhelp.loading.source_listing import list_sources
-from builderhelp.store.forgetting import forget_source
-from builderhelp.store.imports import ImportedSource
+from builderhelp.store.imports import ImportedSource, forget_source
 
 command = click.Group("source", help=__doc__)
 command.add_command(template)

@@ -11,10 +11,9 @@ from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import source_path
 from builderhelp.store.definitions import digest_of
 from builderhelp.store.imports import read_imported_sources
-from builderhelp.store.incidents import clear_incident
+from builderhelp.store.incidents import clear_incident, list_incidents
 from builderhelp.store.opening import RECORDS_FILE, open_store
 from builderhelp.store.postgres_url import checked_place
-from builderhelp.store.usage import list_incidents
 
 
 @click.group("store", help=__doc__)

@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
 from builderhelp.store import directory
-from builderhelp.store.customer_pages import find_customers
 from builderhelp.store.directory import CustomerRecord
 from builderhelp.web.admin.desk import PAGE_ROWS, Desk, Done, Page
 from builderhelp.web.admin.people import people_of
@@ -13,7 +12,7 @@ from builderhelp.web.admin.people import people_of
 
 async def show_all(desk: Desk) -> Page:
     text, after = desk.query.text("q"), desk.query.text("after")
-    found = await find_customers(desk.site.store.records, text, after, PAGE_ROWS + 1)
+    found = await directory.find_customers(desk.site.store.records, text, after, PAGE_ROWS + 1)
     onward = {"q": text, "after": found[PAGE_ROWS - 1].id} if len(found) > PAGE_ROWS else None
     return Page("customers.html", {"customers": found[:PAGE_ROWS], "onward": onward})
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from builderhelp.loading.source_listing import list_sources
 from builderhelp.store import usage
+from builderhelp.store.incidents import list_incidents
 from builderhelp.web.admin.desk import Desk, Page
 
 _DAYS = 7
@@ -21,7 +22,7 @@ async def show(desk: Desk) -> Page:
         "health.html",
         {
             "days": _DAYS,
-            "incidents": await usage.list_incidents(site.store.records),
+            "incidents": await list_incidents(site.store.records),
             "problems": [str(problem) for problem in site.loader.problems],
             "sources": await list_sources(site),
             "fetches": counts["source"],
