@@ -72,7 +72,7 @@ def definition_changes(
         values = _by_field(getattr(options, key), columns, option)
         changes[key] = {spelt.get(name, name): value for name, value in values.items()}
     changes["imports"] = {
-        place: {key: value or None for key, value in msgspec.to_builtins(plan.upload_in(place)).items()}
+        place: {key: value or None for key, value in msgspec.to_builtins(plan.recipe_in(place)).items()}
         for place in jurisdictions
     }
     return changes
@@ -86,7 +86,7 @@ def ordering_field(plan: Plan, readings: Mapping[Column, Reading]) -> str | None
         column = named(plan.options.newest_by, columns, "--newest-by")[0]
         if readings[column].kind not in ("date", "unknown"):
             raise SiteError(f'the column "{column.heading}" holds no dates for --newest-by to order by.')
-    name = plan.upload.newest_by or (import_keys(source).newest_by if source else None)
+    name = plan.recipe.newest_by or (import_keys(source).newest_by if source else None)
     if name and (chosen := columns_named(name, columns)):
         return chosen[0].field
     labels = _remembered(plan.definition.labels) | _by_field(plan.options.labels, columns, "--label")

@@ -67,11 +67,11 @@ def take_in(
     count_known: CountKnown,
     progress: Progress,
 ) -> Intake:
-    names, upload, ledger = plan.key_names, plan.upload, Ledger()
+    names, recipe, ledger = plan.key_names, plan.recipe, Ledger()
     # A record that hangs off a customer's is that customer's too, without a column to say so.
     inherits = plan.parent is not None and not plan.options.customer and plan.customer == plan.parent.customer
     wanted = [name for name in names.wanted() if not (inherits and name == names.customer)]
-    with open_grid(plan.options.file, wanted, upload.sheet) as grid, tempfile.TemporaryFile() as spool:
+    with open_grid(plan.options.file, wanted, recipe.sheet) as grid, tempfile.TemporaryFile() as spool:
         table = read_table(grid, wanted)
         table = msgspec.structs.replace(table, columns=as_known(table.columns, plan))
         if inherits and not columns_named(names.customer or "", table.columns):
@@ -81,7 +81,7 @@ def take_in(
         keys = find_keys(table, names, count_known)
         declared = declared_kinds(plan, table.columns, keys.all())
         scanned = scan(table, keys, ledger, spool, lambda done: progress("Reading", done * READ_SHARE))
-        conventions = Conventions(dates=upload.dates, decimal=upload.decimal)
+        conventions = Conventions(dates=recipe.dates, decimal=recipe.decimal)
         live = plan.found.generations.values()
         numbers = {name for generation in live for name, kind in generation.kinds.items() if kind == "number"}
         readings = decide(scanned.surveys, declared, conventions, grid, numbers)

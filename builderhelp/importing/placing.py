@@ -67,9 +67,8 @@ class Placer:
         self._plan, self._keys, self._renamed, self._held = plan, keys, renamed, held
         self._staging, self._ledger = staging, ledger
         self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
-        self.new_ids: defaultdict[str, set[str]] = defaultdict(
-            set
-        )  # of each held id, where the rules changed
+        # Of each held id, where the rules changed.
+        self.new_ids: defaultdict[str, set[str]] = defaultdict(set)
         if plan.jurisdiction is not None:
             staging.add(plan.jurisdiction, ())
 
@@ -104,10 +103,10 @@ class Placer:
 
     def _plain_keys(self, ids: list[str]) -> list[str] | None:
         """The usual case, a whole column at once: ids that need only their jurisdiction put before them."""
-        jurisdiction, upload, text = self._plan.jurisdiction, self._plan.upload, JOINT.join(ids)
+        jurisdiction, recipe, text = self._plan.jurisdiction, self._plan.recipe, JOINT.join(ids)
         if jurisdiction == BY_CUSTOMER:
             return ids
-        if jurisdiction is None or upload.via or upload.parcel_separator or ":" in text:
+        if jurisdiction is None or recipe.via or recipe.parcel_separator or ":" in text:
             return None
         rules, earlier = self._rules_of(jurisdiction)
         if rules.rules or earlier or max(map(len, ids)) + len(jurisdiction) >= MAX_ID_LENGTH:
@@ -118,7 +117,7 @@ class Placer:
     def _rules_of(self, jurisdiction: str) -> tuple[IdRules, IdRules | None]:
         """Its rules, and those of the rows that it has now if they differ."""
         if jurisdiction not in self._rules:
-            rules = IdRules(self._plan.upload_in(jurisdiction).id_rules)
+            rules = IdRules(self._plan.recipe_in(jurisdiction).id_rules)
             live = self._plan.found.generations.get(jurisdiction)
             earlier = live.id_rules if live else ()
             self._rules[jurisdiction] = rules, None if earlier == rules.rules else IdRules(earlier)
@@ -146,7 +145,7 @@ class Placer:
         self, jurisdiction: str, written: str, line: int, spellings: list[tuple[str, str, int]]
     ) -> Place | Reason:
         rules, earlier = self._rules_of(jurisdiction)
-        separator = self._plan.upload.parcel_separator
+        separator = self._plan.recipe.parcel_separator
         keys: dict[str, None] = {}
         for part in written.split(separator) if separator else (written,):
             prefix, local_id = split_parcel_id(part) if ":" in part else (None, part.strip())

@@ -24,7 +24,7 @@ from builderhelp.store.imports import ImportedSource
 IMPORT_DRIVER = "import"
 
 
-class Upload(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Recipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How one jurisdiction's file was read."""
 
     parcel: list[str] = []
@@ -41,7 +41,7 @@ class Upload(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class ImportKeys(Struct, frozen=True):
     revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes
-    imports: dict[str, Upload] = {}
+    imports: dict[str, Recipe] = {}
     newest_by: str | None = None  # unless a jurisdiction names its own
 
 

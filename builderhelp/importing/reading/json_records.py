@@ -83,10 +83,8 @@ def _attributes(record: object, number: int) -> Record:
         raise SiteError(f"record {number} is not an object. Each record must name its fields.")
     if record.get("type") == "Feature":
         return _properties(record)
-    if isinstance(attributes := record.get("attributes"), dict) and record.keys() <= {
-        "attributes",
-        "geometry",
-    }:
+    attributes = record.get("attributes")
+    if isinstance(attributes, dict) and record.keys() <= {"attributes", "geometry"}:
         return attributes
     return record
 
