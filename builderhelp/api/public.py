@@ -33,7 +33,7 @@ from builderhelp.api.offers import Deprecation, Lookup, Prompt, Resource, Tool, 
 from builderhelp.api.questions import Form, Roots, Sample, Visit
 from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatch, ParcelMatches, Row, RowFilter, Section
 from builderhelp.api.secrets import Secret
-from builderhelp.api.tables import Database, Statements, Tables
+from builderhelp.api.tables import Database, Statements, Tables, Transaction
 
 __all__ = [
     "API_VERSION",
@@ -90,6 +90,7 @@ __all__ = [
     "Text",
     "Tool",
     "ToolError",
+    "Transaction",
     "Unavailable",
     "Visit",
     "describe",

@@ -28,6 +28,12 @@ class Statements(ABC):
         """Runs one statement with `:name` parameters, and returns its rows, if any."""
 
 
+class Transaction(Statements):
+    @abstractmethod
+    async def announce_parcel(self, parcel_id: str, section: str, customer_id: str | None = None) -> None:
+        """`Context.announce_parcel`, committed with the write that it tells of."""
+
+
 class Database(Statements):
     """Outside a transaction, `fetch` only reads."""
 
@@ -36,5 +42,5 @@ class Database(Statements):
         """`fetch` for an indexed read of a few rows. Far quicker, since on SQLite it holds up the worker."""
 
     @abstractmethod
-    def transaction(self) -> AbstractAsyncContextManager[Statements]:
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """All or nothing, and on disk when the block ends."""

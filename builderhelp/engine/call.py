@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from datetime import date
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from builderhelp.access.reach import Standing
@@ -20,7 +19,7 @@ from builderhelp.engine import asking, search
 from builderhelp.engine.admission import Admission
 from builderhelp.engine.contamination import ContaminationGuard
 from builderhelp.engine.handles import BoundCustomer, BoundParcel
-from builderhelp.engine.records import Change, Records
+from builderhelp.engine.records import Change, Records, parcel_change
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, InputRequired
 from builderhelp.engine.resolving import no_such_parcel, resolve_parcel
 from builderhelp.engine.sealing import BrokenSeal, Sealer
@@ -216,8 +215,7 @@ class Call(Context):
         )
 
     async def announce_parcel(self, parcel_id: str, section: str, customer_id: str | None = None) -> None:
-        key = msgspec.json.encode((parcel_id, section, customer_id)).decode()
-        await self.services.records.announce(Change("parcel", key))
+        await self.services.records.announce(parcel_change(parcel_id, section, customer_id))
 
     async def announce_resource(self, uri: str) -> None:
         await self.services.records.announce(Change("resource", uri))

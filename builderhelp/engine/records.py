@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from builderhelp.access.reach import Grant, Link
@@ -23,6 +24,10 @@ Topic = Literal[
 class Change(Struct, frozen=True):
     topic: Topic
     key: str = ""
+
+
+def parcel_change(parcel: str, section: str, customer: str | None) -> Change:
+    return Change("parcel", msgspec.json.encode((parcel, section, customer)).decode())
 
 
 class Records(Protocol):

@@ -31,8 +31,8 @@ _FILTERS = (
 _IMPORTED_SCHEMAS: dict[str, Schema] = {
     "text": {"type": "string"},
     "date": {"type": "string"},
-    "number": {"type": ["number", "string"]},
-    "boolean": {"type": ["boolean", "string"]},
+    "number": {"anyOf": [{"type": "number"}, {"type": "string"}]},
+    "boolean": {"anyOf": [{"type": "boolean"}, {"type": "string"}]},
     "unknown": {},
 }
 

@@ -10,17 +10,22 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.api import tables as api
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.records import parcel_change
 from builderhelp.store import tables
+from builderhelp.store.changes import announce
 from builderhelp.store.database import Database, Rows
 
 
-class _Transaction(api.Statements):
+class _Transaction(api.Transaction):
     def __init__(self, connection: AsyncConnection) -> None:
         self._connection = connection
 
     async def fetch(self, sql: str, /, **parameters: Any) -> Rows:
         result = await self._connection.execute(text(sql), parameters)
         return result.all() if result.returns_rows else []
+
+    async def announce_parcel(self, parcel_id: str, section: str, customer_id: str | None = None) -> None:
+        await announce(self._connection, parcel_change(parcel_id, section, customer_id))
 
 
 class PluginTables(api.Database):
@@ -36,7 +41,7 @@ class PluginTables(api.Database):
         return await self._database.few(prepared, *map(parameters.__getitem__, names))
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[api.Statements]:
+    async def transaction(self) -> AsyncIterator[api.Transaction]:
         async with self._database.writing() as connection:
             yield _Transaction(connection)
 

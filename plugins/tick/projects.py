@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from builderhelp import Context, Customer, Form, NotFound, Parcel, Statements, ToolError, tool
+from builderhelp import Context, Customer, Form, NotFound, Parcel, ToolError, Transaction, tool
 
 from .arguments import TODO_FILTERS, Cursor, IdempotencyKey, ProjectId, Title
 from .writing import KEPT_DAYS, oldest_kept, write_once
@@ -65,16 +65,16 @@ async def open_project(context: Context, project_id: str, *, even_deleted: bool 
     )
 
 
-async def announce(context: Context, project: Project) -> None:
+async def announce(database: Transaction, project: Project) -> None:
     if project.parcel_id is not None:
         # No customer has the empty id, so a project without one is announced to staff alone.
-        await context.announce_parcel(project.parcel_id, SECTION, project.customer_id or "")
+        await database.announce_parcel(project.parcel_id, SECTION, project.customer_id or "")
 
 
 async def _create(
     context: Context, title: str, parcel: str | None, customer: str | None, key: str | None
 ) -> Project:
-    async def insert(database: Statements) -> Project:
+    async def insert(database: Transaction) -> Project:
         project = Project(f"p_{secrets.token_urlsafe(16)}", title, parcel, customer)
         await database.fetch(
             "INSERT INTO tick_projects VALUES (:id, :title, :maker, :parcel, :customer, :now, 0, NULL)",
@@ -219,5 +219,5 @@ async def _set_deleted(context: Context, project: Project, day: str | None) -> N
         await database.fetch(
             f"DELETE FROM tick_projects WHERE id IN ({expired})", oldest=oldest_kept(context)
         )
+        await announce(database, project)
     project.restorable_until = _restorable_until(day)
-    await announce(context, project)

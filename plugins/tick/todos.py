@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from builderhelp import RESULT_BYTES, Context, NotFound, Statements, ToolError, describe, tool
+from builderhelp import RESULT_BYTES, Context, NotFound, ToolError, Transaction, describe, tool
 
 from .arguments import (
     NO_NUL,
@@ -65,7 +65,7 @@ def _checked_day(deadline: str) -> str:
         raise ToolError(f'"{deadline}" is not a date. Give deadline as YYYY-MM-DD, or "" for none.') from None
 
 
-async def _refusal(database: Statements, context: Context, project_id: str, todo_id: str) -> ToolError:
+async def _refusal(database: Transaction, context: Context, project_id: str, todo_id: str) -> ToolError:
     """Why a change to one todo touched no row."""
     rows = await database.fetch(
         f"SELECT {_COLUMNS} FROM tick_todos WHERE project_id = :project AND id = :id",
@@ -78,7 +78,7 @@ async def _refusal(database: Statements, context: Context, project_id: str, todo
     return ToolError(f"Nothing was changed: the todo has been edited since that version. It is now {current}")
 
 
-async def _add(database: Statements, project_id: str, given: dict[str, Any]) -> Sequence[Sequence[Any]]:
+async def _add(database: Transaction, project_id: str, given: dict[str, Any]) -> Sequence[Sequence[Any]]:
     # Counting on the project's row also makes its writers take turns.
     [(number,)] = await database.fetch(
         "UPDATE tick_projects SET todos_made = todos_made + 1 WHERE id = :id RETURNING todos_made",
@@ -135,7 +135,8 @@ async def write_todo(
     if not given:
         raise ToolError("Give what is to change: title, notes, deadline, assignee or done.")
 
-    async def write(database: Statements) -> Todo:
+    async def write(database: Transaction) -> Todo:
+        await announce(database, project)
         if todo_id is None:
             return _todo((await _add(database, project_id, given))[0], context.today)
         changes = "".join(f"{name} = :{name}, " for name in given)
@@ -151,11 +152,9 @@ async def write_todo(
             raise await _refusal(database, context, project_id, todo_id)
         return _todo(rows[0], context.today)
 
-    todo = await write_once(
+    return await write_once(
         context, idempotency_key, ("write", project_id, todo_id, version, given), Todo, write
     )
-    await announce(context, project)
-    return todo
 
 
 @tool(scope="checklist:write", destructive=True, unconfined=True)
@@ -169,7 +168,8 @@ async def delete_todo(
     """Deletes one todo for good, and returns it. To tick one off, use write_todo with done."""
     project = await open_project(context, project_id)
 
-    async def delete(database: Statements) -> Todo:
+    async def delete(database: Transaction) -> Todo:
+        await announce(database, project)
         rows = await database.fetch(
             f"DELETE FROM tick_todos WHERE {_the_todo(version)} RETURNING {_COLUMNS}",
             project=project_id,
@@ -180,9 +180,7 @@ async def delete_todo(
             raise await _refusal(database, context, project_id, todo_id)
         return _todo(rows[0], context.today)
 
-    todo = await write_once(context, idempotency_key, ("delete", project_id, todo_id, version), Todo, delete)
-    await announce(context, project)
-    return todo
+    return await write_once(context, idempotency_key, ("delete", project_id, todo_id, version), Todo, delete)
 
 
 @tool(scope="checklist:read", read_only=True, unconfined=True)

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from builderhelp import Context, Statements, ToolError
+from builderhelp import Context, ToolError, Transaction
 
 KEPT_DAYS = 30  # for a deleted project, and for an idempotency key
 
@@ -29,7 +29,7 @@ async def write_once(
     key: str | None,
     request: object,
     kind: type[T],
-    write: Callable[[Statements], Awaitable[T]],
+    write: Callable[[Transaction], Awaitable[T]],
 ) -> T:
     """The key is stored in the write's own transaction, so a crash keeps both or neither."""
     async with context.database.transaction() as database:
