@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -189,7 +190,7 @@ def test_bad_archive_is_refused_and_nothing_changes(filled, backup, tmp_path_fac
             bad.writestr(name, content)
     before = contents(filled.folder.parent)
     refusal = restore(scratch / "bad.zip", filled.folder, "--replace")
-    assert refusal.exit_code == 1 and complaint in refusal.stderr
+    assert refusal.exit_code == 1 and re.search(complaint, refusal.stderr)
     assert contents(filled.folder.parent) == before
 
 
