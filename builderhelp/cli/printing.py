@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 import click
 import msgspec
 
+from builderhelp.engine.encoding import encode
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -13,7 +15,7 @@ def note(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode())
+    click.echo(msgspec.json.format(encode(value)).decode())
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

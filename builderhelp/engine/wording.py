@@ -1,8 +1,14 @@
-"""Counts and ages, as a sentence gives them."""
+"""Counts, days and ages, as a sentence gives them."""
+
+from datetime import date
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def written_day(day: date) -> str:
+    return f"{day:%b} {day.day}, {day.year}"
 
 
 def age(seconds: float) -> str:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import AsyncIterable, Collection, Mapping, Sequence
 
-import msgspec
 from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
+from builderhelp.engine.encoding import encode
 from builderhelp.importing.intake import blaming
 from builderhelp.importing.plan import BY_CUSTOMER
 from builderhelp.importing.safeguards import refuse_shrinking
@@ -38,7 +38,6 @@ async def import_rows(
 ) -> int:
     """Replaces the rows kept under the source's name, and returns their number. Its file is not touched."""
     database, definition, started = site.store.records, source.definition, site.services.clock()
-    encode = msgspec.json.Encoder(decimal_format="number").encode
     renamed = await renamed_ids(database) if definition.parcel else {}
     place = definition.jurisdiction if definition.parcel else BY_CUSTOMER
     with open_staging() as staging:

@@ -12,12 +12,13 @@ from msgspec import Struct
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
-from builderhelp.engine.values.dates import Moment, moment_of
+from builderhelp.engine.values.dates import moment_of
 from builderhelp.importing.keys import named
 from builderhelp.importing.reading.files import open_grid
 from builderhelp.importing.reading.headings import Column, fold
 from builderhelp.importing.reading.table import Batch, read_table
 from builderhelp.importing.sifting import is_damaged
+from builderhelp.importing.values.readings import order_shown_by
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store.directory import checked_id, checked_name
 
@@ -62,8 +63,9 @@ async def read_customer_list(
         lines = _read_lines(path, headings, sheet)
     except SiteError as error:
         raise SiteError(f"{path}: {error}") from None
-    if day_first is None:
-        day_first = _order_shown_by([cell for line in lines for cell in (line.since, line.until)])
+    dates = (cell for line in lines for cell in (line.since, line.until))
+    if day_first is None and (order := order_shown_by(dates)):
+        day_first = order == "day-first"
 
     names: dict[str, str | None] = {}
     links: dict[tuple[str, str], Link] = {}
@@ -83,9 +85,8 @@ async def read_customer_list(
         more = [f"And {len(faults) - _MAX_FAULTS:,} more."] if len(faults) > _MAX_FAULTS else []
         raise SiteError("\n".join([*faults[:_MAX_FAULTS], *more, "Nothing was changed."]))
 
-    records, generations = site.services.records, site.snapshot.parcel_generations
     parcels = dict.fromkeys(parcel for _, parcel in links)
-    unknown = [parcel for parcel in parcels if not await records.has_parcel(generations, parcel)]
+    unknown = [parcel for parcel in parcels if not await site.has_parcel(parcel)]
     return CustomerList(names, list(links.values()), unknown)
 
 
@@ -167,21 +168,10 @@ async def _link(
     return Link(customer, await site.parcel_id(typed, gives_reach=True), since, until)
 
 
-def _moment(cell: str) -> Moment | None:
-    return moment_of(cell, expected=True) if cell else None
-
-
-def _order_shown_by(cells: Sequence[str]) -> bool | None:
-    """Whether the day comes first, if the dates that can be read only one way agree."""
-    moments = [moment for moment in map(_moment, cells) if moment is not None]
-    orders = {one.month_first is None for one in moments if None in (one.day_first, one.month_first)}
-    return orders.pop() if len(orders) == 1 else None
-
-
 def _day(cell: str, day_first: bool | None) -> date | None:
     if not cell:
         return None
-    moment = _moment(cell)
+    moment = moment_of(cell, expected=True)
     if moment is not None and day_first is None and moment.day_first != moment.month_first:
         raise SiteError(f'"{cell}" can be read two ways. Give --dates month-first or --dates day-first.')
     day = moment and (moment.day_first if day_first else moment.month_first)

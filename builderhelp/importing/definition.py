@@ -11,7 +11,12 @@ from builderhelp.api.errors import SiteError
 from builderhelp.loading.imported_sources import IMPORT_DRIVER, governing_file, import_keys
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import SOURCE_NAME, SourceFile, read_source_file, source_path
+from builderhelp.loading.source_file import (
+    SourceFile,
+    checked_source_name,
+    read_source_file,
+    source_path,
+)
 from builderhelp.loading.toml_file import TomlFile
 from builderhelp.store.imports import Generation, ImportedSource, read_imported_sources
 
@@ -37,8 +42,7 @@ class Found(Struct, frozen=True, kw_only=True):
 
 
 async def find_source(site: OpenSite, name: str) -> Found:
-    if not SOURCE_NAME.fullmatch(name):
-        raise SiteError(f'"{name}" cannot name a source. Use up to 50 lower-case letters, digits and "_".')
+    checked_source_name(name)
     database = site.store.records
     imported, text = await read_imported_sources(database), read_text(site.site, name)
     source = None if text is None else parse(name, text)

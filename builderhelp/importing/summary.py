@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from builderhelp.engine.wording import counted
 from builderhelp.importing.ledger import LAYOUT, Reason
 from builderhelp.importing.report import CustomerReport, ImportReport, JoinReport, Visibility
 from builderhelp.importing.undoing import UndoReport
@@ -23,7 +24,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
     verb = "Dry run: nothing was changed. Would import" if report.dry_run else "Imported"
     places = _some(one.jurisdiction for one in report.joins if one.jurisdiction)
     yield (
-        f"{verb} {report.rows_taken:,} of {_count(report.rows_read, 'row')} "
+        f"{verb} {report.rows_taken:,} of {counted(report.rows_read, 'row')} "
         f"as {report.source}, {f'in {places}' if places else 'keyed on the customer'}."
     )
     yield from report.notes
@@ -40,7 +41,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
 
 
 def undo_summary(report: UndoReport) -> Iterator[str]:
-    yield f"Undid the last import of {report.source}. It now has {_count(report.rows, 'row')}."
+    yield f"Undid the last import of {report.source}. It now has {counted(report.rows, 'row')}."
     yield from (*report.notes, *moves_summary(report.moves), *visibility_summary(report.visibility))
 
 
@@ -52,10 +53,6 @@ def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]
             yield f"{copied} {what} from {move.old} to {move.new}; another source still uses the old id."
         elif not move.keeps_old:
             yield f"{moved} {what} from {move.old} to {move.new}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _some(items: Iterable[str]) -> str:
@@ -71,7 +68,7 @@ def _ranges(lines: Sequence[int]) -> Iterator[str]:
 
 def _set_aside(report: ImportReport) -> Iterator[str]:
     if report.rows_set_aside:
-        yield f"Set aside {_count(report.rows_set_aside, 'row')} (--json lists each):"
+        yield f"Set aside {counted(report.rows_set_aside, 'row')} (--json lists each):"
     for reason in sorted(report.reasons, key=lambda reason: reason in LAYOUT):
         rows = [row for row in report.set_aside if row.reason is reason]
         lines = _some(_ranges([row.line for row in rows]))
@@ -91,7 +88,7 @@ def _fields(report: ImportReport) -> Iterator[str]:
     for field in report.fields:
         if field.odd_count:
             cells = _some(f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.odd_cells)
-            count, kind = _count(field.odd_count, "cell"), _NOT_A_KIND[field.kind]
+            count, kind = counted(field.odd_count, "cell"), _NOT_A_KIND[field.kind]
             yield f"{field.name} has {count} kept as text, for not being {kind}: {cells}"
     if unserved := [field.name for field in report.fields if not field.served]:
         yield (
@@ -104,12 +101,12 @@ def _fields(report: ImportReport) -> Iterator[str]:
 def _joins(joins: JoinReport, source: str) -> Iterator[str]:
     before = "" if joins.rows_before is None else f" (before: {joins.rows_before:,})"
     if not joins.jurisdiction:
-        yield f"{_count(joins.rows, 'row')}{before} of {_count(joins.ids, 'customer')}."
+        yield f"{counted(joins.rows, 'row')}{before} of {counted(joins.ids, 'customer')}."
         return
-    yield f"{joins.jurisdiction}: {_count(joins.rows, 'row')}{before} on {_count(joins.ids, 'parcel')}."
+    yield f"{joins.jurisdiction}: {counted(joins.rows, 'row')}{before} on {counted(joins.ids, 'parcel')}."
     if joins.by_source:
         each = ", ".join(f"{name} {count:,}" for name, count in joins.by_source.items())
-        rows, ids = _count(joins.joined_rows, "row"), _count(joins.joined_ids, "id")
+        rows, ids = counted(joins.joined_rows, "row"), counted(joins.joined_ids, "id")
         yield f"  Joining another source: {rows}, on {ids} ({each})."
     if rule := joins.better_rule:
         options = " ".join(f"--id-rule {shlex.quote(each)}" for each in rule.id_rules)
@@ -121,14 +118,14 @@ def _joins(joins: JoinReport, source: str) -> Iterator[str]:
 
 def _customers(report: CustomerReport) -> Iterator[str]:
     if report.unknown:
-        yield f"Unknown customers, in {_count(report.unknown_rows, 'row')}: {_some(report.unknown)}"
+        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {_some(report.unknown)}"
         yield "  Add each with: builderhelp customer add ID"
     if report.unlinked:
         pairs = _some(f"{one.customer} on {one.parcel}" for one in report.unlinked)
-        yield f"Customers not linked to the parcel, in {_count(report.unlinked_rows, 'row')}: {pairs}"
+        yield f"Customers not linked to the parcel, in {counted(report.unlinked_rows, 'row')}: {pairs}"
         yield "  Link each with: builderhelp customer link ID PARCEL_ID"
     if report.rows_without_customer:
-        yield f"No customer is named in {_count(report.rows_without_customer, 'row')}."
+        yield f"No customer is named in {counted(report.rows_without_customer, 'row')}."
 
 
 def visibility_summary(visibility: Visibility | None) -> Iterator[str]:

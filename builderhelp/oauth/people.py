@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from builderhelp.access.reach import Grant
 from builderhelp.access.roles import Role
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import SiteError, require_known
 from builderhelp.oauth.passwords import normalized
 from builderhelp.store.database import Database
 from builderhelp.store.directory import add_grants, checked_id, list_grants, require_customers
@@ -40,8 +40,7 @@ def user_name(typed: str) -> str:
 
 def require_fit(roles: Mapping[str, Role], role: str, customers: Sequence[str]) -> None:
     """Refuses an account that would reach more, or less, than its maker expects."""
-    if role not in roles:
-        raise SiteError(f'No role "{role}". {suggest(role, roles)}')
+    require_known("role", role, roles)
     if roles[role].reach == "all" and customers:
         raise SiteError(
             f'The role "{role}" reaches every customer, so naming some would not limit it. '

@@ -1,7 +1,7 @@
 """Sets a section out for a reader: headings, dates and amounts as people write them."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, tzinfo
+from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +12,7 @@ from builderhelp.api.results import Row, Section
 from builderhelp.engine.encoding import encode, exact_values
 from builderhelp.engine.plans import SectionView
 from builderhelp.engine.refining import IN_FORCE
+from builderhelp.engine.wording import written_day
 
 # In the order in which an owner needs them. Any other section follows, under its own name.
 TITLES = {
@@ -66,10 +67,6 @@ class Chapter(Struct, frozen=True, kw_only=True):
 
 def title_of(name: str) -> str:
     return TITLES.get(name) or _heading(name)
-
-
-def written_day(day: date) -> str:
-    return f"{day:%b} {day.day}, {day.year}"
 
 
 def chapter_of(name: str, section: Section, view: SectionView, zone: tzinfo) -> Chapter:

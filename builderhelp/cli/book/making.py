@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from builderhelp.api.errors import NotFound, SiteError
 from builderhelp.api.hooks import CallRecord
-from builderhelp.cli.book.chapters import TITLES, Chapter, chapter_of, title_of, written_day
+from builderhelp.cli.book.chapters import TITLES, Chapter, chapter_of, title_of
 from builderhelp.engine.call import Call
 from builderhelp.engine.search.profiles import Profiles
+from builderhelp.engine.wording import written_day
 from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
 from builderhelp.store import audit, directory
 

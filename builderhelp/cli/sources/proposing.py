@@ -20,10 +20,11 @@ from builderhelp.engine.feeds.back_end import guarded
 from builderhelp.engine.feeds.cells import Conventions, cell_reader, kind_of
 from builderhelp.engine.feeds.keys import Keys, id_text
 from builderhelp.engine.feeds.shaping import column_named
-from builderhelp.engine.values.dates import DateOrder, moment_of
+from builderhelp.engine.values.dates import moment_of
 from builderhelp.importing.definition import parse
 from builderhelp.importing.keys import likely_parcel_heading
 from builderhelp.importing.reading.headings import fold
+from builderhelp.importing.values.readings import order_shown_by
 from builderhelp.loading.live_file import open_reader
 from builderhelp.loading.open_site import OpenSite
 
@@ -82,7 +83,7 @@ async def propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, ex
     keys["fields"] = [column.name for column in served]
     kinds = {column.name: _kind(column, rows) for column in served}
     dates = [row.get(name) for name, kind in kinds.items() if kind == "date" for row in rows]
-    if order := _date_order(dates):
+    if order := order_shown_by(dates):
         keys.setdefault("dates", order)
     types = {name: kind for name, kind in kinds.items() if kind in ("number", "date", "boolean")}
     labels = {column.name: "personal" for column in served if _PERSONAL.search(field_name(column.name))}
@@ -170,14 +171,6 @@ def _kind(column: Column, rows: Sequence[Row]) -> Kind:
         return "number"
     dates = sum(isinstance(value, str) and moment_of(value, expected=False) is not None for value in values)
     return "date" if 2 * dates > len(values) else "unknown"
-
-
-def _date_order(cells: Sequence[object]) -> DateOrder | None:
-    """The order that some cells can only be read in, if no cell is against it."""
-    moments = [moment for cell in cells if isinstance(cell, str) and (moment := moment_of(cell, True))]
-    orders: set[DateOrder] = {"month-first" for moment in moments if moment.day_first is None}
-    orders |= {"day-first" for moment in moments if moment.month_first is None}
-    return orders.pop() if len(orders) == 1 else None
 
 
 def _text(keys: Mapping[str, Any]) -> str:

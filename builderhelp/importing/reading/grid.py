@@ -5,8 +5,9 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
+
+from builderhelp.engine.encoding import encode
 
 BATCH_ROWS = 4000
 MAX_COLUMNS = 2000
@@ -47,5 +48,5 @@ def spell(value: object) -> str:
         case date() | time():
             return value.isoformat()
         case list() | dict():
-            return msgspec.json.Encoder(decimal_format="number").encode(value).decode()
+            return encode(value).decode()
     return str(value)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.errors import require_known
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import source_path
 from builderhelp.loading.toml_file import TomlFile
@@ -32,13 +32,12 @@ class Template(Struct, frozen=True):
 
     def set_up(self, site: Site) -> bool:
         """Writes the source's file. False if the site has one already, which is left as it is."""
-        path = site.folder / source_path(self.name)
-        if path.exists():
+        path = source_path(self.name)
+        if (site.folder / path).exists():
             return False
         if self.folder:
             (site.folder / self.folder).mkdir(exist_ok=True)
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(self.text, encoding="utf-8")
+        site.write(path, self.text)
         return True
 
     def write_sheet(self, path: Path, rows: Iterable[Sequence[object]] = ()) -> None:
@@ -52,8 +51,7 @@ def template_names() -> list[str]:
 
 
 def template_named(name: str) -> Template:
-    if name not in template_names():
-        raise SiteError(f'No template "{name}". {suggest(name, template_names())}')
+    require_known("template", name, template_names())
     text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
     keys = tomllib.loads(text)
     columns = [] if "folder" in keys else [keys["parcel"], *keys["fields"]]

@@ -1,14 +1,14 @@
 """Deciding how each column is read, or refusing where the file could mean two things."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.feeds.cells import is_amount
-from builderhelp.engine.values.dates import DateOrder
+from builderhelp.engine.values.dates import DateOrder, moment_of
 from builderhelp.engine.values.numbers import DecimalMark
 from builderhelp.importing.reading.grid import Grid
 from builderhelp.importing.reading.headings import Column
@@ -164,3 +164,11 @@ def _timed(survey: Survey) -> bool:
 def _example(survey: Survey, trait: Trait, grid: Grid) -> str:
     line, cell = survey.examples[trait]
     return f'"{cell}" ({grid.place} {line})'
+
+
+def order_shown_by(cells: Iterable[object]) -> DateOrder | None:
+    """The order that some dates can only be read in, if none is against it."""
+    moments = [one for cell in cells if cell and isinstance(cell, str) and (one := moment_of(cell, True))]
+    orders: set[DateOrder] = {"month-first" for moment in moments if moment.day_first is None}
+    orders |= {"day-first" for moment in moments if moment.month_first is None}
+    return orders.pop() if len(orders) == 1 else None

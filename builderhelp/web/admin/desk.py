@@ -1,7 +1,7 @@
 """What a page works with once its visitor is known to be an admin, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 from litestar.datastructures import MultiDict, UploadFile
@@ -68,10 +68,6 @@ class Desk(Struct, frozen=True, kw_only=True):
     @property
     def now(self) -> float:
         return self.site.services.clock()
-
-    @property
-    def today(self) -> date:
-        return datetime.fromtimestamp(self.now, self.site.snapshot.timezone).date()
 
     def require_audit(self) -> None:
         if self.site.services.trail.is_full:

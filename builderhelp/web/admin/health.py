@@ -14,9 +14,9 @@ _DAYS = 7
 async def show(desk: Desk) -> Page:
     site = desk.site
     await desk.worker.reporter.flush()
-    first = desk.today - timedelta(days=_DAYS - 1)
+    first = site.today - timedelta(days=_DAYS - 1)
     counts: dict[str, Counter[str]] = {"verdict": Counter(), "source": Counter()}
-    for total in await usage.totals_by_day(site.store.activity, list(counts), first, desk.today):
+    for total in await usage.totals_by_day(site.store.activity, list(counts), first, site.today):
         counts[total.kind][total.name] += total.count
     return Page(
         "health.html",

@@ -33,7 +33,7 @@ def _page(desk: Desk, template: str, report: Report, **values: object) -> Page:
             "week": report.weeks[-1],
             "weeks": report.weeks[-_PLOTTED_WEEKS:],
             "earlier": report.week - WEEK,
-            "later": later if later <= desk.today else None,
+            "later": later if later <= desk.site.today else None,
             **values,
         },
     )

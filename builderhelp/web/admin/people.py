@@ -26,7 +26,7 @@ async def people_of(desk: Desk, customer: str | None = None) -> list[Person]:
     users = {user.name: user for user in await list_users(database)}
     granted: defaultdict[str, list[str]] = defaultdict(list)
     for grant in await directory.list_grants(database):
-        if grant.customer is not None and (grant.expires_at is None or grant.expires_at > now):
+        if grant.customer is not None and grant.is_live(now):
             granted[grant.subject].append(grant.customer)
     connected: defaultdict[str, list[ConnectedAgent]] = defaultdict(list)
     for agent in await agents.connected_agents(database, now):

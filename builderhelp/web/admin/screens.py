@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from urllib.parse import urlencode
 
 from litestar import Response
@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.sealing import BrokenSeal
+from builderhelp.engine.wording import written_day
 from builderhelp.figures.targets import percent
 from builderhelp.web.admin import (
     audit_search,
@@ -126,12 +127,9 @@ def _render(visit: Visit, desk: Desk, template: str, values: Mapping[str, object
         """A form that was refused keeps what was typed in it."""
         return desk.form.text(name) if values.get("failed") == action else otherwise
 
-    def day(when: date) -> str:
-        return f"{when:%b} {when.day}, {when.year}"
-
     def moment(at: float, with_seconds: bool = False) -> str:
         when = datetime.fromtimestamp(at, desk.site.snapshot.timezone)
-        return f"{day(when)}, {when:%H:%M}" + f":{when:%S}" * with_seconds
+        return f"{written_day(when)}, {when:%H:%M}" + f":{when:%S}" * with_seconds
 
     common = {
         "tabs": _TABS,
@@ -143,7 +141,7 @@ def _render(visit: Visit, desk: Desk, template: str, values: Mapping[str, object
         "page_rows": PAGE_ROWS,
         "upload_megabytes": UPLOAD_MEGABYTES,
         "typed": typed,
-        "day": day,
+        "day": written_day,
         "moment": moment,
         "percent": percent,
         "count": "{:,.0f}".format,

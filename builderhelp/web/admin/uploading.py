@@ -12,7 +12,7 @@ from builderhelp.api.ids import JOB
 from builderhelp.api.marks import OPEN
 from builderhelp.importing.options import ImportOptions
 from builderhelp.loading.imported_sources import IMPORT_DRIVER
-from builderhelp.loading.source_file import SOURCE_NAME
+from builderhelp.loading.source_file import checked_source_name
 from builderhelp.store import uploads
 from builderhelp.web.admin.desk import Desk, Done, Page
 from builderhelp.web.admin.importer import Order, Outcome, SampledColumn, run_import
@@ -35,8 +35,7 @@ async def receive(desk: Desk) -> Page:
     activity, file, name = desk.site.store.activity, desk.file, desk.form.text("name")
     if file is None or not file.filename:
         raise SiteError("Choose a file to upload.")
-    if not SOURCE_NAME.fullmatch(name):
-        raise SiteError(f'"{name}" cannot name a source. Use up to 50 lower-case letters, digits and "_".')
+    checked_source_name(name)
     id = await uploads.keep_upload(activity, desk.admin, file.read, desk.now)
     try:
         options = _options(desk, file.filename)

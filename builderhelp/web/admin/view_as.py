@@ -9,6 +9,7 @@ from builderhelp.api.results import Section
 from builderhelp.engine.call import Call
 from builderhelp.engine.encoding import encode, exact_values
 from builderhelp.engine.explaining import Decision, Explanation, SectionExplanation, explain
+from builderhelp.engine.wording import counted
 from builderhelp.oauth.people import require_fit, require_user
 from builderhelp.store.directory import require_customers
 from builderhelp.web.admin.desk import Desk, Page
@@ -87,7 +88,7 @@ def _viewed(why: SectionExplanation, section: Section | None) -> Viewed:
             withheld.append(Decision(f"the source {source.name}", False, source.reason))
         for group in source.rows:
             if not group.shown:
-                whose = f"{group.count:,} row{'s' * (group.count != 1)} of {group.customer or 'no customer'}"
+                whose = f"{counted(group.count, 'row')} of {group.customer or 'no customer'}"
                 withheld.append(Decision(whose, False, group.reason))
             withheld += [field for field in group.fields if not field.shown]
     cells = [[_cell(row.get(name, "")) for name in headings] for row in rows]

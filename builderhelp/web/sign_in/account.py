@@ -1,12 +1,12 @@
 """A person's own page: the agents that they have connected."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 from litestar import get, post
 from litestar.di import NamedDependency
 
 from builderhelp.engine.snapshot import Snapshot
+from builderhelp.engine.wording import written_day
 from builderhelp.oauth.agents import connected_agents, disconnect
 from builderhelp.web.addresses import MCP_PATH
 from builderhelp.web.sign_in.visits import ACCOUNT_PATH, Page, Visit
@@ -30,15 +30,11 @@ def _guessed(scope: str) -> str:
 async def account(visit: NamedDependency[Visit]) -> Page:
     person, snapshot = visit.require_person(), visit.site.snapshot
 
-    def day(moment: float) -> str:
-        date = datetime.fromtimestamp(moment, snapshot.timezone)
-        return f"{date:%b} {date.day}, {date.year}"
-
     agents = await connected_agents(visit.database, visit.now, person.name)
     return visit.page(
         "sign_in/templates/account.html",
         agents=[(agent, in_plain_words(snapshot, agent.scopes).values()) for agent in agents],
-        day=day,
+        day=lambda moment: written_day(snapshot.day_at(moment)),
         mcp_url=visit.base_url + MCP_PATH,
         notice=_NOTICES.get(visit.query.get("done", "")),
     )
