@@ -20,6 +20,7 @@ from builderhelp.store.plugin_tables import PluginTables
 from builderhelp.store.search_reading import StoreSearch
 
 _FEW_BLOCKS = 64
+_MOST_COMPARISONS = 50
 
 
 def link_of(row: Sequence[Any]) -> Link:
@@ -33,11 +34,13 @@ def grant_of(row: Sequence[Any]) -> Grant:
 
 
 def _among(generations: tuple[int, ...]) -> str:
-    """One range of a key's blocks. With IN, SQLite would seek each generation, which takes twice as long."""
-    any_one = " OR ".join(f"generation + 0 = {generation}" for generation in generations) or "FALSE"
-    return (
-        f"generation BETWEEN {min(generations, default=0)} AND {max(generations, default=0)} AND ({any_one})"
-    )
+    """For several, "+ 0" has a key's blocks read as one range: a seek for each takes twice as long."""
+    if len(generations) == 1:
+        return f"generation = {generations[0]}"
+    if len(generations) > _MOST_COMPARISONS:
+        return f"generation + 0 IN ({', '.join(map(str, generations))})"
+    # SQLite builds a table for an IN list each time that the statement runs.
+    return f"({' OR '.join(f'generation + 0 = {one}' for one in generations) or 'FALSE'})"
 
 
 class StoreRecords:
