@@ -16,8 +16,8 @@ from builderhelp.api.marks import OPEN
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import note, print_json, print_table
 from builderhelp.cli.private_files import private_file
-from builderhelp.engine.plans import timestamp
 from builderhelp.engine.sources import Stored
+from builderhelp.engine.wording import timestamp
 from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
 from builderhelp.loading.site import Site
 from builderhelp.store import audit, customer_data, roll, uploads, wiping

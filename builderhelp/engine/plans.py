@@ -1,8 +1,6 @@
 """Which sources to ask for a set of sections, worked out once for each catalog and jurisdiction."""
 
-import time
 from collections.abc import Iterable
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -10,15 +8,11 @@ from builderhelp.access.fields import Field
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.refining import IN_FORCE
 from builderhelp.engine.sources import SectionEntry, Stored
+from builderhelp.engine.wording import timestamp
 
 # A source; its generation, or 0 for a live one; its title; when it was imported; whether time changes it.
 # A plain tuple, since every packet unpacks one for each section.
 Part = tuple[SourceView, int, str, str, bool]
-
-
-@lru_cache(maxsize=1024)
-def timestamp(at: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 class SectionView(Struct, frozen=True):

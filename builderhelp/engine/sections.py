@@ -13,11 +13,12 @@ from builderhelp.api.errors import ToolError, Unavailable
 from builderhelp.api.results import Section
 from builderhelp.engine.encoding import exact_values
 from builderhelp.engine.lookups import blocks_of
-from builderhelp.engine.plans import Plan, timestamp
+from builderhelp.engine.plans import Plan
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.refining import add_end_dates, mark_in_force
 from builderhelp.engine.sources import Block, Computed, Fetched, Stored
 from builderhelp.engine.waiting import within
+from builderhelp.engine.wording import timestamp
 
 if TYPE_CHECKING:
     from builderhelp.engine.call import Call

@@ -1,6 +1,8 @@
-"""Counts, days and ages, as a sentence gives them."""
+"""Counts, days, ages and moments, as people read them."""
 
+import time
 from datetime import date
+from functools import lru_cache
 
 
 def counted(number: int, noun: str) -> str:
@@ -16,3 +18,8 @@ def age(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{int(seconds // length)} {unit}"
     return "less than 2 minutes"
+
+
+@lru_cache(maxsize=1024)
+def timestamp(at: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))

@@ -11,7 +11,7 @@ from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.engine.plans import timestamp
+from builderhelp.engine.wording import timestamp
 from builderhelp.loading.site import Site
 from builderhelp.store import directory
 

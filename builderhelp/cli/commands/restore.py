@@ -8,7 +8,7 @@ import click
 
 from builderhelp.cli.backups.restoring import Restored, restore
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.engine.plans import timestamp
+from builderhelp.engine.wording import timestamp
 from builderhelp.loading.site import Site, site_folder
 
 
