@@ -12,7 +12,7 @@ import msgspec
 from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judge_field, readable_labels
 from builderhelp.access.reach import Reach, Standing
 from builderhelp.access.rows import Sight, judge_row
-from builderhelp.engine.sources import Block, Source
+from builderhelp.engine.sources import Block, Source, Stored
 
 _NONE = Sight.NONE
 _is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
@@ -55,14 +55,18 @@ class SourceView:
         # Decoding into a struct of the visible fields skips all others, named or not, and leaves values
         # as the bytes they were stored as.
         fields = {f"f{index}": field for index, field in enumerate(self.fields_for(sight, suppressed))}
-        row = msgspec.defstruct(
+        row: Any = msgspec.defstruct(
             "Row",
             [(slot, msgspec.Raw, msgspec.UNSET) for slot in fields],
             rename={slot: field.name for slot, field in fields.items()},
             gc=False,
         )
-        project: Projection = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
-        if doubtful := [slot for slot, field in fields.items() if self._is_doubtful(field)]:
+        doubtful = [slot for slot, field in fields.items() if self._is_doubtful(field)]
+        held = self.source.origin.fields if isinstance(self.source.origin, Stored) else None
+        if held is not None and not doubtful and held <= {field.name for field in fields.values()}:
+            row = msgspec.Raw  # there is nothing to skip
+        project: Projection = msgspec.json.Decoder(list[row]).decode
+        if doubtful:
             project = _without_numbers(project, doubtful)
         self._projections[suppressed][sight] = project
         return project

@@ -33,6 +33,7 @@ class Stored(Struct, frozen=True):
 
     generation: int
     imported_at: float
+    fields: frozenset[str] | None = None  # every one that a row holds, served or not, where that is known
 
 
 class Feed(Protocol):

@@ -92,7 +92,7 @@ def sources_of_import(
     return [
         describe_source(
             source,
-            Stored(generation.id, generation.imported_at),
+            Stored(generation.id, generation.imported_at, frozenset(generation.kinds)),
             labels,
             jurisdictions=[generation.jurisdiction, *generation.also_covers],
             keyed_on_customer=not generation.jurisdiction,

@@ -14,6 +14,7 @@ from builderhelp.store.uploads import forget_uploads
 log = structlog.get_logger()
 
 FLUSH_SECONDS = 0.25
+_BUSY_RECORDS = 1000
 _PRUNE_SECONDS = 3600
 
 
@@ -35,6 +36,12 @@ class Reporter:
             oldest = self._site.services.clock() - seconds(self._site.settings.audit_retention)
             await audit.forget_before(self._site.store.activity, oldest)
             await forget_uploads(self._site.store.activity, self._site.services.clock())
+
+    async def flush_if_busy(self) -> None:
+        """Under load a quarter second's records would hold up the worker for milliseconds at once."""
+        if len(self._site.services.trail.records) >= _BUSY_RECORDS:
+            async with self._flushing:
+                await self._flush_records()
 
     async def _flush_records(self) -> None:
         waiting = self._site.services.trail.records

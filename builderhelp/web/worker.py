@@ -171,6 +171,7 @@ class Worker:
             (TICK_SECONDS, self._tell_listeners),
             (4 * TICK_SECONDS, self._follow_code),
             (FLUSH_SECONDS, self.reporter.flush),
+            (TICK_SECONDS, self.reporter.flush_if_busy),
             (KEEP_ALIVE_SECONDS, self._keep_alive),
         ]
         tasks = [asyncio.create_task(_every(interval, chore, stop)) for interval, chore in chores]
