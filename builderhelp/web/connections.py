@@ -144,7 +144,7 @@ class Connection(HttpToolsProtocol):
         if path is None:
             self._pass_to_application()
             return
-        headers = dict(listed)
+        headers, self.headers = dict(listed), []  # a stream would keep the list for as long as it lasts
         keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
         if self.deadline != math.inf and time.monotonic() >= self.deadline:
             keep_alive = False
