@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import field_name
+from builderhelp.api.marks import OPEN
 from builderhelp.importing.definition import edited, find_source, parse, replacing, undoing
 from builderhelp.importing.report import Visibility
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.importing.visibility import try_definition
 from builderhelp.loading.open_site import OpenSite
+from builderhelp.loading.source_file import SourceFile
 from builderhelp.store import imports
 from builderhelp.store.moves import Move
 
@@ -22,6 +25,16 @@ class UndoReport(Struct, frozen=True, kw_only=True):
     notes: Sequence[str]
 
 
+def _newly_hidden(before: SourceFile, after: SourceFile) -> dict[str, str]:
+    """The labels on columns that used to be served with none."""
+    hidden = {field_name(column) for column, label in before.definition.labels.items() if label != OPEN}
+    shown = set(map(field_name, before.definition.fields)) - hidden
+    labels = after.definition.labels
+    return {
+        column: label for column, label in labels.items() if label != OPEN and field_name(column) in shown
+    }
+
+
 async def undo_import(site: OpenSite, name: str) -> UndoReport:
     database = site.store.records
     async with turn_to_import(site.site):
@@ -30,18 +43,20 @@ async def undo_import(site: OpenSite, name: str) -> UndoReport:
             raise SiteError(
                 f'"{name}" has no import to undo. Only the last one can be undone, and only once.'
             )
-        published, now = parse(name, found.imported[name].definition).file.data, found.governing.file.data
+        published = parse(name, found.imported[name].definition)
+        notes: list[str] = []
         if last.definition_before is not None:
-            text: str | None = edited(
-                found, undoing(parse(name, last.definition_before).file.data, published, now)
-            )
+            before = parse(name, last.definition_before)
+            kept = _newly_hidden(before, published)
+            notes += [f"{column} keeps its label, since undoing would show it again." for column in kept]
+            wanted = before.file.data | ({"labels": before.definition.labels | kept} if kept else {})
+            text: str | None = edited(found, undoing(wanted, published.file.data, found.governing.file.data))
         else:  # the import made the file, which goes too unless someone has worked on it
             text = (
                 None
                 if found.governing.file.text == found.imported[name].definition
                 else found.governing.file.text
             )
-        notes: list[str] = []
         with replacing(site, found, text, notes):
             await imports.withdraw(database, found.imported[name], last, text, site.services.clock())
         restored = (await imports.read_imported_sources(database)).get(name)

@@ -244,3 +244,13 @@ def test_a_label_added_to_a_file_from_before_the_last_import_still_hides_its_col
     site.write("sources/extras.toml", before.replace('item = "open"', 'margin = "cost"'))
     shown = site.agent("homeowner", "ames").call("get_extras", parcel_id="test:1")["rows"]
     assert shown == [{"parcel": "1", "item": "Tile"}]
+
+
+def test_undo_keeps_a_label_that_hid_a_column(site):
+    rows = [{"parcel": "1", "item": "Tile", "margin": "high"}]
+    site.add_customer("ames", "test:1")
+    site.add_rows("extras", rows, "--scope", "property:read")
+    site.add_rows("extras", rows, "--label", "margin=cost")
+    assert "margin keeps its label" in site.run("import", "--as", "extras", "--undo")
+    shown = site.agent("homeowner", "ames").call("get_extras", parcel_id="test:1")["rows"]
+    assert shown == [{"parcel": "1", "item": "Tile"}]
