@@ -35,10 +35,11 @@ async def superseded_digests(connection: AsyncConnection) -> dict[str, frozenset
     return {source: frozenset(digests) for source, digests in found.items()}
 
 
-async def publish_edit(database: Database, source: str, before: str, after: str) -> None:
+async def publish_edit(database: Database, source: str, before: str, after: str, as_saved: str) -> None:
     """If the definition is no longer `before`, nothing is written, and the workers load again."""
     edit = update(tables.imported_sources).filter_by(name=source, definition=before).values(definition=after)
     async with database.writing() as connection:
         await announce(connection, Change("catalog"))
         if (await connection.execute(edit)).rowcount:
-            await supersede(database, connection, source, before)
+            for replaced in {before, as_saved} - {after}:
+                await supersede(database, connection, source, replaced)

@@ -81,3 +81,13 @@ def test_old_copy_neither_keeps_a_removed_source_nor_governs_a_new_one_of_its_na
     assert "get_notes" not in two.agent("admin").tools()
     one.add_rows("notes", ROWS, "--scope=property:read", "--label=note=cost")
     assert not shows_note(two) and not shows_note(one)
+
+
+def test_edit_of_an_old_copy_keeps_a_label_added_at_another_replica(pair):
+    one, two = pair
+    assert shows_note(two)
+    one.write(FILE, labelled(one))
+    assert not shows_note(one) and not shows_note(two)
+    two.write(FILE, 'description = "Site notes"\n' + (two.folder / FILE).read_text())
+    assert not shows_note(two) and not shows_note(one)
+    assert one.agent("office").tools()["get_notes"]["description"] == "Site notes"
