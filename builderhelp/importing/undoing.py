@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import field_name
-from builderhelp.api.marks import OPEN
 from builderhelp.importing.definition import edited, find_source, parse, replacing, undoing
 from builderhelp.importing.report import Visibility
 from builderhelp.importing.turns import turn_to_import
@@ -27,12 +26,8 @@ class UndoReport(Struct, frozen=True, kw_only=True):
 
 def _newly_hidden(before: SourceFile, after: SourceFile) -> dict[str, str]:
     """The labels on columns that used to be served with none."""
-    hidden = {field_name(column) for column, label in before.definition.labels.items() if label != OPEN}
-    shown = set(map(field_name, before.definition.fields)) - hidden
-    labels = after.definition.labels
-    return {
-        column: label for column, label in labels.items() if label != OPEN and field_name(column) in shown
-    }
+    shown = set(map(field_name, before.definition.fields)) - set(map(field_name, before.hiding_labels))
+    return {column: label for column, label in after.hiding_labels.items() if field_name(column) in shown}
 
 
 async def undo_import(site: OpenSite, name: str) -> UndoReport:

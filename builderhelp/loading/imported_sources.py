@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.api.ids import field_name
-from builderhelp.api.marks import OPEN
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.loading.source_file import (
     SourceDefinition,
@@ -72,12 +71,8 @@ def governing_file(
 def _with_labels_of(outdated: SourceFile, published: SourceFile, imported: ImportedSource) -> SourceFile:
     """Whoever labels a column means to hide it, even in a file from before the last import."""
     stored = {name for generation in imported.generations for name in generation.kinds}
-    labelled = {field_name(column) for column, label in published.definition.labels.items() if label != OPEN}
-    added = {
-        column: label
-        for column, label in outdated.definition.labels.items()
-        if label != OPEN and field_name(column) in stored - labelled
-    }
+    shown = stored - set(map(field_name, published.hiding_labels))
+    added = {column: label for column, label in outdated.hiding_labels.items() if field_name(column) in shown}
     definition = replace(published.definition, labels=published.definition.labels | added)
     return replace(published, definition=definition)
 

@@ -13,6 +13,7 @@ from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import JURISDICTION, IdRules, field_name
+from builderhelp.api.marks import OPEN
 from builderhelp.api.offers import Ownership
 from builderhelp.engine.sources import Feed, Source, Stored
 from builderhelp.loading.policies import check_label, checked_scope
@@ -61,6 +62,11 @@ class SourceFile(Struct, frozen=True):
     @property
     def scope(self) -> str:
         return self.definition.scope or f"{self.name}:read"
+
+    @property
+    def hiding_labels(self) -> dict[str, str]:
+        """By column, less those that only say that a column is open."""
+        return {column: label for column, label in self.definition.labels.items() if label != OPEN}
 
     @property
     def section(self) -> str:
