@@ -1,19 +1,18 @@
 """What a second client's tools/list takes while the server does something slow for a first."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing
 from time import sleep
 
 from benchmarks import BenchmarkError, answers, county_file, work
+from benchmarks.interfaces import cold_disk
 from benchmarks.interfaces.signing_in import person
-from benchmarks.interfaces.timing import Bench, Timing, repeat, wait_until
+from benchmarks.interfaces.timing import Bench, Timing, lists_during, wait_until
 from benchmarks.processes import run
 from benchmarks.site import BUILDERHELP
-from benchmarks.workloads import LIST, tool_call
+from benchmarks.workloads import tool_call
 
-_PAUSE_SECONDS = 0.002  # leaves the processor to the slow work
 _SIGN_INS = 5
 _SLOW_VIEW = """
 CREATE VIEW slow AS WITH RECURSIVE counted(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted WHERE n < {})
@@ -31,30 +30,13 @@ fresh_for = "0s"
 """
 
 
-def _during(bench: Bench, title: str, slow_work: Callable[[], object]) -> Timing:
-    with ThreadPoolExecutor(1) as thread, answers.connect(bench.server) as connection:
-
-        def list_tools(step: int) -> None:
-            answers.result_of(connection, LIST.request, bench.site.homeowners[0])
-
-        def go_on(steps: int) -> bool:
-            # Begun here, so that none of the work falls among the steps that are not timed.
-            if not begun:
-                begun.append(thread.submit(slow_work))
-            sleep(_PAUSE_SECONDS)
-            return not begun[0].done()
-
-        begun: list[Future[object]] = []
-        timing = repeat(f"tools/list during {title}", list_tools, bench.server, go_on)
-        begun[0].result()
-    return timing
-
-
 def measure(bench: Bench) -> Iterator[Timing]:
     site, server = bench.site, bench.server
-    yield _during(bench, "nothing", lambda: sleep(bench.plan.seconds))
+    yield lists_during(site, server, "nothing", lambda: sleep(bench.plan.seconds))
+    if not site.database_url:
+        yield from cold_disk.measure(site, bench.plan.core)
     with person(bench) as (_, sign_in):
-        yield _during(bench, "password sign-ins", lambda: [sign_in() for _ in range(_SIGN_INS)])
+        yield lists_during(site, server, "password sign-ins", lambda: [sign_in() for _ in range(_SIGN_INS)])
 
     def import_sales() -> None:
         run([BUILDERHELP, "import", sales, "--as=sales", *county_file.OPTIONS], site.environment)
@@ -62,7 +44,7 @@ def measure(bench: Bench) -> Iterator[Timing]:
 
     sales = site.folder / "sales.csv"
     county_file.write_csv(sales, bench.plan.large_import_rows)
-    yield _during(bench, f"an import of {bench.plan.large_import_rows:,} rows", import_sales)
+    yield lists_during(site, server, f"an import of {bench.plan.large_import_rows:,} rows", import_sales)
 
     def search_a_new_field() -> None:
         source, search = site.root / "sources" / "sales.toml", tool_call("find_parcels", query="Townhouse")
@@ -71,7 +53,7 @@ def measure(bench: Bench) -> Iterator[Timing]:
             lambda: answers.ask(server, search, site.staff)["parcels"], "The new field was not searched"
         )
 
-    yield _during(bench, "a rebuild of their search index", search_a_new_field)
+    yield lists_during(site, server, "a rebuild of their search index", search_a_new_field)
 
     def ask_slow_source() -> None:
         section = answers.ask(server, tool_call("get_slow", parcel_id=work.parcel_id(0)), site.staff)
@@ -82,4 +64,4 @@ def measure(bench: Bench) -> Iterator[Timing]:
         database.execute(_SLOW_VIEW.format(bench.plan.large_import_rows * 5, work.parcel_id(0)))
     (site.root / "sources" / "slow.toml").write_text(_SLOW_SOURCE)
     bench.wait_for_tool("get_slow")
-    yield _during(bench, "a slow SQL source's query", ask_slow_source)
+    yield lists_during(site, server, "a slow SQL source's query", ask_slow_source)

@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from benchmarks.workloads import LIST, Request
 
 _WARM_UP = 2
 _LEAST_RUNS = 3
+_PAUSE_SECONDS = 0.002  # leaves the processor to the slow work
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -56,6 +58,26 @@ def repeat(
         step(_WARM_UP + len(seconds))
         seconds.append(time.perf_counter() - began)
     return summary(subject, seconds, server.cpu_seconds() - used)
+
+
+def lists_during(site: Site, server: Server, title: str, slow_work: Callable[[], object]) -> Timing:
+    """Times another client's tools/list for as long as the work lasts."""
+    with ThreadPoolExecutor(1) as thread, answers.connect(server) as connection:
+
+        def list_tools(step: int) -> None:
+            answers.result_of(connection, LIST.request, site.homeowners[0])
+
+        def go_on(steps: int) -> bool:
+            # Begun here, so that none of the work falls among the steps that are not timed.
+            if not begun:
+                begun.append(thread.submit(slow_work))
+            time.sleep(_PAUSE_SECONDS)
+            return not begun[0].done()
+
+        begun: list[Future[object]] = []
+        timing = repeat(f"tools/list during {title}", list_tools, server, go_on)
+        begun[0].result()
+    return timing
 
 
 class Bench(msgspec.Struct, frozen=True):

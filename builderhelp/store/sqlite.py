@@ -1,10 +1,8 @@
 """The embedded database."""
 
 import asyncio
-import resource
 import sqlite3
 import threading
-import time
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -17,10 +15,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from builderhelp.api.errors import SiteError
 from builderhelp.store.database import Database, Rows
+from builderhelp.store.disk_watch import DiskWatch
 
 _LOCK_WAIT_SECONDS = 30
 _READER_THREADS = 8
-_SLOW_READ_SECONDS = 0.005
+_LONG_TURN_SECONDS = 0.002
 _COLD_SECONDS = 0.25
 _PRAGMAS = (
     "page_size = 16384",  # holds a parcel's block without overflow pages
@@ -48,7 +47,7 @@ def alone_with(path: Path) -> Iterator[sqlite3.Connection]:
 class SqliteDatabase(Database):
     is_shared = False
 
-    def __init__(self, path: Path, *, syncs_each_commit: bool = True) -> None:
+    def __init__(self, path: Path, *, syncs_each_commit: bool = True, disk: DiskWatch | None = None) -> None:
         self.path = path
         if not path.exists():
             path.touch(mode=0o600)
@@ -64,8 +63,9 @@ class SqliteDatabase(Database):
         self._cursor: sqlite3.Cursor | None = None  # set while the inline connection is in a transaction
         self._threads = ThreadPoolExecutor(_READER_THREADS)
         self._readers: dict[int, sqlite3.Connection] = {}
-        self._cold_until = 0.0
-        self._faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
+        self._disk = disk or DiskWatch()
+        self._clock = self._disk.clock
+        self._look_at = self._cold_until = 0.0
 
         @event.listens_for(self.engine.sync_engine, "connect")
         def configure(connection: Any, _: object) -> None:
@@ -90,12 +90,12 @@ class SqliteDatabase(Database):
 
     async def few(self, sql: str, *values: Any) -> Rows:
         # On the event loop itself: the read takes microseconds, and a hop to a thread takes far longer.
-        started = time.monotonic()
-        if started < self._cold_until:
+        cursor = self._cursor or self._begin_inline()
+        if cursor is None:
             return await self.many(sql, *values)
-        rows = (self._cursor or self._begin_inline()).execute(sql, values).fetchall()
-        if time.monotonic() - started > _SLOW_READ_SECONDS:
-            self._notice_cold_disk(started)
+        rows = cursor.execute(sql, values).fetchall()
+        if self._clock() > self._look_at:
+            self._look_for_cold_disk()
         return rows
 
     async def many(self, sql: str, *values: Any) -> Rows:
@@ -119,11 +119,16 @@ class SqliteDatabase(Database):
         reader.execute("PRAGMA query_only = ON")
         return reader
 
-    def _begin_inline(self) -> sqlite3.Cursor:
+    def _begin_inline(self) -> sqlite3.Cursor | None:
         """One transaction serves all reads in a turn of the loop, since its locks cost as much as a read.
 
         It ends before anything scheduled later runs, so no one misses a write that they waited for.
+        While the disk is cold there is none.
         """
+        now = self._clock()
+        if now < self._cold_until:
+            return None
+        self._look_at = now + _LONG_TURN_SECONDS
         if self._inline is None:
             self._inline = self._open_reader()
             self._inline.execute("PRAGMA mmap_size = 68719476736")
@@ -136,12 +141,13 @@ class SqliteDatabase(Database):
         if cursor is not None and cursor.connection.in_transaction:
             cursor.execute("COMMIT")
 
-    def _notice_cold_disk(self, now: float) -> None:
-        """A read that waited for the disk held up every caller, so the next ones go to a thread."""
-        faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
-        if faults > self._faults:
+    def _look_for_cold_disk(self) -> None:
+        """One long wait for the disk, or many short ones, holds up every caller, so threads take over."""
+        now = self._clock()
+        self._look_at = now + _LONG_TURN_SECONDS
+        if self._disk.has_waited():
             self._cold_until = now + _COLD_SECONDS
-        self._faults = faults
+            self._end_inline()
 
     async def close(self) -> None:
         self._end_inline()
