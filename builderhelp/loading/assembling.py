@@ -70,7 +70,7 @@ def assemble(
         if source.definition.driver == IMPORT_DRIVER:
             sources = sources_of_import(source, imported, labels)
         else:
-            sources = live.sources(source, imported, offerings.drivers, labels)
+            sources = live.sources(source, imported, state.filed_ids, offerings.drivers, labels)
             with source.file.blame("driver"):
                 for resource in live.resources(source, offerings.drivers):
                     offerings.add_source_resource(resource, source)
@@ -139,5 +139,6 @@ def _digest(
         sorted((plugin.code.name, plugin.code.digest) for plugin in plugins),
         sorted(generation.id for source in state.imported.values() for generation in source.generations),
         state.suppressed,
+        state.filed_ids,
     )
     return hashlib.blake2b(msgspec.json.encode(content, order="deterministic"), digest_size=12).hexdigest()

@@ -84,6 +84,7 @@ class LiveSources:
         self,
         source: SourceFile,
         copy: ImportedSource | None,
+        filed_ids: Mapping[str, tuple[str, ...]],
         drivers: Mapping[str, Driver],
         labels: Collection[str],
     ) -> list[Source]:
@@ -99,13 +100,13 @@ class LiveSources:
                 kinds[field] = "text"
             elif is_amount(field):
                 kinds[field] = "number"
-        copies = _usable(copy, source)
+        copies, place = _usable(copy, source), definition.jurisdiction
         sources = [
             describe_source(
                 live.source,
-                LiveFeed(live.line, owner, copies),
+                LiveFeed(live.line, owner, copies, place, {} if keys.is_customer else filed_ids),
                 labels,
-                jurisdictions=None if definition.jurisdiction is None else [definition.jurisdiction],
+                jurisdictions=None if place is None else {place, *_renamed_into(place, filed_ids)},
                 keyed_on_customer=keys.is_customer,
                 kinds=kinds,
                 owner=owner,
@@ -168,6 +169,12 @@ async def _describe(line: Line) -> None:
         await line.back_end.shape()
     except SourceDown as fault:
         log.warning("source is not ready", source=line.name, detail=fault.detail)
+
+
+def _renamed_into(place: str, filed_ids: Mapping[str, tuple[str, ...]]) -> set[str]:
+    """The jurisdictions of the parcels that once had an id in `place`."""
+    pairs = ((new, old) for new, ids in filed_ids.items() for old in ids)
+    return {new.partition(":")[0] for new, old in pairs if old.startswith(f"{place}:")}
 
 
 def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ...]:

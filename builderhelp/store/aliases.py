@@ -16,6 +16,7 @@ from builderhelp.store.moves import Move, apply_moves, plan_moves, read_holdings
 from builderhelp.store.search_index import drop_index
 
 _aliases = tables.aliases
+_RENAMED = select(_aliases.c.alias, _aliases.c.parcel).filter_by(renamed=True).order_by(_aliases.c.alias)
 
 
 class Alias(Struct, frozen=True):
@@ -39,8 +40,16 @@ async def list_aliases(database: Database) -> list[Alias]:
 
 async def renamed_ids(database: Database) -> dict[str, str]:
     async with database.reading() as connection:
-        rows = await connection.execute(select(_aliases.c.alias, _aliases.c.parcel).filter_by(renamed=True))
-        return dict(rows.all())
+        return dict((await connection.execute(_RENAMED)).all())
+
+
+async def filed_ids(connection: AsyncConnection) -> dict[str, tuple[str, ...]]:
+    """For each id on either side of a rename, the ids whose rows are now its own. An old id has none."""
+    renamed = (await connection.execute(_RENAMED)).all()
+    filed: dict[str, tuple[str, ...]] = {old: () for old, _ in renamed}
+    for old, new in renamed:
+        filed[new] = (*filed.get(new, (new,)), old)
+    return filed
 
 
 async def add_alias(database: Database, old: str, parcels: Sequence[str], since: date | None) -> None:
@@ -73,6 +82,7 @@ async def remove_alias(database: Database, old: str, parcels: Sequence[str]) -> 
             chosen.where(_aliases.c.parcel.in_(parcels)) if parcels else chosen
         )
         await announce(connection, Change("links"))
+        await announce(connection, Change("catalog"))  # live sources follow a rename only while it stands
     return removed.rowcount
 
 

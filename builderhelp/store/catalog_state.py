@@ -8,6 +8,7 @@ from sqlalchemy import delete, select
 
 from builderhelp.engine.lifecycle import Notice
 from builderhelp.store import tables
+from builderhelp.store.aliases import filed_ids
 from builderhelp.store.database import Database
 from builderhelp.store.imports import ImportedSource, imported_sources
 
@@ -17,6 +18,7 @@ class CatalogState(Struct, frozen=True):
     notices: Mapping[str, Notice]
     suppressed: frozenset[str]
     forced_private: frozenset[str]
+    filed_ids: Mapping[str, tuple[str, ...]]
     is_shared: bool
 
 
@@ -28,6 +30,7 @@ async def read_catalog_state(database: Database) -> CatalogState:
             {tool: msgspec.json.decode(notice, type=Notice) for tool, notice in notices},
             frozenset(await connection.scalars(select(tables.suppressed_parcels.c.parcel))),
             frozenset(await connection.scalars(select(tables.incidents.c.resource))),
+            await filed_ids(connection),
             database.is_shared,
         )
 

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import mimetypes
 import os
+import re
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -36,6 +37,8 @@ _COLUMNS = [
     Column("size", "number"),
     Column("modified", "date"),
 ]
+# Leads the path of a file that lies under a parcel's earlier id. No listed file has a hidden name like it.
+_EARLIER = re.compile(r"^\.was/([^/]+)/")
 _NO_SUCH_DOCUMENT = "No such document. The parcel's rows list those that you can read."
 
 
@@ -52,7 +55,7 @@ class Documents(Reader):
 
     async def rows(self, query: Query) -> Pages:
         if query.key is not None:
-            yield await asyncio.to_thread(self._list, query.key)
+            yield await asyncio.to_thread(self._list, query.key, query.matches[0].text)
 
     def _parcel_folder(self, asked: str) -> Path:
         """A missing root is an outage, as when a share is not mounted: it does not mean "no documents"."""
@@ -61,8 +64,8 @@ class Documents(Reader):
         parts = asked.split(":", 1) if self._setup.full_ids else [asked]
         return self._root.resolve().joinpath(*map(folder_name, parts))
 
-    def _list(self, parcel_id: str) -> list[Row]:
-        folder = self._parcel_folder(self._setup.spell(parcel_id))
+    def _list(self, parcel_id: str, asked: str) -> list[Row]:
+        folder = self._parcel_folder(asked)
         self._setup.show(lambda: f"List {folder}")
         try:
             files = list(islice(files_in(folder), MAX_FILES + 1)) if is_real_folder(folder) else []
@@ -72,22 +75,23 @@ class Documents(Reader):
             raise SourceDown(str(error)) from None
         if len(files) > MAX_FILES:
             raise Rejected(f"{folder} holds over {MAX_FILES:,} files.")
-        return [self._row(parcel_id, path, status) for path, status in files]
+        return [self._row(parcel_id, asked, path, status) for path, status in files]
 
-    def _row(self, parcel_id: str, path: PurePosixPath, status: os.stat_result) -> Row:
+    def _row(self, parcel_id: str, asked: str, path: PurePosixPath, status: os.stat_result) -> Row:
         owner, customer = "staff", None
         *folders, name = path.parts
         if folders[:1] == ["shared"]:
             owner, folders = "parcel", folders[1:]
         elif folders[:1] == ["customers"] and len(folders) > 1:
             owner, customer, folders = "customer", unquote(folders[1]), folders[2:]
+        earlier = "" if asked == self._setup.spell(parcel_id) else f".was/{folder_name(asked)}/"
         return {
-            "parcel": self._setup.spell(parcel_id),
+            "parcel": asked,
             "belongs_to": owner,
             "customer": customer,
             "name": name,
             "folder": "/".join(folders),
-            "uri": self._uri(parcel_id, str(path)),
+            "uri": self._uri(parcel_id, f"{earlier}{path}"),
             "mime_type": _mime_type(name),
             "size": status.st_size,
             "modified": datetime.fromtimestamp(int(status.st_mtime), UTC),
@@ -109,12 +113,17 @@ class Documents(Reader):
         )
         async def document(parcel: Parcel, path: str) -> Contents:
             # The core has cut the rows to this caller, so only a file that is listed there is opened.
-            uri = self._uri(parcel.id, path)
-            if not any(row.get("uri") == uri for row in await parcel.rows(setup.section)):
+            root = self._uri(parcel.id, "")
+            uris = (str(row.get("uri")) for row in await parcel.rows(setup.section))
+            listed = (unquote(uri.removeprefix(root)) for uri in uris if uri.startswith(root))
+            # A link from before a rename lacks the earlier id. An exact match is the shortest.
+            found = min((one for one in listed if path in (one, _EARLIER.sub("", one))), key=len, default="")
+            if not found:
                 raise NotFound(_NO_SUCH_DOCUMENT)
-            asked = setup.spell(parcel.id)
+            uri, earlier = self._uri(parcel.id, found), _EARLIER.match(found)
+            asked = unquote(earlier[1]) if earlier else setup.spell(parcel.id)
             body = await asyncio.to_thread(
-                lambda: read_file(self._parcel_folder(asked) / path, self._max_bytes + 1)
+                lambda: read_file(self._parcel_folder(asked) / _EARLIER.sub("", found), self._max_bytes + 1)
             )
             if body is None:
                 raise NotFound(_NO_SUCH_DOCUMENT)

@@ -28,7 +28,7 @@ async def ask_source(live: LiveSource, typed: str) -> Asked:
     began = time.perf_counter()
     try:
         with capture_logs():  # the error below says the same
-            shares = (await live.line.ask(asked.id)).shares.values()
+            shares = (await live.line.ask((asked.id, (asked.id,)))).shares.values()
         asked.rows = [row for share in shares for _, body in share for row in _rows(body)]
     except Unavailable as error:
         last = live.line.last

@@ -1,7 +1,7 @@
 """One source's reader, with its description kept and its pages bounded."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from datetime import UTC, tzinfo
 
@@ -94,14 +94,25 @@ class BackEnd:
                     last = page
                     yield shape.aligned(page)
 
-    async def read(self, key: str) -> Shares:
-        asked = self.wanted.keys.asked(key)
-        if asked is None:
+    async def read(self, key: str, ids: Iterable[str]) -> Shares:
+        """The rows filed under any of `ids`, as those of `key`."""
+        # By what is asked, since two ids that the back end spells alike would bring the same rows twice.
+        wanted = {tuple(cells): one for one in ids if (cells := self.wanted.keys.asked(one))}
+        if not wanted:
             return {}
         shape = await self.shape()
         rows: list[Row] = []
+        for asked, one in wanted.items():
+            sent = await self._rows(shape, shape.query(asked, key=key))
+            with guarded(self._web):
+                rows += shape.bearing(one, sent)
+        with guarded(self._web):
+            return shape.shares(rows)
+
+    async def _rows(self, shape: Shape, query: Query) -> list[Row]:
+        rows: list[Row] = []
         count = 0
-        async with aclosing(self.pages(shape, shape.query(asked, key=key))) as pages:
+        async with aclosing(self.pages(shape, query)) as pages:
             async for page in pages:
                 rows += page
                 count += 1
@@ -110,8 +121,7 @@ class BackEnd:
                         f"It sent over {MAX_ROWS:,} rows or {MAX_PAGES} pages for one id. "
                         "It may be ignoring the filter."
                     )
-        with guarded(self._web):
-            return shape.shares(shape.bearing(key, rows))
+        return rows
 
     async def close(self) -> None:
         if self._describing is not None:

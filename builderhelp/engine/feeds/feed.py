@@ -1,14 +1,14 @@
 """A live source as the engine sees it: cached, merged, capped, on a deadline, and honest about its age."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import structlog
 from msgspec import Struct
 
 from builderhelp.api.calling import SourceDown
 from builderhelp.api.errors import Unavailable
-from builderhelp.engine.feeds.answers import Answer, Answers, Shares
+from builderhelp.engine.feeds.answers import Answer, Answers, Question, Shares
 from builderhelp.engine.feeds.attempts import by_deadline, forget_outcome
 from builderhelp.engine.feeds.back_end import BackEnd
 from builderhelp.engine.feeds.breaker import Breaker
@@ -48,10 +48,10 @@ class Line:
         self.last: Outcome | None = None
         self._breaker = Breaker()
         self._slots = asyncio.Semaphore(manners.concurrency)
-        self._flights: dict[str, asyncio.Task[Answer]] = {}
+        self._flights: dict[Question, asyncio.Task[Answer]] = {}
 
-    async def ask(self, key: str) -> Answer:
-        flight = self._flights.get(key)
+    async def ask(self, question: Question) -> Answer:
+        flight = self._flights.get(question)
         if flight is None:
             if len(self._flights) >= MAX_WAITING:
                 self._count("failed")
@@ -59,18 +59,18 @@ class Line:
             if not self._breaker.admits(self.surroundings.clock()):
                 self._count("failed")
                 raise Unavailable(SourceDown.reason)
-            flight = self._flights[key] = asyncio.create_task(self._fly(key))
+            flight = self._flights[question] = asyncio.create_task(self._fly(question))
             flight.add_done_callback(forget_outcome)
         # The request belongs to no one waiter, and goes on when one of them leaves.
         return await asyncio.shield(flight)
 
-    async def _fly(self, key: str) -> Answer:
+    async def _fly(self, question: Question) -> Answer:
         clock = self.surroundings.clock
         asked_at = clock()
 
         async def read() -> Shares:
             async with self._slots:
-                return await self.back_end.read(key)
+                return await self.back_end.read(*question)
 
         try:
             answer = Answer(await by_deadline(self.back_end.timeout, read), asked_at)
@@ -83,12 +83,12 @@ class Line:
             log.warning("source failed", source=self.name, detail=fault.detail)
             raise Unavailable(str(fault)) from None
         finally:
-            del self._flights[key]
+            del self._flights[question]
         self.last = Outcome(clock(), None)
         self._breaker.succeeded()
         self._count("ok")
         if self.manners.fresh_for or self.manners.serve_stale_for:
-            self.answers.put(key, answer)
+            self.answers.put(question, answer)
         return answer
 
     def _count(self, outcome: str) -> None:
@@ -108,17 +108,22 @@ class LiveFeed(Struct, frozen=True, eq=False):
     line: Line
     share: str | None = None
     copies: tuple[Stored, ...] = ()  # one for each jurisdiction
+    jurisdiction: str | None = None  # the only one whose ids the back end holds
+    filed_ids: Mapping[str, tuple[str, ...]] = {}  # where they are not just the id itself
 
     async def fetch(self, key: str) -> Fetched:
         line = self.line
         fresh_for = line.manners.fresh_for
-        answer = line.answers.get(key)
+        ids = self.filed_ids.get(key, (key,))
+        if self.jurisdiction is not None:
+            ids = tuple(one for one in ids if one.partition(":")[0] == self.jurisdiction)
+        answer = line.answers.get((key, ids))
         if answer is None or not 0 <= line.surroundings.clock() - answer.as_of < fresh_for:
             try:
-                if line.back_end.wanted.keys.asked(key) is None:
+                if not any(map(line.back_end.wanted.keys.asked, ids)):
                     answer = Answer({}, line.surroundings.clock())
                 else:
-                    answer = await line.ask(key)
+                    answer = await line.ask((key, ids))
             except Unavailable as outage:
                 if fallback := await self._fallback(key, answer, str(outage)):
                     return fallback
