@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
-from builderhelp.api.ids import field_name
 from builderhelp.importing.definition import edited, find_source, parse, replacing, undoing
 from builderhelp.importing.report import Visibility
 from builderhelp.importing.turns import turn_to_import
 from builderhelp.importing.visibility import try_definition
+from builderhelp.loading.merging import keeping_labels, newly_hidden
 from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.source_file import SourceFile
 from builderhelp.store import imports
 from builderhelp.store.moves import Move
 
@@ -22,12 +21,6 @@ class UndoReport(Struct, frozen=True, kw_only=True):
     moves: Sequence[Move]
     visibility: Visibility | None
     notes: Sequence[str]
-
-
-def _newly_hidden(before: SourceFile, after: SourceFile) -> dict[str, str]:
-    """The labels on columns that used to be served with none."""
-    shown = set(map(field_name, before.definition.fields)) - set(map(field_name, before.hiding_labels))
-    return {column: label for column, label in after.hiding_labels.items() if field_name(column) in shown}
 
 
 async def undo_import(site: OpenSite, name: str) -> UndoReport:
@@ -42,9 +35,9 @@ async def undo_import(site: OpenSite, name: str) -> UndoReport:
         notes: list[str] = []
         if last.definition_before is not None:
             before = parse(name, last.definition_before)
-            kept = _newly_hidden(before, published)
+            kept = newly_hidden(before, published)
             notes += [f"{column} keeps its label, since undoing would show it again." for column in kept]
-            wanted = before.file.data | ({"labels": before.definition.labels | kept} if kept else {})
+            wanted = keeping_labels(before, published).file.data
             text: str | None = edited(found, undoing(wanted, published.file.data, found.governing.file.data))
         else:  # the import made the file, which goes too unless someone has worked on it
             text = (

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from builderhelp.access.fields import FieldKind
-from builderhelp.api.ids import field_name
 from builderhelp.engine.sources import Source, Stored
+from builderhelp.loading.merging import keeping_labels, rebased
 from builderhelp.loading.source_file import (
     SourceDefinition,
     SourceFile,
@@ -17,7 +16,7 @@ from builderhelp.loading.source_file import (
     source_path,
 )
 from builderhelp.loading.toml_file import TomlFile
-from builderhelp.store.definitions import digest_of
+from builderhelp.store.definitions import Term, digest_of, digest_of_term
 from builderhelp.store.imports import ImportedSource
 
 IMPORT_DRIVER = "import"
@@ -63,18 +62,16 @@ def governing_file(
     published = read_source_file(TomlFile(source_path(imported.name), imported.definition))
     if on_disk is None or (is_shared and digest_of(on_disk.file.text) in imported.superseded):
         return published
-    if import_keys(on_disk).revision == import_keys(published).revision:
-        return on_disk
-    return _with_labels_of(on_disk, published, imported)
+    revision = import_keys(published).revision
+    if import_keys(on_disk).revision != revision:
+        return keeping_labels(published, on_disk)
 
+    def may_be_inherited(term: Term, value: object) -> bool:
+        """Nothing says which copy was edited, so it may be any that the store has held."""
+        lacks_label = term[0] == "labels" and value is None
+        return lacks_label or digest_of_term(revision, term, value) in imported.superseded
 
-def _with_labels_of(outdated: SourceFile, published: SourceFile, imported: ImportedSource) -> SourceFile:
-    """Whoever labels a column means to hide it, even in a file from before the last import."""
-    stored = {name for generation in imported.generations for name in generation.kinds}
-    shown = stored - set(map(field_name, published.hiding_labels))
-    added = {column: label for column, label in outdated.hiding_labels.items() if field_name(column) in shown}
-    definition = replace(published.definition, labels=published.definition.labels | added)
-    return replace(published, definition=definition)
+    return rebased(on_disk, published, may_be_inherited) if is_shared else on_disk
 
 
 def sources_of_import(
@@ -87,7 +84,12 @@ def sources_of_import(
     return [
         describe_source(
             source,
-            Stored(generation.id, generation.imported_at, frozenset(generation.kinds)),
+            Stored(
+                generation.id,
+                generation.imported_at,
+                frozenset(generation.kinds),
+                frozenset(generation.fenced),
+            ),
             labels,
             jurisdictions=[generation.jurisdiction, *generation.also_covers],
             keyed_on_customer=not generation.jurisdiction,

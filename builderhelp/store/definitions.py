@@ -1,16 +1,22 @@
 """Hand edits of imported sources, shared through the store, since each replica has a folder of its own."""
 
 import hashlib
+import tomllib
+from collections.abc import Mapping
+from typing import Any
 
 from sqlalchemy import Column, Table, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from builderhelp.api.ids import field_name
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.changes import announce
 from builderhelp.store.database import Database
 
-# Tells a file that is merely out of date from one that someone has edited.
+Term = tuple[str, str]  # a key of a source's file, and the field that it is about, if any
+
+# Tells a file, or a term in it, that is merely out of date from one that someone has edited.
 superseded = Table(
     "superseded_definitions",
     tables.records,
@@ -23,9 +29,27 @@ def digest_of(definition: str) -> str:
     return hashlib.sha256(definition.encode()).hexdigest()
 
 
+def access_terms(definition: Mapping[str, Any]) -> dict[Term, Any]:
+    """What it says about who sees what."""
+    return {
+        **{(key, ""): definition.get(key) for key in ("scope", "section", "rows", "customer", "customers")},
+        **{("fields", field_name(column)): True for column in definition.get("fields", ())},
+        **{("labels", field_name(column)): label for column, label in definition.get("labels", {}).items()},
+    }
+
+
+def digest_of_term(revision: int, term: Term, value: object) -> str:
+    return digest_of(repr((revision, term, value)))
+
+
 async def supersede(database: Database, connection: AsyncConnection, source: str, definition: str) -> None:
     """Call it in the transaction that replaces `definition`."""
-    await connection.execute(database.upsert(superseded, source=source, digest=digest_of(definition)))
+    digests = [digest_of(definition)]
+    if database.is_shared:
+        data = tomllib.loads(definition)
+        digests += [digest_of_term(data.get("revision", 0), *pair) for pair in access_terms(data).items()]
+    rows = [{"source": source, "digest": digest} for digest in digests]
+    await connection.execute(database.insert(superseded).on_conflict_do_nothing(), rows)
 
 
 async def superseded_digests(connection: AsyncConnection) -> dict[str, frozenset[str]]:

@@ -7,7 +7,7 @@ import pytest
 from builderhelp.testing import ScratchSite
 
 FILE = "sources/notes.toml"
-ROWS = [{"parcel": "1", "note": "Corner lot", "phone": "555-0100"}]
+ROWS = [{"parcel": "1", "note": "Corner lot", "phone": "555-0100", "gate": "North"}]
 
 
 @pytest.fixture
@@ -83,11 +83,53 @@ def test_old_copy_neither_keeps_a_removed_source_nor_governs_a_new_one_of_its_na
     assert not shows_note(two) and not shows_note(one)
 
 
-def test_edit_of_an_old_copy_keeps_a_label_added_at_another_replica(pair):
+def edit(site, *changes):
+    text = (site.folder / FILE).read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new, 1)
+    site.write(FILE, text)
+
+
+def seen_by_owner(site):
+    return set(site.agent("homeowner", "C1").call("get_notes", parcel_id="test:1")["rows"][0])
+
+
+@pytest.mark.parametrize("replica", ["running", "stopped", "importing"])
+def test_edit_of_an_old_copy_shows_nothing_that_was_hidden_at_another_replica(pair, replica):
     one, two = pair
-    assert shows_note(two)
-    one.write(FILE, labelled(one))
-    assert not shows_note(one) and not shows_note(two)
-    two.write(FILE, 'description = "Site notes"\n' + (two.folder / FILE).read_text())
-    assert not shows_note(two) and not shows_note(one)
+    one.add_customer("C2", "test:1")
+    if replica == "running":
+        assert shows_note(two)
+    edit(
+        one,
+        ("[labels]", '[labels]\nnote = "cost"'),
+        ('"personal"', '"cost"'),
+        ('    "gate",\n', ""),
+        ("driver =", 'customers = ["C1"]\ndriver ='),
+    )
+    assert seen_by_owner(one) == {"parcel"}
+    edit(two, ("driver =", 'description = "Site notes"\ndriver ='))
+    if replica == "importing":
+        two.add_rows("notes", ROWS)
+    assert seen_by_owner(two) == seen_by_owner(one) == {"parcel"}
+    assert "get_notes" not in one.agent("homeowner", "C2").tools()
     assert one.agent("office").tools()["get_notes"]["description"] == "Site notes"
+
+
+def test_label_is_lifted_at_a_running_replica_and_put_back_or_changed_at_a_stopped_one(pair):
+    one, two = pair
+    plain, hiding = (one.folder / FILE).read_text(), labelled(one)
+    assert shows_note(one)
+    for text, is_shown in ((hiding, False), (plain, True)):
+        one.write(FILE, text)
+        assert shows_note(one) == is_shown
+    two.write(FILE, hiding.replace('"personal"', '"cost"'))
+    assert seen_by_owner(two) == seen_by_owner(one) == {"parcel", "gate"}
+
+
+def test_label_added_to_a_file_from_before_the_last_import_holds_at_every_replica(pair):
+    one, two = pair
+    one.add_rows("notes", ROWS, "--label=parcel=open")
+    two.write(FILE, labelled(two))
+    assert not shows_note(two) and not shows_note(one)
