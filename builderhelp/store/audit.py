@@ -1,25 +1,35 @@
-"""The audit trail. Records are kept a batch to a row, which makes writing one nearly free."""
+"""The audit trail. Records are kept a batch to a row, which makes writing one nearly free.
+
+A row's `names` tell a search whether its `records` are worth decoding. Their first line is empty, or is the
+JSON of the calls that were not allowed, whose ids may be in any spelling. Then each name has a line.
+"""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, func, insert, or_, select
+from sqlalchemy import delete, func, insert, select
 
 from builderhelp.api.hooks import CallRecord
 from builderhelp.store import tables
-from builderhelp.store.database import Database
+from builderhelp.store.database import Database, Rows
 
 ALLOWED = "allowed"
 DENIED = "denied"
 
-_REFUSAL = "\t"  # among a batch's names if any call in it was not allowed
-_MAX_NAMES = 200  # in one statement
-_BATCHES_A_READ = 50
+_FEW_NAMES = 4  # the database looks for each in turn, so for more it is quicker to split the lines here
+_BATCHES_A_READ = 32
 _BATCHES_A_SCAN = 20_000  # looked at by one statement, however few of them match
+_MOST_SIFTED = 2048  # batches whose names one statement returns
+_MOST_SIFTED_CHARACTERS = 2 << 20
+_TURN_SECONDS = 0.0005  # a worker has others to serve
+_MOST_REFUSALS = 100  # listed in a batch's names: a flood of them must not be written twice
+_MANY_REFUSALS = "[]"  # stands for more, which a search looks for among the records
+_HAS_REFUSALS = "names LIKE '[%'"
+_LIKE_ESCAPES = str.maketrans({"/": "//", "%": "/%", "_": "/_"})
 _decode = msgspec.json.Decoder(list[CallRecord]).decode
 
 
@@ -51,30 +61,28 @@ class AuditQuery(Struct, frozen=True, kw_only=True):
     def _is_on_customer(self, record: CallRecord) -> bool:
         return self.customer in record.customers or any(p in self.customers_parcels for p in record.parcels)
 
-    def names(self) -> list[list[str]]:
-        """A batch can hold a match only if it has a name from each of these lists."""
-        wanted = [[self.subject]] if self.subject is not None else []
-        if self.parcel is not None:
-            wanted.append([self.parcel, _REFUSAL])
-        if self.customer is not None and len(self.customers_parcels) <= _MAX_NAMES:
-            wanted.append([self.customer, *self.customers_parcels])
-        if self.decision not in (None, ALLOWED):
-            wanted.append([_REFUSAL])
-        return wanted
+
+def _lines(names: Iterable[str]) -> str:
+    return "\n".join(["", *names, ""]).replace("\0", "")
+
+
+def _refusals_line(records: Sequence[CallRecord]) -> str:
+    refusals = [record for record in records if record.decision != ALLOWED]
+    if len(refusals) > _MOST_REFUSALS:
+        return _MANY_REFUSALS
+    return msgspec.json.encode(refusals).decode() if refusals else ""
 
 
 def batch_row(records: Sequence[CallRecord]) -> dict[str, object]:
-    names = set()
-    for record in records:
-        names.add(record.subject)
-        names.update(record.parcels, record.customers)
-        if record.decision != ALLOWED:
-            names.add(_REFUSAL)
+    names = {record.subject for record in records}
+    names.update(
+        *[record.parcels for record in records], *[one.customers for one in records if one.customers]
+    )
     moments = [record.at for record in records]
     return {
         "first_at": min(moments),
         "last_at": max(moments),
-        "names": "\n".join(["", *names, ""]).replace("\0", ""),
+        "names": _refusals_line(records) + _lines(names),
         "records": msgspec.json.encode(records),
     }
 
@@ -82,6 +90,50 @@ def batch_row(records: Sequence[CallRecord]) -> dict[str, object]:
 async def append(database: Database, records: Sequence[CallRecord]) -> None:
     async with database.writing() as connection:
         await connection.execute(insert(tables.audit_batches), batch_row(records))
+
+
+class _Sieve:
+    """Rules out batches by their names: roughly in the database, and then more finely here."""
+
+    def __init__(self, database: Database, query: AuditQuery) -> None:
+        self._database, self._query = database, query
+        self._patterns: list[str] = []
+        self._takes_allowed = query.decision in (None, ALLOWED)
+        self._needed = [_lines([name]) for name in (query.subject, query.parcel) if name is not None]
+        self._one_of: set[str] = set()
+        conditions = ["id BETWEEN :bottom AND :top"]
+        if not self._takes_allowed:
+            conditions.append(_HAS_REFUSALS)
+        if query.subject is not None:
+            conditions.append(self._has(query.subject))
+        if query.parcel is not None:
+            conditions.append(f"({_HAS_REFUSALS} OR {self._has(query.parcel)})")
+        if query.customer is not None:
+            names = [query.customer, *query.customers_parcels]
+            if len(names) <= _FEW_NAMES:
+                conditions.append(f"({' OR '.join(map(self._has, names))})")
+            else:
+                self._one_of = set(_lines(names).split("\n")) - {""}
+        where = " AND ".join(conditions)
+        self._sql, _ = database.prepare(
+            f"SELECT id, names FROM audit_batches WHERE {where} ORDER BY id DESC LIMIT :most"
+        )
+
+    def _has(self, name: str) -> str:
+        self._patterns.append(f"%{_lines([name]).translate(_LIKE_ESCAPES)}%")
+        return f"names LIKE :name{len(self._patterns)} ESCAPE '/'"
+
+    async def read(self, bottom: int, top: int, most: int) -> Rows:
+        return await self._database.many(self._sql, bottom, top, *self._patterns, most)
+
+    def passes(self, names: str) -> bool:
+        if self._one_of and self._one_of.isdisjoint(names.split("\n")):
+            return False
+        if self._takes_allowed and all(line in names for line in self._needed):
+            return True
+        if not (refusals := names[: names.index("\n")]):
+            return False
+        return refusals == _MANY_REFUSALS or any(map(self._query.matches, _decode(refusals)))
 
 
 class Position(Struct, frozen=True):
@@ -105,33 +157,50 @@ async def search(
 ) -> Found:
     """Stops at `limit` records, or once `seconds` have passed."""
     table, deadline = tables.audit_batches, time.monotonic() + seconds
-    batches = select(table.c.id, table.c.records).order_by(table.c.id.desc()).limit(_BATCHES_A_READ)
-    for names in query.names():
-        holds = (table.c.names.contains(f"\n{name}\n", autoescape=True) for name in names)
-        batches = batches.where(or_(*holds))
     async with database.reading() as connection:
         # "+ 0" has the index on time used, where the database would else walk every row in order of id.
         recent = select(func.min(table.c.id + 0)).where(table.c.last_at >= query.since)
         oldest = await connection.scalar(recent if query.since else select(func.min(table.c.id)))
         top = start.batch if start else await connection.scalar(select(func.max(table.c.id)))
+    sieve, most = _Sieve(database, query), _BATCHES_A_READ
     records: list[CallRecord] = []
-    rest = None
-    while oldest is not None and top is not None and top >= oldest and rest is None:
+    while oldest is not None and top is not None and top >= oldest:
         bottom = max(oldest, top - _BATCHES_A_SCAN)
-        async with database.reading() as connection:
-            rows = (await connection.execute(batches.where(table.c.id.between(bottom, top)))).all()
-        for id, encoded in rows:
-            batch = _decode(encoded)[: start.index if start and id == start.batch else None]
-            for index in reversed(range(len(batch))):
+        rows = await sieve.read(bottom, top, most)
+        async for id, batch in _batches(database, await _sift(rows, sieve)):
+            for index in reversed(range(len(batch[: start.index if start and id == start.batch else None]))):
                 if query.matches(batch[index]):
                     if len(records) == limit:
                         return _found(records, Position(id, index + 1))
                     records.append(batch[index])
-            await asyncio.sleep(0)  # a worker has others to serve
-        top = (rows[-1].id if len(rows) == _BATCHES_A_READ else bottom) - 1
+        top = (rows[-1][0] if len(rows) == most else bottom) - 1
         if top >= oldest and time.monotonic() > deadline:
-            rest = Position(top + 1)
-    return _found(records, rest)
+            return _found(records, Position(top + 1))
+        if rows:  # few at first, since most searches end early
+            fitting = _MOST_SIFTED_CHARACTERS * len(rows) // sum(len(names) for _, names in rows)
+            most = min(2 * most, fitting + 1, _MOST_SIFTED)
+    return _found(records, None)
+
+
+async def _sift(rows: Rows, sieve: _Sieve) -> list[int]:
+    ids, turn_ends = [], time.monotonic() + _TURN_SECONDS
+    for id, names in rows:
+        if sieve.passes(names):
+            ids.append(id)
+        if time.monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _TURN_SECONDS
+    return ids
+
+
+async def _batches(database: Database, ids: list[int]) -> AsyncIterator[tuple[int, list[CallRecord]]]:
+    among = ", ".join(f":id{number}" for number in range(_BATCHES_A_READ))
+    sql, _ = database.prepare(f"SELECT id, records FROM audit_batches WHERE id IN ({among}) ORDER BY id DESC")
+    for first in range(0, len(ids), _BATCHES_A_READ):
+        some = ids[first : first + _BATCHES_A_READ]
+        for id, encoded in await database.many(sql, *some, *[None] * (_BATCHES_A_READ - len(some))):
+            yield id, _decode(encoded)
+            await asyncio.sleep(0)
 
 
 def _found(records: list[CallRecord], rest: Position | None) -> Found:
