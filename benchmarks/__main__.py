@@ -23,6 +23,7 @@ from benchmarks import (
     throughput,
     wrk,
 )
+from benchmarks.audit import searches, trail
 from benchmarks.interfaces import tour
 from benchmarks.interfaces.timing import Plan
 from benchmarks.peers.launch import PEERS
@@ -201,6 +202,36 @@ def time_search(
     """Time find_parcels beside one lookup."""
     size = Size(parcels, min(customers, parcels))
     _print(search.measure(folder, size, rounds, extra, _cores(pin)), as_json)
+
+
+@main.command("audit")
+@click.option("--records", type=click.IntRange(min=1000), default=10_000_000)
+@click.option("--paces", type=Names(trail.PACES), default=",".join(trail.PACES), help="Each has a site.")
+@click.option("--parcels", type=click.IntRange(min=20), default=10_000)
+@click.option("--rounds", type=click.IntRange(min=0), default=3, help="0 only fills the folder.")
+@pin_option
+@env_option
+@folder_option
+@json_option
+def time_audit(
+    records: int,
+    paces: list[str],
+    parcels: int,
+    rounds: int,
+    pin: bool,
+    extra: dict[str, str],
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Time the dashboard, `audit` and `report` on a long audit trail."""
+    if "BUILDERHELP_DATABASE_URL" in extra and len(paces) > 1:
+        raise click.UsageError("A database holds one trail: give --paces quiet or --paces busy.")
+    verdicts: list[goals.Verdict] = []
+    for pace in paces:
+        site = trail.open_filled_site(folder, Size(parcels, parcels // 2), pace, records, extra)
+        if rounds:
+            verdicts += searches.measure(site, pace, rounds, _cores(pin)[0])
+    _print(verdicts, as_json)
 
 
 @main.command("interfaces")

@@ -14,8 +14,8 @@ import msgspec
 
 from benchmarks import BenchmarkError
 from benchmarks.interfaces.timing import Bench, Timing
-from benchmarks.processes import run
-from benchmarks.site import BUILDERHELP
+from benchmarks.processes import Server, run
+from benchmarks.site import BUILDERHELP, Site
 
 _CALLBACK = "http://127.0.0.1:9/callback"  # never visited: the code is read from the redirect
 _MOST_REFRESHES = 500  # a consent is allowed 600 an hour
@@ -31,13 +31,13 @@ def _submit(browser: httpx2.Client, url: str, **fields: str) -> httpx2.URL:
 
 
 @contextmanager
-def person(bench: Bench) -> Iterator[tuple[httpx2.Client, Callable[[], None]]]:
+def person(
+    site: Site, server: Server, role: str = "office"
+) -> Iterator[tuple[httpx2.Client, Callable[[], None]]]:
     """A new person's browser, and a step that signs them in afresh."""
     name, password = f"{secrets.token_hex(4)}@example.com", secrets.token_urlsafe()
-    origin = bench.server.url.removesuffix("/mcp")
-    link = run(
-        [BUILDERHELP, "user", "invite", name, "--role=office", "--url", origin], bench.site.environment
-    )
+    origin = server.url.removesuffix("/mcp")
+    link = run([BUILDERHELP, "user", "invite", name, "--role", role, "--url", origin], site.environment)
     with httpx2.Client(base_url=origin, trust_env=False, timeout=60) as browser:
         _submit(browser, link.strip(), password=password, again=password)
 
@@ -72,7 +72,7 @@ def measure(bench: Bench) -> Iterator[Timing]:
         "code_challenge": base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"="),
         "code_challenge_method": "S256",
     }
-    with person(bench) as (browser, sign_in):
+    with person(bench.site, bench.server) as (browser, sign_in):
         yield bench.time("a password sign-in, with its page", lambda step: sign_in())
         back = _submit(
             browser, f"/oauth/authorize?{urlencode(query)}", decision="allow", scope="property:read"

@@ -35,7 +35,7 @@ def measure(bench: Bench) -> Iterator[Timing]:
     yield lists_during(site, server, "nothing", lambda: sleep(bench.plan.seconds))
     if not site.database_url:
         yield from cold_disk.measure(site, bench.plan.core)
-    with person(bench) as (_, sign_in):
+    with person(site, server) as (_, sign_in):
         yield lists_during(site, server, "password sign-ins", lambda: [sign_in() for _ in range(_SIGN_INS)])
 
     def import_sales() -> None:

@@ -1,0 +1,1 @@
+"""The dashboard, `builderhelp audit` and `builderhelp report` on a long audit trail."""
