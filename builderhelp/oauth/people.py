@@ -15,6 +15,7 @@ from builderhelp.store.directory import add_grants, checked_id, list_grants, req
 from builderhelp.store.sign_in import users
 from builderhelp.store.sign_in.clients import ids_of_added, list_clients
 from builderhelp.store.sign_in.passes import issue_passes
+from builderhelp.store.sign_in.revoking import end_access
 from builderhelp.store.sign_in.users import User
 
 PASSWORD_LINK_PATH = "/welcome"
@@ -100,9 +101,9 @@ async def invite(
 async def reset(database: Database, name: str, now: float, lifetime: float = RESET_SECONDS) -> str:
     """Ends the password and all that was signed in with it. Returns the path of a link that sets another."""
     user = await _require_enabled(database, name)
-    ended_at = await users.change_user(database, user.name, now, password_hash=None)
+    await users.change_user(database, user.name, now, password_hash=None)
     # Dated after that revocation, which would else end it too.
-    [secret] = await issue_passes(database, "password link", [user.name], ended_at + 0.001, lifetime)
+    [secret] = await issue_passes(database, "password link", [user.name], now + 0.001, lifetime)
     return f"{PASSWORD_LINK_PATH}/{secret}"
 
 
@@ -139,4 +140,4 @@ async def end_tokens(database: Database, subject: str, now: float) -> None:
         subjects.add(person.name)
     async with database.writing() as connection:
         for name in sorted(subjects):
-            await users.revoke_subject(database, connection, name, now)
+            await end_access(database, connection, "subject", name, now)

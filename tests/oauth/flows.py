@@ -80,9 +80,11 @@ class Browser:
     def get(self, url):
         return self.http.get(url)
 
+    def csrf_of(self, url):
+        return re.search(r'name="csrf" value="(.+?)"', self.get(url).text)[1]
+
     def submit(self, url, action=None, **fields):
-        csrf = re.search(r'name="csrf" value="(.+?)"', self.get(url).text)[1]
-        return self.http.post(action or url, data={"csrf": csrf, **fields})
+        return self.http.post(action or url, data={"csrf": self.csrf_of(url), **fields})
 
     def is_signed_in(self):
         return self.get("/account").status_code == 200

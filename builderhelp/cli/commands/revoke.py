@@ -8,8 +8,8 @@ from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
 from builderhelp.loading.site import Site
 from builderhelp.oauth.people import end_tokens, user_name
-from builderhelp.store.revocations import revoke
 from builderhelp.store.sign_in.clients import ids_of_added
+from builderhelp.store.sign_in.revoking import end_access
 from builderhelp.store.sign_in.users import find_user
 
 
@@ -32,7 +32,9 @@ async def command(site: Site, subject: str | None, client: str | None, everyone:
             )
             async with database.writing() as connection:
                 for name in names:
-                    await revoke(database, connection, "site" if everyone else "client", name, time.time())
+                    await end_access(
+                        database, connection, "site" if everyone else "client", name, time.time()
+                    )
         person = subject and await find_user(database, user_name(subject))
     click.echo(f"Revoked every token issued so far to {subject or client or 'anyone'}.")
     if person:

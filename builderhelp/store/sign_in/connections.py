@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.store.database import Database
 from builderhelp.store.revocations import revoke
@@ -127,10 +128,14 @@ async def list_connections(database: Database, now: float, subject: str | None =
 async def end_connections(database: Database, ended: Sequence[Connection], now: float) -> None:
     async with database.writing() as connection:
         for one in ended:
-            await connection.execute(delete(connections).filter_by(id=one.id))
-            await connection.execute(delete(refresh_tokens).filter_by(connection=one.id))
-            moment = max(now, one.created_at)  # another replica's clock may be ahead
-            keep_until = moment + 2 * LONGEST_ACCESS_TOKEN
-            await revoke(
-                database, connection, "family", one.id, moment, subject=one.subject, keep_until=keep_until
-            )
+            await end_connection(database, connection, one, now)
+
+
+async def end_connection(
+    database: Database, connection: AsyncConnection, one: Connection, now: float
+) -> None:
+    await connection.execute(delete(connections).filter_by(id=one.id))
+    await connection.execute(delete(refresh_tokens).filter_by(connection=one.id))
+    moment = max(now, one.created_at)  # another replica's clock may be ahead
+    keep_until = moment + 2 * LONGEST_ACCESS_TOKEN
+    await revoke(database, connection, "family", one.id, moment, subject=one.subject, keep_until=keep_until)

@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.store import tables
 from builderhelp.store.database import Database
-from builderhelp.store.revocations import revoke
-from builderhelp.store.sign_in.tables import connections, passes, users
+from builderhelp.store.sign_in.revoking import end_access
+from builderhelp.store.sign_in.tables import passes, users
 
 
 class User(Struct, frozen=True):
@@ -49,21 +49,11 @@ async def hold_user(connection: AsyncConnection, name: str) -> User | None:
     return None if row is None else User(*row)
 
 
-async def revoke_subject(database: Database, connection: AsyncConnection, name: str, now: float) -> float:
-    """Returns its moment, which takes in what was made while it waited, or by a clock that is ahead."""
-    await hold_user(connection, name)
-    for table in (passes, connections):
-        newest = select(func.max(table.c.created_at)).where(table.c.subject == name)
-        now = max(now, await connection.scalar(newest) or now)
-    await revoke(database, connection, "subject", name, now)
-    return now
-
-
-async def change_user(database: Database, name: str, now: float, **changes: Any) -> float:
-    """Also ends the person's tokens, sessions and links, up to the moment that it returns."""
+async def change_user(database: Database, name: str, now: float, **changes: Any) -> None:
+    """Also ends the person's tokens, sessions and links."""
     async with database.writing() as connection:
         await connection.execute(update(users).filter_by(name=name).values(changes))
-        return await revoke_subject(database, connection, name, now)
+        await end_access(database, connection, "subject", name, now)
 
 
 async def save_password(database: Database, user: User, password_hash: str) -> bool:
@@ -81,4 +71,4 @@ async def remove_user(database: Database, name: str, now: float) -> None:
     async with database.writing() as connection:
         await connection.execute(delete(users).filter_by(name=name))
         await connection.execute(delete(tables.grants).filter_by(subject=name))
-        await revoke_subject(database, connection, name, now)
+        await end_access(database, connection, "subject", name, now)

@@ -58,8 +58,11 @@ async def enter(visit: NamedDependency[Visit], secret: FromPath[str]) -> Page:
     person = await _holder(visit, "sign-in link", secret)
     if visit.request.method == "GET":  # mail and chat programs fetch links to preview them
         return visit.page("sign_in/templates/enter.html", leaves_site=True, name=person.name)
-    await _spend(visit, secret)
+    # The session comes first, so that a revocation finds either it or the link.
     await visit.sign_in(person)
+    if not await spend_pass(visit.database, secret):
+        await visit.sign_out()
+        raise _dead_link(visit)
     return visit.redirect(visit.next_path())
 
 
@@ -84,8 +87,8 @@ async def _set_password(visit: Visit, person: User, link: str | None) -> Page:
         return form(400, str(problem))
     except Throttled as throttled:
         return _with_wait(form(429, _wait_advice(throttled)), throttled)
-    if link is not None:
-        await _spend(visit, link)
+    if link is not None and not await spend_pass(visit.database, link):
+        raise _dead_link(visit)
     if not await save_password(visit.database, person, password_hash):
         return form(409, "Your account was changed just now, so this password was not saved.")
     await visit.sign_in(replace(person, password_hash=password_hash))
@@ -102,11 +105,6 @@ async def _holder(visit: Visit, purpose: Purpose, secret: str) -> User:
     if person is None:
         raise _dead_link(visit)
     return person
-
-
-async def _spend(visit: Visit, secret: str) -> None:
-    if not await spend_pass(visit.database, secret):
-        raise _dead_link(visit)
 
 
 def _dead_link(visit: Visit) -> Interrupted:
