@@ -3,20 +3,9 @@
 from collections.abc import Mapping
 from datetime import date
 
-from msgspec import Struct
-from sqlalchemy import select
-
 from builderhelp.engine.trail import CounterKey
 from builderhelp.store import tables
 from builderhelp.store.database import Database
-
-
-class Count(Struct, frozen=True):
-    day: date
-    kind: str
-    name: str
-    client: str
-    count: int
 
 
 async def add(database: Database, day: date, counts: Mapping[CounterKey, int]) -> None:
@@ -32,14 +21,6 @@ async def add(database: Database, day: date, counts: Mapping[CounterKey, int]) -
     ]
     async with database.writing() as connection:
         await connection.execute(statement, rows)
-
-
-async def counts_since(database: Database, first_day: date) -> list[Count]:
-    async with database.reading() as connection:
-        rows = await connection.execute(
-            select(tables.counters).where(tables.counters.c.day >= first_day.isoformat())
-        )
-        return [Count(date.fromisoformat(day), *rest) for day, *rest in rows]
 
 
 async def totals(database: Database) -> list[tuple[str, str, int]]:

@@ -4,13 +4,12 @@ import asyncio
 import json
 import re
 from contextlib import aclosing
-from datetime import date
 from pathlib import Path
 
 import pytest
 
 from builderhelp.host import Host, RequestRefused, ResourceNotFound, TokenRefused
-from builderhelp.store.counters import counts_since
+from builderhelp.store.counters import totals
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.host.sdk_server import names
 
@@ -105,8 +104,8 @@ async def test_the_server_counts_what_the_host_reports(builder, clock):
         for clock.now in 0, 100, 200, 300:
             await user.tools()
     builder.settle()
-    counts = builder.server.run(counts_since(builder.server.app.worker.site.store.activity, date.min))
-    reported = {count.name: count.count for count in counts if count.kind == "cache"}
+    counts = builder.server.run(totals(builder.server.app.worker.site.store.activity))
+    reported = {name: count for kind, name, count in counts if kind == "cache"}
     assert reported == {"hit": 2, "miss:first": 1, "miss:expired": 1}
 
 

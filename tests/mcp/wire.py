@@ -6,11 +6,9 @@ import textwrap
 import time
 from collections import Counter
 from contextlib import contextmanager
-from datetime import date
 
 from builderhelp.loading.site import find_site
 from builderhelp.mcp.messages import SUBSCRIPTION_ID, VERSION
-from builderhelp.store.counters import counts_since
 
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 META = {"io.modelcontextprotocol/protocolVersion": VERSION, CAPABILITIES: {}}
@@ -89,13 +87,13 @@ def counted(site, kind):
 
     async def read():
         async with find_site(site.folder).open_store() as store:
-            return await counts_since(store.activity, date.min)
+            return await store.activity.many("SELECT kind, name, client, count FROM counters")
 
     site.settle()
     totals = Counter()
-    for count in asyncio.run(read()):
-        if count.kind == kind:
-            totals[count.name, count.client] += count.count
+    for its_kind, name, client, count in asyncio.run(read()):
+        if its_kind == kind:
+            totals[name, client] += count
     return totals
 
 
