@@ -8,7 +8,8 @@ import click
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
-from builderhelp.cli.customer_requests import erase, export
+from builderhelp.cli.customer_requests.erasing import erase
+from builderhelp.cli.customer_requests.exporting import export
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.loading.open_site import OpenSite
