@@ -1,6 +1,6 @@
 """The shapes in which records reach a caller."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
@@ -17,11 +17,11 @@ RESULT_BYTES = 28_000
 class Section(Struct, omit_defaults=True, gc=False):
     """One kind of record, cut to what the caller may see.
 
-    `rows` are encoded for sending; a plugin that wants their values calls a handle's `rows`.
+    `rows` are encoded for sending, and decoded each time they are read. A handle's `rows` gives a list.
     """
 
     status: Status
-    rows: list[Any]
+    rows: Sequence[Any]
     source: str
     as_of: str
     total: int | None = None

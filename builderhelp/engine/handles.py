@@ -12,10 +12,11 @@ from builderhelp.access.reach import Standing
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
 from builderhelp.api.results import RESULT_BYTES, Packet, Row, RowFilter, Section
-from builderhelp.engine import paging, sections
+from builderhelp.engine import paging
 from builderhelp.engine.encoding import encode, exact_values
 from builderhelp.engine.plans import Plan, plan_for
 from builderhelp.engine.refining import narrow, sums_of
+from builderhelp.engine.sections import load
 from builderhelp.engine.sources import KeyedOn, Source
 
 if TYPE_CHECKING:
@@ -40,10 +41,10 @@ class Bound(Handle):
         """The handle for a lookup, which leaves that lookup out of what it reads, so that none recurs."""
         return type(self)(self.call, self.id, self.standing, self.name, (*self._within, source))
 
-    def _plan(self, names: tuple[str, ...] | None) -> Plan:
+    def _plan(self, names: Sequence[str] | None) -> Plan:
         self.call.check_open()
         admission = self.call.admission
-        plan = admission.catalog.plan(self.keyed_on, self.id.partition(":")[0], names)
+        plan = admission.catalog.plan(self.keyed_on, self.id.partition(":")[0], (*names,) if names else None)
         if not (plan.has_restricted or self._within):
             return plan
         kept = []
@@ -59,7 +60,7 @@ class Bound(Handle):
         return plan_for(kept)
 
     async def rows(self, section: str) -> list[Row]:
-        loaded, _ = await sections.load(self, self._plan((section,)))
+        loaded, _ = await load(self, self._plan((section,)))
         if section not in loaded:
             return []
         if loaded[section].status == "unavailable":
@@ -74,7 +75,7 @@ class Bound(Handle):
         options: Mapping[str, Any] | None = None,
     ) -> Section:
         plan = self._plan((name,))
-        loaded, size = await sections.load(self, plan, options)
+        loaded, size = await load(self, plan, options)
         section = loaded.get(name)
         if section is None:
             raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
@@ -92,13 +93,17 @@ class Bound(Handle):
     async def sections(
         self, names: Sequence[str] | None = None, size: int = RESULT_BYTES
     ) -> dict[str, Section]:
-        plan = self._plan(tuple(dict.fromkeys(names)) if names else None)
-        loaded, rows_size = await sections.load(self, plan)
-        self._add_sums(loaded)
-        # Twice, since derived fields make rows longer than they were stored.
-        if 2 * rows_size + paging.SECTION_OVERHEAD * len(loaded) > size:
-            paging.share(self.call, self.id, loaded, size)
+        loaded, rows_size = await load(self, self._plan(names))
+        self._fit(loaded, rows_size, size)
         return loaded
+
+    def _fit(self, loaded: Mapping[str, Section], rows_size: int, size: int) -> list[str]:
+        """Adds the sums, then cuts the sections to `size` bytes in all, and names those that go on."""
+        self._add_sums(loaded)
+        if rows_size + paging.SECTION_OVERHEAD * len(loaded) <= size:
+            return []
+        paging.share(self.call, self.id, loaded, size)
+        return [name for name, section in loaded.items() if section.next_cursor]
 
     def _section_names(self) -> list[str]:
         return [name for name, _ in self._plan(None).sections]
@@ -118,11 +123,12 @@ class BoundParcel(Bound, Parcel):
     keyed_on = "parcel"
 
     async def packet(self, sections: Sequence[str] | None = None, size: int = RESULT_BYTES) -> Packet:
-        packet = Packet(self.id, await self.sections(sections, size))
+        loaded, rows_size = await load(self, self._plan(sections))
+        packet = Packet(self.id, loaded)
         notes = []
-        if sections and not packet.sections.keys() >= set(sections):
+        if sections and not loaded.keys() >= set(sections):
             notes.append(f"Not all of those sections exist. These do: {', '.join(self._section_names())}.")
-        if cut := [name for name, section in packet.sections.items() if section.next_cursor]:
+        if cut := self._fit(loaded, rows_size, size):
             notes.append(
                 f"Rows were left out of: {', '.join(cut)}. Pass a section's next_cursor to its own tool."
             )

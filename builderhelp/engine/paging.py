@@ -2,14 +2,14 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
 from builderhelp.api.errors import ToolError
 from builderhelp.api.handles import Context
 from builderhelp.api.results import RESULT_BYTES, Row, Section
-from builderhelp.engine.encoding import encode, exact_values
+from builderhelp.engine.encoding import as_encoded, each_encoded, encode, exact_values
 
 MIN_PAGE_ROWS = 5
 SECTION_OVERHEAD = 300  # status, source, total, cursor and the like
@@ -46,15 +46,15 @@ def share(context: Context, key: str, sections: Mapping[str, Section], size: int
 
 
 def _cut(context: Context, purpose: str, section: Section, start: int, size: int, at_least: int = 0) -> None:
-    rows = section.rows
-    candidates = rows[start : start + size // 10 + 1]
-    lengths = [len(encode(row)) + 1 for row in candidates]
+    rows = each_encoded(section.rows)
+    candidates: list[Any] = rows[start : start + size // 10 + 1]
+    lengths = [len(row) + 1 for row in candidates]
     count = bisect_right(list(accumulate(lengths)), size)
     if count < min(MIN_PAGE_ROWS, len(candidates)) and max(lengths[:MIN_PAGE_ROWS]) > _MAX_ROW_BYTES:
         candidates = [_shortened(row) for row in exact_values(candidates[:MIN_PAGE_ROWS])]
         count = bisect_right(list(accumulate(len(encode(row)) + 1 for row in candidates)), size)
     count = max(count, at_least)
-    section.rows = candidates[:count]
+    section.rows = as_encoded(candidates[:count])
     if start or start + count < len(rows):
         section.total = len(rows)
     if start + count < len(rows):
@@ -62,7 +62,7 @@ def _cut(context: Context, purpose: str, section: Section, start: int, size: int
         section.next_cursor = context.cursor(purpose, (start + count, _version(rows)))
 
 
-def _version(rows: list[Any]) -> str:
+def _version(rows: Sequence[Any]) -> str:
     return hashlib.blake2b(encode(rows), digest_size=6).hexdigest()
 
 

@@ -1,18 +1,18 @@
 """Which sources to ask for a set of sections, worked out once for each catalog and jurisdiction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from builderhelp.access.fields import Field
-from builderhelp.engine.projection import SourceView
+from builderhelp.engine.projection import Key, SourceView
 from builderhelp.engine.refining import IN_FORCE
 from builderhelp.engine.sources import SectionEntry, Stored
 from builderhelp.engine.wording import timestamp
 
-# A source; its generation, or 0 for a live one; its title; when it was imported; whether time changes it.
-# A plain tuple, since every packet unpacks one for each section.
-Part = tuple[SourceView, int, str, str, bool]
+# A section's name; a source's key, title and time of import; and the source, unless its rows are all there is
+# to say. A plain tuple, since every packet unpacks one for each source.
+Part = tuple[str, Key, str, str, SourceView | None]
 
 
 class SectionView(Struct, frozen=True):
@@ -35,29 +35,41 @@ class SectionView(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    sections: tuple[tuple[str, tuple[SourceView, ...]], ...]  # no source means not covered
-    parts: tuple[tuple[str, tuple[Part, ...]], ...]
+    sections: tuple[tuple[str, tuple[SourceView, ...]], ...]
+    parts: tuple[Part, ...]
+    views: Mapping[Key, SourceView]
     generations: tuple[int, ...]  # all read in one statement
     live: tuple[SourceView, ...]  # feeds and lookups
+    not_covered: tuple[str, ...]  # the sections that have no source
     has_restricted: bool  # whether any source is switched on for named customers only
 
 
 def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]]) -> Plan:
     chosen = tuple((name, tuple(views)) for name, views in sections)
-    views = [view for _, section_views in chosen for view in section_views]
-    origins = [view.source.origin for view in views]
+    views = {_key(view): view for _, section_views in chosen for view in section_views}
     return Plan(
         sections=chosen,
-        parts=tuple((name, tuple(map(_part, section_views))) for name, section_views in chosen),
-        generations=tuple(sorted(origin.generation for origin in origins if isinstance(origin, Stored))),
-        live=tuple(view for view in views if not isinstance(view.source.origin, Stored)),
-        has_restricted=any(view.source.audience.only_for is not None for view in views),
+        parts=tuple(part for name, section_views in chosen for part in _parts(name, section_views)),
+        views=views,
+        generations=tuple(sorted(key for key in views if isinstance(key, int))),
+        live=tuple(key for key in views if not isinstance(key, int)),
+        not_covered=tuple(name for name, section_views in chosen if not section_views),
+        has_restricted=any(view.source.audience.only_for is not None for view in views.values()),
     )
 
 
-def _part(view: SourceView) -> Part:
-    source = view.source
-    if not isinstance(source.origin, Stored):
-        return view, 0, source.title, "", True
-    ages = (source.fresh_for, source.stale_after, source.in_force_until) != (None, None, None)
-    return view, source.origin.generation, source.title, timestamp(int(source.origin.imported_at)), ages
+def _key(view: SourceView) -> Key:
+    return view.source.origin.generation if isinstance(view.source.origin, Stored) else view
+
+
+def _parts(name: str, views: Sequence[SourceView]) -> Iterator[Part]:
+    if not views:
+        yield name, 0, "", "", None  # holds its place in the packet
+    for view in views:
+        source = view.source
+        if isinstance(source.origin, Stored):
+            ages = (source.fresh_for, source.stale_after, source.in_force_until) != (None, None, None)
+            as_of = timestamp(int(source.origin.imported_at))
+            yield name, _key(view), source.title, as_of, view if ages or view is not views[0] else None
+        else:
+            yield name, view, source.title, "", view

@@ -4,20 +4,24 @@ Every row of every source passes through here: imported, fetched or computed.
 """
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import UNSET, Raw
 
 from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judge_field, readable_labels
 from builderhelp.access.reach import Reach, Standing
 from builderhelp.access.rows import Sight, judge_row
-from builderhelp.engine.sources import Block, Source, Stored
+from builderhelp.engine.encoding import encode
+from builderhelp.engine.fences import outside_fences, whole_rows
+from builderhelp.engine.sources import Source, Stored
 
 _NONE = Sight.NONE
 _is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
 
-Projection = Callable[[bytes], list[Any]]
+Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas
 
 
 class SourceView:
@@ -26,19 +30,10 @@ class SourceView:
     def __init__(self, source: Source, role_labels: frozenset[str]) -> None:
         self.source = source
         self._role_labels = role_labels
-        self._owner = source.owner
+        self.owner = source.owner
         # By whether the parcel is suppressed, then by sight.
-        self._projections: tuple[dict[Sight, Projection], ...] = ({}, {})
+        self.projections: tuple[dict[Sight, Projection], ...] = ({}, {})
         self.fields = [field for field in self.fields_for(Sight.WHOLE) if not self._is_doubtful(field)]
-
-    def rows(self, blocks: Iterable[Block], reach: Reach, standing: Standing, suppressed: bool) -> list[Any]:
-        rows: list[Any] = []
-        for customer, body in blocks:
-            sight = judge_row(self._owner, customer, reach, standing)[0]
-            if sight is not _NONE:
-                project = self._projections[suppressed].get(sight) or self._projection(sight, suppressed)
-                rows += project(body)
-        return rows
 
     def judge(self, field: Field, sight: Sight, suppressed: bool = False) -> tuple[bool, str]:
         labels = readable_labels(self._role_labels, sight, suppressed)
@@ -51,35 +46,64 @@ class SourceView:
         labels = readable_labels(self._role_labels, Sight.WHOLE, suppressed=False)
         return hides_numbers(field, self.source.audience.scope or "", labels)
 
-    def _projection(self, sight: Sight, suppressed: bool) -> Projection:
-        # Decoding into a struct of the visible fields skips all others, named or not, and leaves values
-        # as the bytes they were stored as.
-        fields = {f"f{index}": field for index, field in enumerate(self.fields_for(sight, suppressed))}
-        row: Any = msgspec.defstruct(
-            "Row",
-            [(slot, msgspec.Raw, msgspec.UNSET) for slot in fields],
-            rename={slot: field.name for slot, field in fields.items()},
-            gc=False,
-        )
-        doubtful = [slot for slot, field in fields.items() if self._is_doubtful(field)]
-        held = self.source.origin.fields if isinstance(self.source.origin, Stored) else None
-        if held is not None and not doubtful and held <= {field.name for field in fields.values()}:
-            row = msgspec.Raw  # there is nothing to skip
-        project: Projection = msgspec.json.Decoder(list[row]).decode
-        if doubtful:
-            project = _without_numbers(project, doubtful)
-        self._projections[suppressed][sight] = project
+    def projection(self, sight: Sight, suppressed: bool) -> Projection:
+        fields, origin = self.fields_for(sight, suppressed), self.source.origin
+        names = [field.name for field in fields]
+        doubtful = [field.name for field in fields if self._is_doubtful(field)]
+        project = _keeping(names, doubtful)
+        # Where it is known what the rows hold, the same cut can often be made without reading them.
+        if isinstance(origin, Stored) and origin.fields is not None and not doubtful:
+            hidden = origin.fields.difference(names)
+            if not hidden:
+                project = whole_rows
+            elif hidden == origin.fenced:
+                project = partial(outside_fences, project)
+        self.projections[suppressed][sight] = project
         return project
 
 
-def _without_numbers(project: Projection, slots: list[str]) -> Projection:
-    def project_text(body: bytes) -> list[Any]:
-        rows = project(body)
-        for row in rows:
-            for slot in slots:
-                value = getattr(row, slot)
-                if value is not msgspec.UNSET and not _is_no_amount(value):
-                    setattr(row, slot, msgspec.UNSET)
-        return rows
+Key = int | SourceView  # an imported source's generation, or a live source itself
+K = TypeVar("K", bound=Key)
 
-    return project_text
+
+def visible_rows(
+    views: Mapping[K, SourceView],
+    blocks: Iterable[tuple[K, str | None, bytes]],
+    reach: Reach,
+    standing: Standing,
+    suppressed: bool,
+) -> dict[K, list[bytes]]:
+    """What shows of the blocks of one parcel or customer, for each source that has any to show."""
+    shown: dict[K, list[bytes]] = {}
+    for key, customer, body in blocks:
+        view = views[key]
+        sight, _ = judge_row(view.owner, customer, reach, standing)
+        if sight is not _NONE:
+            project = view.projections[suppressed].get(sight) or view.projection(sight, suppressed)
+            if not (rows := project(body)):
+                continue
+            if key in shown:
+                shown[key].append(rows)
+            else:
+                shown[key] = [rows]
+    return shown
+
+
+def _keeping(names: Sequence[str], doubtful: Collection[str]) -> Projection:
+    """Keeps these fields alone, and the doubtful among them only where they hold no amount."""
+    # Decoding into a struct skips all other fields, named or not, and leaves values as the bytes they were.
+    slots = {f"f{index}": name for index, name in enumerate(names)}
+    kind: Any = msgspec.defstruct("Row", [(slot, Raw, UNSET) for slot in slots], rename=slots, gc=False)
+    decode = msgspec.json.Decoder(list[kind]).decode
+    checked = [slot for slot, name in slots.items() if name in doubtful]
+
+    def project(body: bytes) -> bytes:
+        rows = decode(body)
+        for slot in checked:
+            for row in rows:
+                value = getattr(row, slot)
+                if value is not UNSET and not _is_no_amount(value):
+                    setattr(row, slot, UNSET)
+        return encode(rows)[1:-1]
+
+    return project

@@ -8,15 +8,16 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import structlog
+from msgspec import Raw
 
 from builderhelp.api.errors import ToolError, Unavailable
 from builderhelp.api.results import Section
-from builderhelp.engine.encoding import exact_values
+from builderhelp.engine.encoding import EncodedRows, as_encoded, encode, exact_values
 from builderhelp.engine.lookups import blocks_of
 from builderhelp.engine.plans import Plan
-from builderhelp.engine.projection import SourceView
+from builderhelp.engine.projection import SourceView, visible_rows
 from builderhelp.engine.refining import add_end_dates, mark_in_force
-from builderhelp.engine.sources import Block, Computed, Fetched, Stored
+from builderhelp.engine.sources import Computed, Fetched, Stored
 from builderhelp.engine.waiting import within
 from builderhelp.engine.wording import timestamp
 
@@ -29,49 +30,48 @@ log = structlog.get_logger()
 _NOT_COVERED = "No source serves this jurisdiction."
 _FORMER_OWNER = "As a former owner, you see only records that bear your customer id."
 
+Live = dict[SourceView, Fetched | str]  # what each live source gave, or why it gave nothing
+
 
 async def load(
     handle: Bound, plan: Plan, options: Mapping[str, Any] | None = None
 ) -> tuple[dict[str, Section], int]:
     """Whole sections, and an upper bound on the bytes of their rows. `options` go to a lookup."""
-    call = handle.call
-    stored: dict[int, list[Block]] = {}
-    size = 0
+    call, standing = handle.call, handle.standing
+    blocks: Sequence[Any] = ()
     if plan.generations:
-        for generation, customer, body in await call.services.records.blocks(plan.generations, handle.id):
-            size += len(body)
-            if generation in stored:
-                stored[generation].append((customer, body))
-            else:
-                stored[generation] = [(customer, body)]
-    live = await _fetch_all(handle, plan.live, options) if plan.live else {}
+        blocks = await call.services.records.blocks(plan.generations, handle.id)
+    live: Live = {}
+    if plan.live:
+        if len(plan.live) == 1:
+            live[plan.live[0]] = await fetch_live(handle, plan.live[0], options)
+        else:
+            answers = await asyncio.gather(*(fetch_live(handle, view, options) for view in plan.live))
+            live = dict(zip(plan.live, answers, strict=True))
+        for view, fetched in live.items():
+            if not isinstance(fetched, str) and fetched.blocks:
+                blocks = [*blocks, *((view, *block) for block in fetched.blocks)]
+    shown = visible_rows(plan.views, blocks, call.admission.reach, standing, handle.suppressed)
 
-    reach, standing, suppressed = call.admission.reach, handle.standing, handle.suppressed
     caveat = None if standing.current else _FORMER_OWNER
     sections: dict[str, Section] = {}
-    for name, parts in plan.parts:
-        section = None
-        for view, generation, title, as_of, ages in parts:
-            fetched = None if generation else live[view]
-            if isinstance(fetched, str):
-                part = _unavailable(call, title, fetched)
-            else:
-                if fetched is None:
-                    blocks: Sequence[Block] = stored.get(generation, ())
-                else:
-                    blocks, as_of = fetched.blocks, timestamp(int(fetched.as_of))
-                    for _, body in blocks:
-                        size += len(body)
-                rows = view.rows(blocks, reach, standing, suppressed)
-                part = Section("ok" if rows else "empty", rows, title, as_of, None, None, caveat)
-                if ages:
-                    _apply_time(call, part, view, fetched)
-                    if fetched is not None and fetched.outage is not None and not rows:
-                        part = _unavailable(call, title, fetched.outage)
-            section = part if section is None else _merged(section, part)
-        if section is None:
-            section = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
+    size = 0
+    for name, key, title, as_of, unfinished in plan.parts:
+        if key in shown:
+            joined = b",".join(shown[key])
+            size += len(joined)
+            section = Section("ok", EncodedRows(Raw(joined)), title, as_of, None, None, caveat)  # type: ignore[arg-type]
+        else:
+            section = Section("empty", [], title, as_of, None, None, caveat)
+        if unfinished is not None:
+            section = _at_this_moment(call, section, unfinished, live.get(unfinished))
+            if unfinished.source.in_force_until is not None:
+                size += len(encode(section.rows))
+            if name in sections:
+                section = _merged(sections[name], section)
         sections[name] = section
+    for name in plan.not_covered:
+        sections[name] = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
     call.loaded.append(sections)
     return sections, size
 
@@ -81,10 +81,15 @@ def _unavailable(call: Call, title: str, reason: str) -> Section:
     return Section("unavailable", [], title, timestamp(int(call.now)), reason=reason)
 
 
-def _apply_time(call: Call, section: Section, view: SourceView, fetched: Fetched | None) -> None:
-    """What depends on the moment: how long a section holds, whether it is stale, and what is in force."""
+def _at_this_moment(call: Call, section: Section, view: SourceView, fetched: Fetched | str | None) -> Section:
+    """Whether a source is down or stale, how long its section holds, and what is in force."""
     source, stale_because = view.source, None
+    if isinstance(fetched, str):
+        return _unavailable(call, source.title, fetched)
     if fetched is not None:
+        if fetched.outage is not None and not section.rows:
+            return _unavailable(call, source.title, fetched.outage)
+        section.as_of = timestamp(int(fetched.as_of))
         fresh_until, stale_because = fetched.fresh_until, fetched.stale_because
     else:
         fresh_until = math.inf if source.fresh_for is None else call.now + source.fresh_for
@@ -103,10 +108,11 @@ def _apply_time(call: Call, section: Section, view: SourceView, fetched: Fetched
         if source.term and any(field.name == source.in_force_until for field in view.fields):
             add_end_dates(rows, source.term[0], source.term[1], source.in_force_until)
         mark_in_force(rows, source.in_force_until, call.today)
+    return section
 
 
 def _merged(first: Section, second: Section) -> Section:
-    rows = first.rows + second.rows
+    rows = as_encoded(first.rows, second.rows)
     down = [part for part in (first, second) if part.status == "unavailable"]
     return Section(
         "unavailable" if down else "ok" if rows else "empty",
@@ -116,15 +122,6 @@ def _merged(first: Section, second: Section) -> Section:
         reason=down[0].reason if down else first.reason or second.reason,
         stale=first.stale or second.stale,
     )
-
-
-async def _fetch_all(
-    handle: Bound, views: tuple[SourceView, ...], options: Mapping[str, Any] | None
-) -> dict[SourceView, Fetched | str]:
-    if len(views) == 1:
-        return {views[0]: await fetch_live(handle, views[0], options)}
-    answers = await asyncio.gather(*(fetch_live(handle, view, options) for view in views))
-    return dict(zip(views, answers, strict=True))
 
 
 async def fetch_live(handle: Bound, view: SourceView, options: Mapping[str, Any] | None) -> Fetched | str:

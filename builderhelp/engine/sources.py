@@ -34,6 +34,7 @@ class Stored(Struct, frozen=True):
     generation: int
     imported_at: float
     fields: frozenset[str] | None = None  # every one that a row holds, served or not, where that is known
+    fenced: frozenset[str] = frozenset()  # those of them that its blocks set apart
 
 
 class Feed(Protocol):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from builderhelp.access.fields import FieldKind
+from builderhelp.access.fields import COST, Field, FieldKind, label_of
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import field_name
 from builderhelp.api.marks import OPEN
@@ -78,6 +78,24 @@ def definition_changes(
     return changes
 
 
+def _labels(plan: Plan, columns: Sequence[Column]) -> dict[str, str]:
+    return _remembered(plan.definition.labels) | _by_field(plan.options.labels, columns, "--label")
+
+
+def fenced_fields(plan: Plan, readings: Mapping[Column, Reading], keys: Collection[Column]) -> list[str]:
+    """Those that nearly every caller goes without. A wrong guess costs time, and shows nothing.
+
+    The id's columns stay out, so that every row has a field ahead of its fence.
+    """
+    columns = list(readings)
+    labels, served = _labels(plan, columns), set(map(field_name, served_fields(plan, columns)))
+    scope = plan.options.scope or plan.definition.scope or ""
+    fields = [
+        Field(one.field, readings[one].kind, labels.get(one.field)) for one in columns if one not in keys
+    ]
+    return [field.name for field in fields if field.name not in served or label_of(field, scope) == COST]
+
+
 def ordering_field(plan: Plan, readings: Mapping[Column, Reading]) -> str | None:
     """The date that orders a parcel's rows. One that a role cannot see would show through the order."""
     columns = list(readings)
@@ -89,7 +107,7 @@ def ordering_field(plan: Plan, readings: Mapping[Column, Reading]) -> str | None
     name = plan.recipe.newest_by or (import_keys(source).newest_by if source else None)
     if name and (chosen := columns_named(name, columns)):
         return chosen[0].field
-    labels = _remembered(plan.definition.labels) | _by_field(plan.options.labels, columns, "--label")
+    labels = _labels(plan, columns)
     dates = {column.field for column in columns if readings[column].kind == "date"}
     served = map(field_name, served_fields(plan, columns))
     return next((name for name in served if name in dates and labels.get(name, OPEN) == OPEN), None)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.fields import as_known, declared_kinds, ordering_field
+from builderhelp.importing.fields import as_known, declared_kinds, fenced_fields, ordering_field
 from builderhelp.importing.keys import CountKnown, find_keys, refuse_overlooked_parcel
 from builderhelp.importing.ledger import Ledger
 from builderhelp.importing.options import Progress
@@ -31,6 +31,7 @@ READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress b
 
 class Intake(Struct, frozen=True, kw_only=True):
     readings: Mapping[Column, Reading]
+    fenced: tuple[str, ...]
     ledger: Ledger
     place: str
     header_line: int
@@ -85,13 +86,15 @@ def take_in(
         live = plan.found.generations.values()
         numbers = {name for generation in live for name, kind in generation.kinds.items() if kind == "number"}
         readings = decide(scanned.surveys, declared, conventions, grid, numbers)
-        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), ledger)
+        fenced = fenced_fields(plan, readings, [table.columns[key] for key in keys.all()])
+        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), fenced, ledger)
         placer = Placer(plan, keys, renamed, held, staging, ledger)
         for batch, ids in scanned.batches():
             placer.stage(batch, ids, *encode(batch))
             progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
     return Intake(
         readings=readings,
+        fenced=tuple(fenced),
         ledger=ledger,
         place=grid.place,
         header_line=table.header_line,

@@ -143,7 +143,15 @@ class _Import:
         kinds = {column.field: reading.kind for column, reading in intake.readings.items()}
         now = self._site.services.clock()
         return [
-            Generation(0, place, now, count, kinds, id_rules=tuple(self._plan.recipe_in(place).id_rules))
+            Generation(
+                0,
+                place,
+                now,
+                count,
+                kinds,
+                id_rules=(*self._plan.recipe_in(place).id_rules,),
+                fenced=intake.fenced,
+            )
             for place, count in sorted(self._staging.counts.items())
         ]
 

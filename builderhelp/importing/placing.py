@@ -1,12 +1,14 @@
 """The second pass: each record is typed, encoded, and placed on the parcel that its id means."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
+from builderhelp.engine.fences import FENCE
 from builderhelp.importing.keys import Keys
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.plan import BY_CUSTOMER, Plan, jurisdiction_name
@@ -21,18 +23,29 @@ from builderhelp.importing.values.readings import Reading
 Place = tuple[str, Sequence[str], str]
 
 
+# No column's field has this name, and in a cell its quotes would be escaped.
+_FENCE_FIELD = "|"
+_FENCE_AS_FIELD = b',"|":0'
+
+
 class RowEncoder:
     def __init__(
         self,
         columns: Sequence[Column],
         readings: Mapping[Column, Reading],
         order_by: str | None,
+        fenced: Collection[str],
         ledger: Ledger,
     ) -> None:
-        self._converters = [(columns.index(one), one.field, Converter(how)) for one, how in readings.items()]
+        ordered = sorted(readings, key=lambda column: column.field in fenced)
+        self._converters = [(columns.index(one), one.field, Converter(readings[one])) for one in ordered]
         self._order_by = order_by
         self._ledger = ledger
-        slots = {f"f{index}": column.field for index, column in enumerate(readings)}
+        self._fence_at = len(ordered) - len(fenced) if fenced else None
+        names = [column.field for column in ordered]
+        if self._fence_at is not None:
+            names.insert(self._fence_at, _FENCE_FIELD)
+        slots = {f"f{index}": name for index, name in enumerate(names)}
         self._row: Any = msgspec.defstruct(
             "Row", [(slot, object, "") for slot in slots], rename=slots, omit_defaults=True, gc=False
         )
@@ -41,7 +54,7 @@ class RowEncoder:
     def __call__(self, batch: Batch) -> tuple[Sequence[object], list[bytearray]]:
         """Each row's date to be ordered by, and its JSON, which leaves out empty cells."""
         days: Sequence[object] = [""] * len(batch.lines)
-        columns = []
+        columns: list[Iterable[object]] = []
         for index, field, convert in self._converters:
             values, odd = convert(batch.columns[index])
             columns.append(values)
@@ -50,7 +63,13 @@ class RowEncoder:
                     self._ledger.note_odd(field, line, cell)
             if field == self._order_by:
                 days = ["" if value in odd else value for value in values] if odd else values
-        return days, bytearray(self._encode_lines(map(self._row, *columns))).split(b"\n")[:-1]
+        if self._fence_at is None:
+            lines = self._encode_lines(map(self._row, *columns))
+        else:
+            columns.insert(self._fence_at, repeat(0))
+            lines = self._encode_lines(map(self._row, *columns))
+            lines = lines.replace(_FENCE_AS_FIELD, FENCE).replace(b"}\n", FENCE + b"}\n")
+        return days, bytearray(lines).split(b"\n")[:-1]
 
 
 class Placer:

@@ -8,13 +8,14 @@ from itertools import islice
 from typing import Any
 
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.fences import FENCED_BLOCK
 from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
 
 MAX_JURISDICTIONS = 500
 _ROWS_A_STATEMENT = 500
 _ROWS_A_CHUNK = 5000  # each is stored in one transaction, which other writers wait for
 _MERGES_SHOWN = 10
-_ARRAY = bytearray(b"[%b]")  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes
+_ARRAY = bytearray(FENCED_BLOCK)  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes
 
 # A parcel's or customer's id, the date to order by, the customer or "", and the row as JSON.
 StagedRow = tuple[str, object, str, bytes | bytearray]

@@ -29,6 +29,7 @@ _BLOCKS_A_DELETE = 2500
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
 _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
 _BLOCKS_A_STATEMENT = 200
+_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced")
 
 # Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
 BlockRow = tuple[int, str, int, str | None, bytes | bytearray]
@@ -46,6 +47,7 @@ class Generation(Struct, frozen=True):
     kinds: Mapping[str, FieldKind]  # every stored field, served or not
     also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
     id_rules: tuple[str, ...] = ()  # those that made its keys
+    fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/fences.py
 
 
 class ImportedSource(Struct, frozen=True):
@@ -83,8 +85,7 @@ async def begin(database: Database, source: str, jurisdiction: str, now: float) 
 
 
 def _described(generation: Generation) -> dict[str, object]:
-    lists = {name: getattr(generation, name) for name in ("kinds", "also_covers", "id_rules")}
-    encoded = {name: msgspec.json.encode(value).decode() for name, value in lists.items()}
+    encoded = {name: msgspec.json.encode(getattr(generation, name)).decode() for name in _JSON_COLUMNS}
     return {"imported_at": generation.imported_at, "row_count": generation.row_count, **encoded}
 
 
@@ -230,12 +231,9 @@ async def imported_sources(connection: AsyncConnection) -> dict[str, ImportedSou
     live = select(_generations).filter_by(state="live").order_by(_generations.c.jurisdiction)
     by_source: dict[str, list[Generation]] = {}
     for row in await connection.execute(live):
-        kinds, also_covers, id_rules = map(msgspec.json.decode, (row.kinds, row.also_covers, row.id_rules))
-        by_source.setdefault(row.source, []).append(
-            Generation(
-                row.id, row.jurisdiction, row.imported_at, row.row_count, kinds, (*also_covers,), (*id_rules,)
-            )
-        )
+        values = {name: getattr(row, name) for name in Generation.__struct_fields__}
+        values |= {name: msgspec.json.decode(values[name]) for name in _JSON_COLUMNS}
+        by_source.setdefault(row.source, []).append(msgspec.convert(values, Generation))
     superseded = await superseded_digests(connection)
     definitions = select(tables.imported_sources.c.name, tables.imported_sources.c.definition)
     return {

@@ -45,6 +45,7 @@ generations = Table(
     Column("kinds", Text, nullable=False),
     Column("also_covers", Text, nullable=False),
     Column("id_rules", Text, nullable=False),
+    Column("fenced", Text, nullable=False, server_default="[]"),
     sqlite_autoincrement=True,
 )
 blocks = Table(

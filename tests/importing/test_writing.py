@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import text
 
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.fences import whole_rows
 from builderhelp.importing import staging
 from builderhelp.importing.copying import KeyedRow, import_rows
 from builderhelp.importing.definition import parse
@@ -144,4 +145,4 @@ async def test_typed_rows_are_copied_under_a_live_sources_name_and_an_empty_copy
             await import_rows(site, source, batches())
         (generation,) = (await imports.read_imported_sources(site.store.records))["permits"].generations
         ((_, _, body),) = await site.services.records.blocks((generation.id,), "county:1")
-        assert body == b'[{"issued":"2024-01-01"},{"issued":"2023-01-01"}]'
+        assert whole_rows(body) == b'{"issued":"2024-01-01"},{"issued":"2023-01-01"}'

@@ -10,13 +10,12 @@ from builderhelp.access.fields import PERSONAL
 from builderhelp.access.offers import switched_on_for
 from builderhelp.access.rows import Sight
 from builderhelp.api.results import ParcelMatch
-from builderhelp.engine.encoding import exact_values
+from builderhelp.engine.encoding import values_of
 from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
-from builderhelp.engine.projection import SourceView
+from builderhelp.engine.projection import SourceView, visible_rows
 from builderhelp.engine.search.index import NAME_FIELD
 from builderhelp.engine.search.queries import NAMES
 from builderhelp.engine.search.words import terms_of
-from builderhelp.engine.sources import Block
 
 if TYPE_CHECKING:
     from builderhelp.engine.call import Call
@@ -61,19 +60,17 @@ class Profiles:
         standing = reach.standing(parcel)
         assert standing is not None
         suppressed = parcel in call.admission.catalog.snapshot.suppressed
-        stored: dict[int, list[Block]] = {}
-        if self._generations:
-            for generation, customer, body in await records.blocks(self._generations, parcel):
-                stored.setdefault(generation, []).append((customer, body))
+        blocks = await records.blocks(self._generations, parcel) if self._generations else ()
+        visible = visible_rows(self._views, blocks, reach, standing, suppressed)
 
         terms: dict[int, set[str]] = {}
         shown: dict[str, str] = {}
-        for generation, blocks in stored.items():
+        for generation, rows in visible.items():
             view = self._views[generation]
             if not switched_on_for(view.source.audience, reach, standing.customers):
                 continue
             held = terms[generation] = set()
-            for row in exact_values(view.rows(blocks, reach, standing, suppressed)):
+            for row in values_of(rows):
                 for field in self.fields[generation]:
                     if (value := row.get(field)) is not None:
                         held.update(terms_of(field, value))
