@@ -17,7 +17,7 @@ from builderhelp.api.offers import Offer
 from builderhelp.api.results import RowFilter
 from builderhelp.engine.call import Call
 from builderhelp.engine.encoding import encode
-from builderhelp.engine.entries import WRAPPED_RESULT, ResourceEntry, ToolEntry
+from builderhelp.engine.entries import WRAPPED_RESULT, PromptEntry, ResourceEntry, ToolEntry
 from builderhelp.engine.handles import Bound
 from builderhelp.engine.refusals import Failed, Refusal
 from builderhelp.engine.screening import screened
@@ -45,7 +45,10 @@ async def run_tool(call: Call, tool: ToolEntry, raw_arguments: bytes | msgspec.R
         arguments, extra = tool.signature.decode(raw_arguments), None
     else:
         arguments, extra = _against_own_schema(tool, raw_arguments)
-    value = await _invoke(call, tool.offer, tool.audience, tool.signature, arguments, extra)
+    keywords = await bind(call, tool.offer, tool.audience, tool.signature, arguments)
+    if extra:
+        keywords.update(extra)
+    value = await guarded(call, tool.name, tool.offer.function(**keywords))
     if tool.output_schema is None:
         if value is None or isinstance(value, str):
             return ToolOutput(content=[Text(value or "Done.")])
@@ -117,17 +120,9 @@ async def bind(
     return keywords
 
 
-async def _invoke(
-    call: Call,
-    offer: Offer,
-    audience: Audience,
-    signature: Signature,
-    arguments: Any,
-    extra: Mapping[str, Any] | None = None,
-) -> Any:
-    keywords = await bind(call, offer, audience, signature, arguments)
-    if extra:
-        keywords.update(extra)
+async def _invoke(call: Call, entry: ResourceEntry | PromptEntry, arguments: Any) -> Any:
+    offer = entry.offer
+    keywords = await bind(call, offer, entry.audience, entry.signature, arguments)
     return await guarded(call, offer.name, offer.function(**keywords))
 
 
@@ -182,7 +177,7 @@ def find_resource(call: Call, uri: str) -> tuple[ResourceEntry, Any]:
 
 async def read_resource(call: Call, entry: ResourceEntry, uri: str, arguments: Any) -> Contents:
     offer = entry.offer
-    value = await _invoke(call, offer, entry.audience, entry.signature, arguments)
+    value = await _invoke(call, entry, arguments)
     if offer.fresh_for is not None:
         call.fresh_until = min(call.fresh_until, call.now + offer.fresh_for)
     elif not call.loaded:
@@ -201,7 +196,7 @@ async def render_prompt(call: Call, name: str, given: Mapping[str, Any]) -> list
     entry = call.admission.catalog.prompt(name)
     required = entry.signature.schema.get("required", ())
     given = {key: text for key, text in given.items() if text != "" or key in required}  # a form's blanks
-    value = await _invoke(call, entry.offer, entry.audience, entry.signature, entry.signature.convert(given))
+    value = await _invoke(call, entry, entry.signature.convert(given))
     parts = value if isinstance(value, list) else [value]
     parts = [Text(part) if isinstance(part, str) else part for part in parts]
     if not all(isinstance(part, (Message, *_CONTENT_TYPES)) for part in parts):

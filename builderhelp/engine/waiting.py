@@ -6,30 +6,22 @@ watcher for each of them would cost more than the call.
 
 import asyncio
 import types
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from typing import Any, TypeVar
 
 K = TypeVar("K")
 T = TypeVar("T")
 
 
-async def guard_if_it_waits(
-    work: Coroutine[Any, Any, T], guard: Callable[..., AbstractAsyncContextManager[object]], *arguments: Any
-) -> T:
-    """Runs `work`, inside `guard(*arguments)` from the moment it first waits. Entering must not wait."""
+async def within(seconds: float, work: Coroutine[Any, Any, T]) -> T:
+    """Raises `TimeoutError` if `work` is still waiting that long after it first waits."""
     try:
         awaited = work.send(None)
     except StopIteration as finished:
         result: T = finished.value
         return result
-    async with guard(*arguments):
+    async with asyncio.timeout(seconds):
         return await _resume(work, awaited)
-
-
-def within(seconds: float, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
-    """Raises `TimeoutError` if `work` is still waiting after that long."""
-    return guard_if_it_waits(work, asyncio.timeout, seconds)
 
 
 async def read_each(read: Callable[[K], Coroutine[Any, Any, T]], keys: Iterable[K]) -> list[T]:

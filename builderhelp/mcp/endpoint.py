@@ -128,10 +128,10 @@ class Endpoint:
             if params.request_state is not None or params.input_responses is not UNSET:
                 call.recall_answers()
             if method == "tools/call":
-                body = await methods.call_tool(call, params, None if is_older else exchange.headers)
+                pieces = await methods.call_tool(call, params, None if is_older else exchange.headers)
             else:
-                body = await _OTHER_RECORD_METHODS[method](call, params)
-            return Reply(200, messages.complete_result(request.id, body))
+                pieces = (await _OTHER_RECORD_METHODS[method](call, params),)
+            return Reply(200, messages.complete_result(request.id, *pieces))
         except Exception as error:
             decision, reason = judgement(error)
             if not (call.parcels or call.customers):

@@ -135,7 +135,7 @@ def _diagnosis(body: bytes | bytearray, error: Exception) -> ProtocolError:
 
 
 _META = encode({"io.modelcontextprotocol/serverInfo": SERVER_INFO})
-_COMPLETE = b'{"jsonrpc":"2.0","id":%b,"result":{%b,"resultType":"complete","_meta":' + _META + b"}}"
+_COMPLETE = b',"resultType":"complete","_meta":%b}}' % _META
 
 
 def members(value: object) -> bytes:
@@ -143,8 +143,9 @@ def members(value: object) -> bytes:
     return encode(value)[1:-1]
 
 
-def complete_result(id: RequestId | UnsetType, result_members: bytes) -> bytes:
-    return _COMPLETE % (encode(id), result_members)
+def complete_result(id: RequestId | UnsetType, *result_members: bytes) -> bytes:
+    """The members may come in pieces, so that a large result is copied only once."""
+    return b"".join((b'{"jsonrpc":"2.0","id":', encode(id), b',"result":{', *result_members, _COMPLETE))
 
 
 def result(id: RequestId | UnsetType, value: object) -> bytes:

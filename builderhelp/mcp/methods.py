@@ -117,18 +117,21 @@ def _count_caching(call: Call, report: CacheReport | None) -> None:
     )
 
 
-async def call_tool(call: Call, params: Params, mirrored_in: Headers | None) -> bytes:
+async def call_tool(call: Call, params: Params, mirrored_in: Headers | None) -> tuple[bytes, ...]:
     tool = call.admission.catalog.tool(required(params.name, "name"))
     arguments = arguments_of(params)
     if tool.headers and mirrored_in is not None:
         check_param_headers(tool.headers, arguments, mirrored_in)
     output = await running.run_tool(call, tool, arguments)
     if output.structured is None:
-        return members({"content": output.content, "isError": False})
+        return (members({"content": output.content, "isError": False}),)
     # Some clients read only the text, and some only the structure, so each holds the whole answer.
-    return b'"content":[{"type":"text","text":%b}],"structuredContent":%b,"isError":false' % (
+    return (
+        b'"content":[{"type":"text","text":',
         encode(output.structured.decode()),
+        b'}],"structuredContent":',
         output.structured,
+        b',"isError":false',
     )
 
 

@@ -227,16 +227,31 @@ class Connection(HttpToolsProtocol):
 
     async def _serve(self, exchange: HttpExchange) -> None:
         try:
-            await serve_mcp(exchange)
-            if self.flow.write_paused:
-                self._patience = IDLE_SECONDS
-                await self.flow.drain()
+            exchange.reply = await serve_mcp(exchange)
         except BaseException:
             self.transport.abort()
             raise
         finally:
             self._task = None
+        self.worker.outbox.add(exchange.finish)
+
+    def end_response(self, exchange: HttpExchange, last: bytes) -> None:
+        self.write(last)
+        if self.flow.write_paused:
+            self._patience = IDLE_SECONDS
+            self._task = self.loop.create_task(self._complete_when_read(exchange))
+        else:
+            self._complete(exchange)
+
+    async def _complete_when_read(self, exchange: HttpExchange) -> None:
+        await self.flow.drain()
+        self._task = None
+        self._complete(exchange)
+
+    def _complete(self, exchange: HttpExchange) -> None:
         exchange.response_complete, exchange.body = True, b""  # an idle connection keeps no body
+        if self.transport.is_closing():
+            return
         if exchange.keep_alive:
             self.on_response_complete()
         elif self._is_receiving and self._arriving is exchange:

@@ -21,10 +21,13 @@ class Gate:
         self.admissions: dict[bytes, Admission] = {}
         self._busy_until: dict[str, float] = {}
 
-    async def admit(self, authorization: bytes) -> Admission:
+    def remembered(self, authorization: bytes, now: float) -> Admission | None:
         """`authorization` is the header's whole value."""
         admission = self.admissions.get(authorization)
-        if admission is not None and self._site.services.clock() < admission.valid_until:
+        return admission if admission is not None and now < admission.valid_until else None
+
+    async def admit(self, authorization: bytes) -> Admission:
+        if admission := self.remembered(authorization, self._site.services.clock()):
             return admission
         while True:
             identities, admissions = self._identities, self.admissions

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from builderhelp.engine.admission import Admission
-from builderhelp.mcp.exchange import Exchange
+from builderhelp.mcp.exchange import Exchange, Reply
 from builderhelp.web.addresses import MCP_PATH
 from builderhelp.web.refusing import HttpRefusal
 from builderhelp.web.worker import Worker
@@ -19,14 +19,15 @@ _STREAM_HEAD = (
     b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncache-control: no-store\r\n"
     b"x-accel-buffering: no\r\ntransfer-encoding: chunked\r\n%b\r\n"
 )
-_RESPONSE = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
+_RESPONSE_HEAD = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n"
 
 
 class HttpExchange(Exchange):
     """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
 
-    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "worker")
+    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "reply", "worker")
     headers: dict[bytes, bytes]
+    reply: Reply
 
     extra_headers = b""  # whole lines
     refusal: HttpRefusal | None = None  # found while the request was arriving
@@ -68,12 +69,15 @@ class HttpExchange(Exchange):
         self.response_started = True
         self.connection.write(head + _event(message))
 
-    def finish(self, status: int, body: bytes) -> None:
+    def finish(self) -> None:
+        status, body = self.reply.status, self.reply.body
+        del self.reply
         if self.response_started:
-            self.connection.write((_event(body) if body else b"") + b"0\r\n\r\n")
+            last = (_event(body) if body else b"") + b"0\r\n\r\n"
         else:
-            sent = b"" if self.method == b"HEAD" else body
-            self.connection.write(_RESPONSE % (STATUS_LINE[status], len(body), self._head(), sent))
+            head = _RESPONSE_HEAD % (STATUS_LINE[status], len(body), self._head())
+            last = head if self.method == b"HEAD" else head + body
+        self.connection.end_response(self, last)
 
 
 def _event(message: bytes | None) -> bytes:

@@ -12,6 +12,7 @@ from builderhelp.engine.admission import Admission
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.loading.settings import Settings
 from builderhelp.mcp import messages
+from builderhelp.mcp.exchange import Reply
 from builderhelp.web import refusing
 from builderhelp.web.addresses import MCP_PATH, STRICT_PATH, allows_origin, is_loopback_host
 from builderhelp.web.http_exchange import HttpExchange
@@ -26,48 +27,52 @@ BAD_TOKEN_PAUSE_SECONDS = 1
 LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0)
 
 _LATENCY_NAMES = (*map(str, LATENCY_BOUNDS), "+Inf")
+_CLOSED_STREAM = Reply(200, b"")  # stands for the answer where the client closes its stream
 _MODERN = messages.VERSION.encode()
 _MODERN_RELEASE = 1785196800  # 2026-07-28, when the older revisions were superseded
 
 
-async def serve_mcp(exchange: HttpExchange) -> None:
+async def serve_mcp(exchange: HttpExchange) -> Reply:
     started = time.monotonic()
     worker = exchange.worker
     settings, services = worker.site.settings, worker.site.services
-    status, body = 200, b""  # stands for a stream that the client closes
+    reply = _CLOSED_STREAM
     try:
         _check_request(exchange, settings)
-        admission = await _admit(exchange, started)
+        exchange.now = services.clock()
+        admission = worker.gate.remembered(exchange.headers[b"authorization"], exchange.now)
+        if admission is None or started > worker.trusted_until:
+            admission = await _admit(exchange, started)
+            exchange.now = services.clock()
+        exchange.admission = admission
         if wait := worker.gate.seconds_to_wait(admission.caller.subject, settings.rate_limit, started):
             raise refusing.too_fast(settings.rate_limit, wait)
         sunset = settings.legacy_sunset
         if sunset and exchange.path == MCP_PATH and exchange.headers.get(b"mcp-protocol-version") != _MODERN:
             exchange.extra_headers += _sunset_headers(sunset, worker.site.snapshot.timezone)
 
-        exchange.now = services.clock()
         if exchange.method == b"GET":
             reply = await worker.endpoint.open_older_stream(exchange)
         else:
             reply = await worker.endpoint.answer(exchange, exchange.body)
-        status, body = reply.status, reply.body
-        if status != 200:
+        if reply.status != 200:
             exchange.extra_headers += refusing.headers_for(
                 reply, worker, exchange.path, exchange.headers, admission
             )
     except HttpRefusal as refusal:
         exchange.extra_headers += refusal.headers
-        status, body = refusal.status, refusal.body
+        reply = Reply(refusal.status, refusal.body)
     finally:
         # A caller without a token is left out, so that a stranger cannot move the figure.
-        if POOL_HEADER in exchange.headers and (status == 503 or hasattr(exchange, "admission")):
-            services.trail.count("routing", routing_result(exchange.headers, status, body))
+        if POOL_HEADER in exchange.headers and (reply.status == 503 or hasattr(exchange, "admission")):
+            services.trail.count("routing", routing_result(exchange.headers, reply.status, reply.body))
     if not exchange.response_started:
         services.trail.count(
             "latency", _LATENCY_NAMES[bisect_left(LATENCY_BOUNDS, time.monotonic() - started)]
         )
-        if status != 200:
-            services.trail.count("status", str(status))
-    exchange.finish(status, body)
+        if reply.status != 200:
+            services.trail.count("status", str(reply.status))
+    return reply
 
 
 def _check_request(exchange: HttpExchange, settings: Settings) -> None:
@@ -91,7 +96,7 @@ async def _admit(exchange: HttpExchange, started: float) -> Admission:
     try:
         if started > worker.trusted_until:
             await asyncio.wait_for(asyncio.shield(worker.catch_up()), CATCH_UP_SECONDS)
-        exchange.admission = await worker.gate.admit(exchange.headers[b"authorization"])
+        return await worker.gate.admit(exchange.headers[b"authorization"])
     except NotAdmitted as reason:
         # Only a check tells a good token from a bad one. So all are checked, and a flood is slowed.
         if worker.gate.seconds_to_wait("", MAX_BAD_TOKENS_A_SECOND, time.monotonic()):
@@ -101,7 +106,6 @@ async def _admit(exchange: HttpExchange, started: float) -> Admission:
     except Exception as error:
         log.warning("cannot reach the store", error=type(error).__name__)
         raise refusing.store_down() from None
-    return exchange.admission
 
 
 def _sunset_headers(sunset: date, zone: tzinfo) -> bytes:

@@ -20,6 +20,7 @@ from builderhelp.store.changes import changes_after
 from builderhelp.web.agreement import Agreement
 from builderhelp.web.crowd import Crowd
 from builderhelp.web.gate import Gate
+from builderhelp.web.outbox import Outbox
 from builderhelp.web.reporter import FLUSH_SECONDS, Reporter
 
 log = structlog.get_logger()
@@ -35,6 +36,7 @@ class Worker:
         self.tokens = Tokens(site.store)
         self.gate = Gate(site, self.tokens)
         self.crowd = Crowd()
+        self.outbox = Outbox()
         self.endpoint = Endpoint(site.services)
         self.reporter = Reporter(site)
         self.trusted_until = 0.0  # on the monotonic clock

@@ -1,5 +1,6 @@
 """A parcel's open todos, as a section of its packet."""
 
+from operator import itemgetter
 from typing import Annotated
 
 from msgspec import Struct
@@ -11,10 +12,12 @@ from .todos import is_overdue
 
 _FEW = 200
 _OPEN = (
-    "SELECT t.title, t.notes, t.deadline, t.assignee, p.title, p.id, t.id, t.version, p.customer "
+    "SELECT p.made_at, t.number, t.title, t.notes, t.deadline, t.assignee, p.title AS project, "
+    "p.id AS project_id, t.id, t.version, p.customer "
     "FROM tick_projects p JOIN tick_todos t ON t.project_id = p.id "
-    "WHERE p.parcel = :parcel AND p.deleted_on IS NULL AND t.done = 0 ORDER BY p.made_at, t.number"
+    "WHERE p.parcel = :parcel AND p.deleted_on IS NULL AND t.done = 0"
 )
+_OLDEST_FIRST = itemgetter(0, 1)
 _FIRST_FEW = f"{_OPEN} LIMIT {_FEW}"
 
 
@@ -37,7 +40,8 @@ async def get_punch_list(parcel: Parcel, context: Context) -> list[OpenItem]:
     rows = await context.database.fetch_few(_FIRST_FEW, parcel=parcel.id)
     if len(rows) == _FEW:
         rows = await context.database.fetch(_OPEN, parcel=parcel.id)
+    # Sorted here, since setting up SQLite's sorter takes as long as the rest of a read that finds nothing.
     return [
         OpenItem(title, notes, deadline, is_overdue(deadline, context.today), *rest)
-        for title, notes, deadline, *rest in rows
+        for _, _, title, notes, deadline, *rest in sorted(rows, key=_OLDEST_FIRST)
     ]
