@@ -23,8 +23,8 @@ DENIED = "denied"
 _FEW_NAMES = 4  # the database looks for each in turn, so for more it is quicker to split the lines here
 _BATCHES_A_READ = 32
 _BATCHES_A_SCAN = 20_000  # looked at by one statement, however few of them match
-_MOST_SIFTED = 2048  # batches whose names one statement returns
-_MOST_SIFTED_CHARACTERS = 2 << 20
+_MOST_SIFTED = 2048  # batches whose names one statement returns, at most
+_SIFTED_CHARACTERS = 2 << 20  # of names, that it should return
 _TURN_SECONDS = 0.0005  # a worker has others to serve
 _MOST_REFUSALS = 100  # listed in a batch's names: a flood of them must not be written twice
 _MANY_REFUSALS = "[]"  # stands for more, which a search looks for among the records
@@ -116,15 +116,15 @@ class _Sieve:
                 self._one_of = set(_lines(names).split("\n")) - {""}
         where = " AND ".join(conditions)
         self._sql, _ = database.prepare(
-            f"SELECT id, names FROM audit_batches WHERE {where} ORDER BY id DESC LIMIT :most"
+            f"SELECT id, names FROM audit_batches WHERE {where} ORDER BY id DESC LIMIT {_MOST_SIFTED}"
         )
 
     def _has(self, name: str) -> str:
         self._patterns.append(f"%{_lines([name]).translate(_LIKE_ESCAPES)}%")
         return f"names LIKE :name{len(self._patterns)} ESCAPE '/'"
 
-    async def read(self, bottom: int, top: int, most: int) -> Rows:
-        return await self._database.many(self._sql, bottom, top, *self._patterns, most)
+    async def read(self, bottom: int, top: int) -> Rows:
+        return await self._database.many(self._sql, bottom, top, *self._patterns)
 
     def passes(self, names: str) -> bool:
         if self._one_of and self._one_of.isdisjoint(names.split("\n")):
@@ -162,24 +162,29 @@ async def search(
         recent = select(func.min(table.c.id + 0)).where(table.c.last_at >= query.since)
         oldest = await connection.scalar(recent if query.since else select(func.min(table.c.id)))
         top = start.batch if start else await connection.scalar(select(func.max(table.c.id)))
-    sieve, most = _Sieve(database, query), _BATCHES_A_READ
+    sieve, span = _Sieve(database, query), min(_BATCHES_A_READ, _BATCHES_A_SCAN)
     records: list[CallRecord] = []
     while oldest is not None and top is not None and top >= oldest:
-        bottom = max(oldest, top - _BATCHES_A_SCAN)
-        rows = await sieve.read(bottom, top, most)
+        bottom = max(oldest, top - span + 1)
+        rows = await sieve.read(bottom, top)
         async for id, batch in _batches(database, await _sift(rows, sieve)):
             for index in reversed(range(len(batch[: start.index if start and id == start.batch else None]))):
                 if query.matches(batch[index]):
                     if len(records) == limit:
                         return _found(records, Position(id, index + 1))
                     records.append(batch[index])
-        top = (rows[-1][0] if len(rows) == most else bottom) - 1
-        if top >= oldest and time.monotonic() > deadline:
-            return _found(records, Position(top + 1))
-        if rows:  # few at first, since most searches end early
-            fitting = _MOST_SIFTED_CHARACTERS * len(rows) // sum(len(names) for _, names in rows)
-            most = min(2 * most, fitting + 1, _MOST_SIFTED)
+        if len(rows) == _MOST_SIFTED:
+            bottom = rows[-1][0]
+        if bottom > oldest and time.monotonic() > deadline:
+            return _found(records, Position(bottom))
+        top, span = bottom - 1, _next_span(top - bottom + 1, rows)
     return _found(records, None)
+
+
+def _next_span(span: int, rows: Rows) -> int:
+    """They start small: most searches end early, and PostgreSQL may look at a whole span despite a limit."""
+    fitting = span * _SIFTED_CHARACTERS // (1 + sum(len(names) for _, names in rows))
+    return min(2 * span, fitting + 1, _BATCHES_A_SCAN)
 
 
 async def _sift(rows: Rows, sieve: _Sieve) -> list[int]:

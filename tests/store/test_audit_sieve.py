@@ -35,7 +35,8 @@ async def activity(site):
         yield store.activity
 
 
-async def test_every_mix_of_filters_finds_just_the_records_that_match(activity):
+async def test_every_mix_of_filters_finds_just_the_records_that_match(activity, monkeypatch):
+    monkeypatch.setattr(audit, "_MOST_SIFTED", 40)
     chance, moments = random.Random(0), itertools.count()
     shapes = [(chance.randint(1, 3), 0.3) for _ in range(150)] + [(150, 1), (150, 0.05), (150, 0)]
     chance.shuffle(shapes)
