@@ -20,6 +20,7 @@ from builderhelp.store.plugin_tables import PluginTables
 from builderhelp.store.search_reading import StoreSearch
 
 _FEW_BLOCKS = 64
+_FEW_LINKS = 16
 _MOST_COMPARISONS = 50
 
 
@@ -102,13 +103,17 @@ class StoreRecords:
         return [link_of(row) for row in await self._database.read_few(sql, parcel)]
 
     async def links_around(self, customers: Collection[str]) -> list[Link]:
-        sql = (
+        whole, _ = self._database.prepare(
             "SELECT other.customer, other.parcel, other.since, other.until FROM links AS own "
             "JOIN links AS other ON other.parcel = own.parcel WHERE own.customer = :customer"
         )
-        return [
-            link_of(row) for customer in customers for row in await self._database.read_few(sql, customer)
-        ]
+        links: list[Link] = []
+        for customer in customers:
+            rows = await self._database.few(f"{whole} LIMIT {_FEW_LINKS}", customer)
+            if len(rows) == _FEW_LINKS:  # an investor's thousands would hold up other callers
+                rows = await self._database.many(whole, customer)
+            links += map(link_of, rows)
+        return links
 
     async def customer_name(self, customer: str) -> str | None:
         rows = await self._database.read_few("SELECT name FROM customers WHERE id = :customer", customer)

@@ -19,6 +19,7 @@ from builderhelp.store.disk_watch import DiskWatch
 
 _LOCK_WAIT_SECONDS = 30
 _READER_THREADS = 8
+_READER_CACHE_PAGES = 32  # each thread has its own, and the system caches the file for all
 _LONG_TURN_SECONDS = 0.002
 _COLD_SECONDS = 0.25
 _PRAGMAS = (
@@ -117,6 +118,7 @@ class SqliteDatabase(Database):
             cached_statements=512,
         )
         reader.execute("PRAGMA query_only = ON")
+        reader.execute(f"PRAGMA cache_size = {_READER_CACHE_PAGES}")
         return reader
 
     def _begin_inline(self) -> sqlite3.Cursor | None:
