@@ -36,6 +36,7 @@ class ToolEntry(Struct, frozen=True, kw_only=True):
     title: str | None = None
     offer: Tool | None = None  # None for a section's tool
     section: str | None = None
+    writes: bool = False
     input_schema: Mapping[str, Any] | None = None
     output_schema: Schema | None = None
     wraps_result: bool = False
@@ -116,6 +117,7 @@ def tool_entry(offer: Tool, audience: Audience) -> ToolEntry:
         signature=signature,
         title=offer.title,
         offer=offer,
+        writes=not offer.read_only,
         input_schema=offer.input_schema or signature.schema,
         output_schema=output,
         wraps_result=wraps,

@@ -1,6 +1,5 @@
 """Gathers tools, sections, resources and prompts from plugins and sources, and refuses any clash."""
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -29,9 +28,6 @@ from builderhelp.loading.policies import check_label, checked_scope
 from builderhelp.loading.settings import Settings, ToolSettings
 from builderhelp.loading.source_file import SourceFile
 from builderhelp.loading.toml_file import TomlFile
-
-# The names in $effect_of_tool of docker/nginx.conf, which sends such a call again if a replica fails.
-_RETRIED = re.compile(r"get_.*|find_parcels|list_projects|list_todos", re.IGNORECASE)
 
 
 class Offerings:
@@ -83,11 +79,6 @@ class Offerings:
                 audience = self._audience(tool, self._tool_settings(tool.name).customers)
                 if isinstance(tool, Lookup):
                     self._add_lookup(tool, audience, giver)
-                elif not tool.read_only and _RETRIED.fullmatch(tool.name):
-                    raise SiteError(
-                        "A gateway may repeat a call to a tool of this name, so it must change nothing. "
-                        "Declare read_only=True, or rename it."
-                    )
                 else:
                     self._add_tool(tool_entry(tool, audience), tool.deprecated)
         for resource in plugin.resources:

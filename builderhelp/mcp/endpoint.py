@@ -111,7 +111,7 @@ class Endpoint:
             return failure_reply(request, error)
 
     async def _serve_records(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
-        """The methods that run a plugin or read records. Each leaves an audit record, however it ends."""
+        """The methods that run a plugin or read records. Each leaves an audit record, unless declined."""
         method, params, caller = request.method, request.params, exchange.admission.caller
         trail = self.services.trail
         try:
@@ -128,10 +128,13 @@ class Endpoint:
             if params.request_state is not None or params.input_responses is not UNSET:
                 call.recall_answers()
             if method == "tools/call":
-                pieces = await methods.call_tool(call, params, None if is_older else exchange.headers)
+                pieces = await methods.call_tool(call, params, exchange, is_older)
             else:
                 pieces = (await _OTHER_RECORD_METHODS[method](call, params),)
             return Reply(200, messages.complete_result(request.id, *pieces))
+        except methods.Declined as declined:
+            decision = ""  # it comes again, and is recorded then
+            return Reply(425, messages.error(request.id, messages.INVALID_REQUEST, str(declined)))
         except Exception as error:
             decision, reason = judgement(error)
             if not (call.parcels or call.customers):
@@ -143,20 +146,21 @@ class Endpoint:
         finally:
             call.is_open = False
             self._in_flight.leave(caller.subject)
-            trail.records.append(
-                CallRecord(
-                    call.now,
-                    caller.subject,
-                    caller.client_id,
-                    caller.role,
-                    method,
-                    (params.name or params.uri or "")[:300],
-                    call.parcels,
-                    call.customers,
-                    decision,
-                    reason,
+            if decision:
+                trail.records.append(
+                    CallRecord(
+                        call.now,
+                        caller.subject,
+                        caller.client_id,
+                        caller.role,
+                        method,
+                        (params.name or params.uri or "")[:300],
+                        call.parcels,
+                        call.customers,
+                        decision,
+                        reason,
+                    )
                 )
-            )
 
 
 def _versions(exchange: Exchange) -> list[str]:

@@ -12,6 +12,7 @@ from builderhelp.engine.encoding import encode
 from builderhelp.engine.freshness import FILTERED, SAME_FOR_ALL, Sharing, freshness, sharing_of
 from builderhelp.engine.refusals import BadRequest
 from builderhelp.engine.snapshot import Snapshot
+from builderhelp.mcp.exchange import Exchange
 from builderhelp.mcp.listings import listing
 from builderhelp.mcp.messages import (
     INVALID_PARAMS,
@@ -22,7 +23,7 @@ from builderhelp.mcp.messages import (
     Request,
     members,
 )
-from builderhelp.mcp.validation import Headers, check_param_headers
+from builderhelp.mcp.validation import check_param_headers
 
 T = TypeVar("T")
 
@@ -39,6 +40,11 @@ CAPABILITIES = {
     "completions": {},
 }
 _MISS_CAUSES_KEPT = 12
+_MAY_REPEAT = b"x-gateway-may-repeat"
+
+
+class Declined(Exception):
+    """The tool writes, and a gateway would send this request again if it failed. Nothing has run."""
 
 
 def instructions(snapshot: Snapshot) -> dict[str, str]:
@@ -117,11 +123,13 @@ def _count_caching(call: Call, report: CacheReport | None) -> None:
     )
 
 
-async def call_tool(call: Call, params: Params, mirrored_in: Headers | None) -> tuple[bytes, ...]:
+async def call_tool(call: Call, params: Params, exchange: Exchange, is_older: bool) -> tuple[bytes, ...]:
     tool = call.admission.catalog.tool(required(params.name, "name"))
+    if tool.writes and exchange.headers is not None and _MAY_REPEAT in exchange.headers:
+        raise Declined(f"{tool.name} may write. Send the call again without X-Gateway-May-Repeat.")
     arguments = arguments_of(params)
-    if tool.headers and mirrored_in is not None:
-        check_param_headers(tool.headers, arguments, mirrored_in)
+    if tool.headers and not is_older and exchange.headers is not None:
+        check_param_headers(tool.headers, arguments, exchange.headers)
     output = await running.run_tool(call, tool, arguments)
     if output.structured is None:
         return (members({"content": output.content, "isError": False}),)

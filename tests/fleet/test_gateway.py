@@ -1,10 +1,12 @@
 """Two builders' sites behind one nginx."""
 
+import json
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
+from builderhelp.mcp.messages import VERSION
 from tests.fleet.gateway import Gateway
 from tests.fleet.replicas import Fleet
 from tests.mcp.wire import eventually, listening, older, plugin
@@ -14,6 +16,15 @@ pytestmark = pytest.mark.slow
 
 CRASHES = plugin("""
     import os
+    from builderhelp.engine.refusals import Refusal
+
+    @tool(**OPEN)
+    async def get_ticket(path: str, fails: bool = False) -> str:
+        with open(path, "a") as file:
+            file.write("x")
+        if fails:
+            raise Refusal  # answered with 503, as a store that fails is
+        return "taken"
 
     @tool(**OPEN)
     async def write_and_crash(path: str) -> str:
@@ -125,6 +136,44 @@ def test_large_request_and_large_answer_pass_without_the_gateways_disk(street):
     assert len(agent.call("get_visits", parcel_id="test:1")["rows"]) > 50
     assert agent.post("tools/list", _meta={"padding": "x" * 900_000}).status_code == 200
     assert agent.post("tools/list", _meta={"padding": "x" * 1_100_000}).status_code == 413
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_writing_tool_with_a_readers_name_runs_once_though_its_replica_fails(street, tmp_path, is_older):
+    agent, mark = agent_at(street, street.acme), tmp_path / "mark"
+    version = "2025-11-25" if is_older else VERSION
+    answer = agent.post(
+        "tools/call",
+        {"MCP-Protocol-Version": version},
+        name="get_ticket",
+        arguments={"path": str(mark), "fails": True},
+        _meta={"io.modelcontextprotocol/protocolVersion": version},
+    )
+    assert (answer.status_code, mark.read_text()) == (503, "x")
+
+
+def test_declined_call_is_answered_and_audited_as_one(street, tmp_path):
+    birch, mark = street.birch, tmp_path / "mark"
+    agent = agent_at(street, birch, birch.token("admin", subject="taker"))
+    large = {"padding": "x" * 900_000}
+    result = agent.request("tools/call", name="get_ticket", arguments={"path": str(mark)}, _meta=large)
+    assert (result["content"][0]["text"], mark.read_text()) == ("taken", "x")
+    # A client's own mark reaches no replica, on a second sending or a first.
+    for name, arguments in (
+        ("get_ticket", {"path": str(mark)}),
+        ("create_project", {"title": "Punch list"}),
+    ):
+        answer = agent.post("tools/call", {"X-Gateway-May-Repeat": "1"}, name=name, arguments=arguments)
+        assert (answer.json()["result"]["isError"], answer.headers["x-gateway-pool"]) == (False, "quick")
+    agent.call("get_lots", parcel_id="test:1")
+    agent.call("find_parcels")
+
+    def audited():
+        return sorted(one["name"] for one in json.loads(birch.run("audit", "--subject=taker", "--json")))
+
+    eventually(lambda: "find_parcels" in audited())
+    assert audited() == ["create_project", "find_parcels", "get_lots", "get_ticket", "get_ticket"]
+    assert birch.metrics()['refusals_total{status="425"}'] == 2
 
 
 def test_write_is_never_sent_twice_and_reads_go_on_at_the_replica_that_is_left(street, tmp_path):
