@@ -15,9 +15,9 @@ from builderhelp.api.results import Section
 from builderhelp.engine.encoding import EncodedRows, as_encoded, encode, exact_values
 from builderhelp.engine.lookups import blocks_of
 from builderhelp.engine.plans import Plan
-from builderhelp.engine.projection import SourceView, visible_rows
+from builderhelp.engine.projection import Key, SourceView, visible_rows
 from builderhelp.engine.refining import add_end_dates, mark_in_force
-from builderhelp.engine.sources import Computed, Fetched, Stored
+from builderhelp.engine.sources import Computed, Fetched, Source, Stored
 from builderhelp.engine.waiting import within
 from builderhelp.engine.wording import timestamp
 
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 _NOT_COVERED = "No source serves this jurisdiction."
 _FORMER_OWNER = "As a former owner, you see only records that bear your customer id."
 
-Live = dict[SourceView, Fetched | str]  # what each live source gave, or why it gave nothing
+Live = dict[Key, Fetched | str]  # what each live source gave, or why it gave nothing
 
 
 async def load(
@@ -64,8 +64,14 @@ async def load(
         else:
             section = Section("empty", [], title, as_of, None, None, caveat)
         if unfinished is not None:
-            section = _at_this_moment(call, section, unfinished, live.get(unfinished))
-            if unfinished.source.in_force_until is not None:
+            # Imported rows stay where a rename put them, even once its alias is removed.
+            if unfinished.in_part and key not in shown and unfinished.leaves_out(handle.id):
+                if name not in sections and key == plan.last_of(name):
+                    now = timestamp(int(call.now))
+                    sections[name] = Section("not_covered", [], "", now, reason=_NOT_COVERED)
+                continue
+            section = _at_this_moment(call, section, unfinished, live.get(key))
+            if unfinished.in_force_until is not None:
                 size += len(encode(section.rows))
             if name in sections:
                 section = _merged(sections[name], section)
@@ -81,9 +87,9 @@ def _unavailable(call: Call, title: str, reason: str) -> Section:
     return Section("unavailable", [], title, timestamp(int(call.now)), reason=reason)
 
 
-def _at_this_moment(call: Call, section: Section, view: SourceView, fetched: Fetched | str | None) -> Section:
+def _at_this_moment(call: Call, section: Section, source: Source, fetched: Fetched | str | None) -> Section:
     """Whether a source is down or stale, how long its section holds, and what is in force."""
-    source, stale_because = view.source, None
+    stale_because = None
     if isinstance(fetched, str):
         return _unavailable(call, source.title, fetched)
     if fetched is not None:
@@ -105,7 +111,7 @@ def _at_this_moment(call: Call, section: Section, view: SourceView, fetched: Fet
         section.stale, section.reason = True, stale_because
     if source.in_force_until is not None:
         rows = section.rows = exact_values(section.rows)
-        if source.term and any(field.name == source.in_force_until for field in view.fields):
+        if source.term:
             add_end_dates(rows, source.term[0], source.term[1], source.in_force_until)
         mark_in_force(rows, source.in_force_until, call.today)
     return section

@@ -63,6 +63,8 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     keyed_on: KeyedOn = "parcel"
     customer_field: str | None = None
     jurisdictions: frozenset[str] | None = None  # None covers them all
+    # Those of them where it serves only the parcels that were renamed into them, with those parcels.
+    in_part: Mapping[str, frozenset[str]] = {}
     id_rules: IdRules | None = None
     fresh_for: float | None = None
     stale_after: float | None = None
@@ -79,6 +81,11 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
 
     def covers(self, jurisdiction: str | None) -> bool:
         return self.jurisdictions is None or jurisdiction in self.jurisdictions
+
+    def leaves_out(self, parcel: str) -> bool:
+        """Of a parcel in a jurisdiction that it covers."""
+        served = self.in_part.get(parcel.partition(":")[0])
+        return served is not None and parcel not in served
 
 
 class SectionEntry(Struct, frozen=True, kw_only=True):

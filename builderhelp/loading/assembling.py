@@ -68,7 +68,7 @@ def assemble(
     for name, source in source_files.items():
         imported = state.imported.get(name)
         if source.definition.driver == IMPORT_DRIVER:
-            sources = sources_of_import(source, imported, labels)
+            sources = sources_of_import(source, imported, state.filed_ids, labels)
         else:
             sources = live.sources(source, imported, state.filed_ids, offerings.drivers, labels)
             with source.file.blame("driver"):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from builderhelp.access.fields import FieldKind
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.loading.merging import keeping_labels, rebased
+from builderhelp.loading.renames import FiledIds, narrowed
 from builderhelp.loading.source_file import (
     SourceDefinition,
     SourceFile,
@@ -75,14 +76,15 @@ def governing_file(
 
 
 def sources_of_import(
-    source: SourceFile, imported: ImportedSource | None, labels: Collection[str]
+    source: SourceFile, imported: ImportedSource | None, filed_ids: FiledIds, labels: Collection[str]
 ) -> list[Source]:
     """One source for each jurisdiction that has rows."""
     import_keys(source)  # so that a slip in them is blamed now, and not at the next import
     generations = imported.generations if imported else ()
     anywhere: dict[str, FieldKind] = {name: kind for one in generations for name, kind in one.kinds.items()}
-    return [
-        describe_source(
+    sources = []
+    for generation in generations:
+        described = describe_source(
             source,
             Stored(
                 generation.id,
@@ -96,5 +98,5 @@ def sources_of_import(
             kinds={**anywhere, **generation.kinds},
             id_rules=generation.id_rules,
         )
-        for generation in generations
-    ]
+        sources.append(narrowed(described, generation.jurisdiction, filed_ids))
+    return sources

@@ -24,6 +24,7 @@ from builderhelp.engine.feeds.surroundings import Surroundings
 from builderhelp.engine.snapshot import Snapshot
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.engine.trail import Trail
+from builderhelp.loading.renames import FiledIds, narrowed, renamed_from
 from builderhelp.loading.site import Site
 from builderhelp.loading.source_file import SourceFile, describe_source
 from builderhelp.loading.toml_file import TomlFile
@@ -84,7 +85,7 @@ class LiveSources:
         self,
         source: SourceFile,
         copy: ImportedSource | None,
-        filed_ids: Mapping[str, tuple[str, ...]],
+        filed_ids: FiledIds,
         drivers: Mapping[str, Driver],
         labels: Collection[str],
     ) -> list[Source]:
@@ -106,14 +107,14 @@ class LiveSources:
                 live.source,
                 LiveFeed(live.line, owner, copies, place, {} if keys.is_customer else filed_ids),
                 labels,
-                jurisdictions=None if place is None else {place, *_renamed_into(place, filed_ids)},
+                jurisdictions=None if place is None else {place, *renamed_from({place}, filed_ids)},
                 keyed_on_customer=keys.is_customer,
                 kinds=kinds,
                 owner=owner,
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
-        return [replace(one, copies=copies) for one in sources]
+        return [replace(narrowed(one, place, filed_ids), copies=copies) for one in sources]
 
     def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
         return self.open(source, drivers).line.back_end.reader.resources()
@@ -169,12 +170,6 @@ async def _describe(line: Line) -> None:
         await line.back_end.shape()
     except SourceDown as fault:
         log.warning("source is not ready", source=line.name, detail=fault.detail)
-
-
-def _renamed_into(place: str, filed_ids: Mapping[str, tuple[str, ...]]) -> set[str]:
-    """The jurisdictions of the parcels that once had an id in `place`."""
-    pairs = ((new, old) for new, ids in filed_ids.items() for old in ids)
-    return {new.partition(":")[0] for new, old in pairs if old.startswith(f"{place}:")}
 
 
 def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ...]:

@@ -25,7 +25,9 @@ async def list_sources(site: OpenSite) -> list[Listed]:
     listed = []
     for name, file in assembly.source_files.items():
         own = [source for source in site.snapshot.sources if source.name == name]
-        places = sorted({place for source in own for place in source.jurisdictions or ()})
+        places = sorted(
+            {place for source in own for place in source.jurisdictions or () if place not in source.in_part}
+        )
         one = Listed(
             name=name,
             driver=file.definition.driver,
