@@ -133,3 +133,18 @@ def test_label_added_to_a_file_from_before_the_last_import_holds_at_every_replic
     one.add_rows("notes", ROWS, "--label=parcel=open")
     two.write(FILE, labelled(two))
     assert not shows_note(two) and not shows_note(one)
+
+
+@pytest.mark.parametrize("added", ['description = "Site notes"', "description = Site notes"])
+def test_backup_of_an_edited_old_copy_shows_nothing_that_was_hidden_at_another_replica(pair, tmp_path, added):
+    one, two = pair
+    edit(one, ("[labels]", '[labels]\nnote = "cost"'), ('    "gate",\n', ""))
+    assert seen_by_owner(one) == {"parcel", "phone"}
+    edit(two, ("driver =", f"{added}\ndriver ="))
+    backup = two.run("backup").strip()
+    with ScratchSite(tmp_path / "restored", {"BUILDERHELP_DATABASE_URL": ""}) as restored:
+        restored.run("restore", backup)
+        assert seen_by_owner(restored) == {"parcel", "phone"}
+        is_in_force = restored.agent("office").tools()["get_notes"]["description"] == "Site notes"
+        assert is_in_force == ('"' in added)
+        assert (restored.folder / f"{FILE}.old").read_text() == (two.folder / FILE).read_text()

@@ -6,13 +6,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from builderhelp.api.errors import SiteError
 from builderhelp.cli.backups import archive
 from builderhelp.importing.turns import turn_to_import
+from builderhelp.loading.imported_sources import governing_file
 from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import source_path
+from builderhelp.loading.source_file import read_source_file, source_path
+from builderhelp.loading.toml_file import TomlFile
 from builderhelp.store.copies import copy_store
 from builderhelp.store.definitions import digest_of
-from builderhelp.store.imports import read_imported_sources
+from builderhelp.store.imports import ImportedSource, read_imported_sources
 from builderhelp.store.opening import RECORDS_FILE
 from builderhelp.store.sqlite import SqliteDatabase
 
@@ -55,9 +58,22 @@ async def definitions_elsewhere(site: Site, copy: Path) -> dict[str, bytes]:
         imported = await read_imported_sources(database)
     finally:
         await database.close()
-    return {
-        path: source.definition.encode()
-        for source in imported.values()
-        if not (site.folder / (path := source_path(source.name))).exists()
-        or digest_of(site.read(path)) in source.superseded
-    }
+    return {name: text for source in imported.values() for name, text in _in_force(site, source).items()}
+
+
+def _in_force(site: Site, source: ImportedSource) -> dict[str, bytes]:
+    """On SQLite a file holds as it is, so the backup has the text that a server would make of it here."""
+    path = source_path(source.name)
+    file, published = site.folder / path, {path: source.definition.encode()}
+    if not file.exists():
+        return published
+    as_saved = {f"{path}.old": file.read_bytes()}
+    try:
+        text = site.read(path)
+        if digest_of(text) in source.superseded:
+            return published
+        governing = governing_file(read_source_file(TomlFile(path, text)), source, is_shared=True)
+    except SiteError:  # a slip in a file must not cost the night's backup
+        return published | as_saved
+    assert governing is not None
+    return {} if governing.file.text == text else {path: governing.file.text.encode()} | as_saved
