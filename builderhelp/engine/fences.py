@@ -1,21 +1,31 @@
 """Tabs in a stored block that set some fields apart, so that those can be cut without reading the JSON.
 
-    [⇥{"item":"Tile","price":9⇥,"cost":7⇥},{"item":"Roof"⇥⇥}⇥]
+    [⇥{"item":"Tile","price":9⇥,"cost":7⇥},{"item":"Roof"}⇥]
 
 JSON takes a tab for a space, and holds none inside text. So the block reads as usual, and no cell can forge a
 fence. Between the first tab and the last, every second piece is fenced.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-FENCE = b"\t"
-FENCED_BLOCK = b"[\t%b\t]"
+
+def fenced_rows(outside: Iterable[str], inside: Iterable[str]) -> list[str]:
+    """Joins each row's two JSON objects. The first must not be empty."""
+    return [
+        shown if fenced == "{}" else f"{shown[:-1]}\t,{fenced[1:-1]}\t}}"
+        for shown, fenced in zip(outside, inside, strict=True)
+    ]
+
+
+def fenced_block(rows: Iterable[str]) -> bytearray:
+    # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+    return bytearray(f"[\t{','.join(rows)}\t]", "utf-8")
 
 
 def outside_fences(without_fences: Callable[[bytes], bytes], block: bytes) -> bytes:
     """Its rows apart by commas, less the fenced fields. A block that has no fences goes the other way."""
-    return b"".join(block.split(FENCE)[1::2]) or without_fences(block)
+    return b"".join(block.split(b"\t")[1::2]) or without_fences(block)
 
 
 def whole_rows(block: bytes) -> bytes:
-    return block[1:-1].replace(FENCE, b"")
+    return block[1:-1].replace(b"\t", b"")

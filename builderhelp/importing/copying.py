@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
 from builderhelp.engine.encoding import encode
+from builderhelp.importing.aside import Aside
 from builderhelp.importing.intake import blaming
 from builderhelp.importing.plan import BY_CUSTOMER
 from builderhelp.importing.safeguards import refuse_shrinking
@@ -48,7 +49,7 @@ async def import_rows(
             for row in batch:
                 day = str(row.fields.get(newest_by or "", ""))
                 staged[row.key.partition(":")[0] if place is None else place].append(
-                    (renamed.get(row.key, row.key), day, row.customer or "", encode(row.fields))
+                    (renamed.get(row.key, row.key), day, row.customer or "", encode(row.fields).decode())
                 )
             for jurisdiction, rows in staged.items():
                 staging.add(jurisdiction, rows)
@@ -61,7 +62,9 @@ async def import_rows(
                     )
             rules = tuple(definition.id_rules)
             written = [
-                await writer.write(Generation(0, jurisdiction, started, count, kinds or {}, id_rules=rules))
+                await writer.write(
+                    Generation(0, jurisdiction, started, count, kinds or {}, id_rules=rules), Aside()
+                )
                 for jurisdiction, count in sorted(staging.counts.items())
             ]
             publication = Publication(

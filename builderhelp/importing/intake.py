@@ -9,16 +9,18 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
+from builderhelp.importing.aside import Aside
 from builderhelp.importing.fields import as_known, declared_kinds, fenced_fields, ordering_field
 from builderhelp.importing.keys import CountKnown, find_keys, refuse_overlooked_parcel
 from builderhelp.importing.ledger import Ledger
 from builderhelp.importing.options import Progress
-from builderhelp.importing.placing import Placer, RowEncoder
+from builderhelp.importing.placing import Placer
 from builderhelp.importing.plan import BY_CUSTOMER, Parent, Plan
 from builderhelp.importing.reading.files import open_grid
 from builderhelp.importing.reading.grid import spell
 from builderhelp.importing.reading.headings import Column, columns_named
 from builderhelp.importing.reading.table import read_table
+from builderhelp.importing.row_encoding import RowEncoder
 from builderhelp.importing.scan import scan
 from builderhelp.importing.staging import Staging
 from builderhelp.importing.values.readings import Conventions, Reading, decide
@@ -66,6 +68,7 @@ def take_in(
     renamed: Mapping[str, str],
     held: Collection[str],
     count_known: CountKnown,
+    aside: Aside,
     progress: Progress,
 ) -> Intake:
     names, recipe, ledger = plan.key_names, plan.recipe, Ledger()
@@ -81,16 +84,18 @@ def take_in(
             refuse_overlooked_parcel(table.columns)
         keys = find_keys(table, names, count_known)
         declared = declared_kinds(plan, table.columns, keys.all())
-        scanned = scan(table, keys, ledger, spool, lambda done: progress("Reading", done * READ_SHARE))
+        scanned = scan(table, keys, ledger, spool, aside, lambda done: progress("Reading", done * READ_SHARE))
         conventions = Conventions(dates=recipe.dates, decimal=recipe.decimal)
         live = plan.found.generations.values()
         numbers = {name for generation in live for name, kind in generation.kinds.items() if kind == "number"}
         readings = decide(scanned.surveys, declared, conventions, grid, numbers)
         fenced = fenced_fields(plan, readings, [table.columns[key] for key in keys.all()])
-        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), fenced, ledger)
+        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), fenced)
         placer = Placer(plan, keys, renamed, held, staging, ledger)
-        for batch, ids in scanned.batches():
-            placer.stage(batch, ids, *encode(batch))
+        for batch, encoded in aside.map(encode, scanned.batches()):
+            for cell in encoded.odd_cells:
+                ledger.note_odd(*cell)
+            placer.stage(batch, encoded.days, encoded.bodies)
             progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
     return Intake(
         readings=readings,

@@ -1,6 +1,7 @@
 """An import from start to end. It changes nothing until its last step, which is one transaction."""
 
 import asyncio
+import os
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 
@@ -8,6 +9,7 @@ from builderhelp.access.fields import Field, label_of
 from builderhelp.api.ids import field_name
 from builderhelp.api.marks import OPEN
 from builderhelp.importing import safeguards
+from builderhelp.importing.aside import Aside, open_aside
 from builderhelp.importing.customers import CustomerCheck
 from builderhelp.importing.definition import edited, find_source, parse, replacing
 from builderhelp.importing.fields import definition_changes
@@ -32,12 +34,16 @@ async def import_file(site: OpenSite, options: ImportOptions, progress: Progress
     """Raises `SiteError`, having changed nothing. `site` serves the new rows once its loader loads again."""
     async with turn_to_import(site.site, progress):
         plan = make_plan(options, await find_source(site, options.name))
-        with open_staging() as staging:
-            return await _Import(site, plan, staging, progress).run()
+        size = options.file.stat().st_size if os.path.isfile(options.file) else 0
+        with open_staging() as staging, open_aside(size) as aside:
+            return await _Import(site, plan, staging, aside, progress).run()
 
 
 class _Import:
-    def __init__(self, site: OpenSite, plan: Plan, staging: Staging, progress: Progress) -> None:
+    def __init__(
+        self, site: OpenSite, plan: Plan, staging: Staging, aside: Aside, progress: Progress
+    ) -> None:
+        self._aside = aside
         self._site, self._plan, self._staging, self._progress = site, plan, staging, progress
         self._database = site.store.records
         self._notes: list[str] = []
@@ -105,7 +111,9 @@ class _Import:
             keys = [f"{plan.jurisdiction}:{one}" for one in ids]
             return len(asyncio.run_coroutine_threadsafe(self._with_rows(keys), loop).result())
 
-        intake = await asyncio.to_thread(take_in, plan, staging, renamed, held, count_known, self._progress)
+        intake = await asyncio.to_thread(
+            take_in, plan, staging, renamed, held, count_known, self._aside, self._progress
+        )
         if not plan.options.force or not staging.counts:
             safeguards.refuse_shrinking(staging.counts, plan.found.generations, intake.ledger)
         moves = await self._moves(intake, holdings)
@@ -173,7 +181,7 @@ class _Import:
                 STAGED_SHARE + (1 - STAGED_SHARE) * self._rows_stored / self._staging.counts.total(),
             )
 
-        generation = await writer.write(draft, watch)
+        generation = await writer.write(draft, self._aside, watch)
         return generation, await joins.report(
             found.name, generation, found.generations.get(place), self._staging
         )

@@ -1,75 +1,18 @@
 """The second pass: each record is typed, encoded, and placed on the parcel that its id means."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import repeat
-from typing import Any
-
-import msgspec
+from collections.abc import Collection, Mapping, Sequence
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
-from builderhelp.engine.fences import FENCE
 from builderhelp.importing.keys import Keys
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.plan import BY_CUSTOMER, Plan, jurisdiction_name
-from builderhelp.importing.reading.headings import Column
-from builderhelp.importing.reading.table import JOINT, Batch
+from builderhelp.importing.reading.table import JOINT, PackedBatch
 from builderhelp.importing.sifting import is_damaged
 from builderhelp.importing.staging import StagedRow, Staging
-from builderhelp.importing.values.conversion import Converter
-from builderhelp.importing.values.readings import Reading
 
 # The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
 Place = tuple[str, Sequence[str], str]
-
-
-# No column's field has this name, and in a cell its quotes would be escaped.
-_FENCE_FIELD = "|"
-_FENCE_AS_FIELD = b',"|":0'
-
-
-class RowEncoder:
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        readings: Mapping[Column, Reading],
-        order_by: str | None,
-        fenced: Collection[str],
-        ledger: Ledger,
-    ) -> None:
-        ordered = sorted(readings, key=lambda column: column.field in fenced)
-        self._converters = [(columns.index(one), one.field, Converter(readings[one])) for one in ordered]
-        self._order_by = order_by
-        self._ledger = ledger
-        self._fence_at = len(ordered) - len(fenced) if fenced else None
-        names = [column.field for column in ordered]
-        if self._fence_at is not None:
-            names.insert(self._fence_at, _FENCE_FIELD)
-        slots = {f"f{index}": name for index, name in enumerate(names)}
-        self._row: Any = msgspec.defstruct(
-            "Row", [(slot, object, "") for slot in slots], rename=slots, omit_defaults=True, gc=False
-        )
-        self._encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
-
-    def __call__(self, batch: Batch) -> tuple[Sequence[object], list[bytearray]]:
-        """Each row's date to be ordered by, and its JSON, which leaves out empty cells."""
-        days: Sequence[object] = [""] * len(batch.lines)
-        columns: list[Iterable[object]] = []
-        for index, field, convert in self._converters:
-            values, odd = convert(batch.columns[index])
-            columns.append(values)
-            for line, cell in zip(batch.lines, batch.columns[index], strict=True) if odd else ():
-                if cell in odd:
-                    self._ledger.note_odd(field, line, cell)
-            if field == self._order_by:
-                days = ["" if value in odd else value for value in values] if odd else values
-        if self._fence_at is None:
-            lines = self._encode_lines(map(self._row, *columns))
-        else:
-            columns.insert(self._fence_at, repeat(0))
-            lines = self._encode_lines(map(self._row, *columns))
-            lines = lines.replace(_FENCE_AS_FIELD, FENCE).replace(b"}\n", FENCE + b"}\n")
-        return days, bytearray(lines).split(b"\n")[:-1]
 
 
 class Placer:
@@ -91,13 +34,13 @@ class Placer:
         if plan.jurisdiction is not None:
             staging.add(plan.jurisdiction, ())
 
-    def stage(self, batch: Batch, ids: list[str], days: Sequence[object], bodies: list[bytearray]) -> None:
-        customers = self._customers(batch)
+    def stage(self, batch: PackedBatch, days: Sequence[object], bodies: list[str]) -> None:
+        ids, customers = batch.ids.split(JOINT), self._customers(batch)
         if (keys := self._plain_keys(ids)) is not None:
             self._staging.add_columns(self._plan.jurisdiction or BY_CUSTOMER, keys, days, customers, bodies)
             return
         column = self._keys.jurisdiction
-        named = [self._plan.jurisdiction or ""] * len(ids) if column is None else batch.columns[column]
+        named = [self._plan.jurisdiction or ""] * len(ids) if column is None else batch.column(column)
         written = list(zip(named, ids, strict=True))
         places = self._places(dict(zip(reversed(written), reversed(batch.lines), strict=True)))
         staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
@@ -113,10 +56,10 @@ class Placer:
         for jurisdiction, rows in staged.items():
             self._staging.add(jurisdiction, rows)
 
-    def _customers(self, batch: Batch) -> list[str]:
+    def _customers(self, batch: PackedBatch) -> list[str]:
         if self._keys.customer is None:
             return [""] * len(batch.lines)
-        cells = batch.columns[self._keys.customer]
+        cells = batch.column(self._keys.customer)
         nobody = {cell for cell in set(cells) if is_placeholder(cell) or is_damaged(cell)}
         return ["" if cell in nobody else cell for cell in cells] if nobody else cells
 

@@ -10,7 +10,7 @@ from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.engine.values.numbers import form_of
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.reading.headings import Column, fold
-from builderhelp.importing.reading.table import JOINT, Batch, shapes_of
+from builderhelp.importing.reading.table import Batch, shapes_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
 _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")
@@ -33,8 +33,7 @@ def sift(
     shapes = shapes_of(ids)
     doubtful = set(filterfalse(_ORDINARY_ID.fullmatch, set(shapes)))
     suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
-    for cells in batch.columns:
-        text = JOINT.join(cells)
+    for cells, text in zip(batch.columns, batch.texts, strict=True):
         if "otal" in text or "OTAL" in text:
             suspects.update(index for index, cell in enumerate(cells) if _TOTAL.fullmatch(cell))
     if batch.overlong:

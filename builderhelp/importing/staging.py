@@ -1,52 +1,70 @@
-"""A temporary database on disk, in which rows are sorted by parcel whatever their number."""
+"""Temporary files in which an import's rows are sorted and its ids checked, whatever their number."""
 
 import sqlite3
+import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
-from typing import Any
+from itertools import chain, count, islice
+from typing import IO, Any
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.fences import FENCED_BLOCK
+from builderhelp.engine.fences import fenced_block
+from builderhelp.importing.sorting import LINE_END, Sorter
 from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
 
 MAX_JURISDICTIONS = 500
 _ROWS_A_STATEMENT = 500
 _ROWS_A_CHUNK = 5000  # each is stored in one transaction, which other writers wait for
 _MERGES_SHOWN = 10
-_ARRAY = bytearray(FENCED_BLOCK)  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes
+_FIRST_NUMBER = 10**11  # so that every row's number is as long as the next, and sorts as text
+_APART = "\0"
+# Turns the order of printable ASCII around, and leaves NUL as it is.
+_BACKWARDS = bytes([0, *(126 for _ in range(1, 32)), *range(126, 31, -1)]).ljust(256, b" ")
 
 # A parcel's or customer's id, the date to order by, the customer or "", and the row as JSON.
-StagedRow = tuple[str, object, str, bytes | bytearray]
+StagedRow = tuple[str, object, str, str]
+
+
+def _newest_first(days: Sequence[object]) -> list[str]:
+    """Text that sorts as the days do backwards. Its last character puts a day behind any time on that day."""
+    backwards = _APART.join(map(str, days)).encode("ascii", "replace").translate(_BACKWARDS)
+    return f"{backwards.decode()}{_APART}".replace(_APART, f"\x7f{_APART}").split(_APART)[:-1]
 
 
 class Staging:
-    def __init__(self) -> None:
-        # A database without a name lies in the temporary folder, and is gone however the process ends.
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript(
+    def __init__(self, db: sqlite3.Connection, file: IO[bytes]) -> None:
+        self._db, self._sorter = db, Sorter(file)
+        db.executescript(
             """PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE;
             PRAGMA cache_size = -16000;
             CREATE TABLE spellings (key, written, line); CREATE TABLE parents (reference, key, customer);"""
         )
-        self._tables: dict[str, str] = {}
+        self._numbers = map(str, count(_FIRST_NUMBER))
         self.counts: Counter[str] = Counter()  # rows in each jurisdiction
-
-    def close(self) -> None:
-        self._db.close()
 
     def add(self, jurisdiction: str, rows: Iterable[StagedRow]) -> None:
         self.add_columns(jurisdiction, *(list(zip(*rows, strict=True)) or [()] * 4))
 
-    def add_columns(self, jurisdiction: str, *columns: Sequence[object]) -> None:
-        if jurisdiction not in self._tables:
-            if len(self._tables) == MAX_JURISDICTIONS:
-                raise SiteError(f"it names over {MAX_JURISDICTIONS} jurisdictions. Check the column.")
-            table = self._tables[jurisdiction] = f"rows_{len(self._tables)}"
-            self._db.execute(f"CREATE TABLE {table} (key, day, customer, body)")
-        self._insert(self._tables[jurisdiction], *columns)
-        self.counts[jurisdiction] += len(columns[0])
+    def add_columns(
+        self,
+        jurisdiction: str,
+        keys: Sequence[str],
+        days: Sequence[object],
+        customers: Sequence[str],
+        bodies: Sequence[str],
+    ) -> None:
+        if jurisdiction not in self.counts and len(self.counts) == MAX_JURISDICTIONS:
+            raise SiteError(f"it names over {MAX_JURISDICTIONS} jurisdictions. Check the column.")
+        self.counts[jurisdiction] += len(keys)
+        if not keys:
+            return
+        order, ids = _newest_first(days), "".join(keys) + "".join(customers)
+        if len(order) != len(keys) or _APART in ids or LINE_END in ids:
+            raise SiteError("a row has a control character in its id, customer or date. Correct that row.")
+        lines = zip(keys, order, self._numbers, customers, bodies, strict=False)
+        with _needing_room():
+            self._sorter.add(jurisdiction, list(map(_APART.join, lines)))
 
     def _insert(self, table: str, *columns: Sequence[object]) -> None:
         """Many rows to a statement is over twice as quick."""
@@ -63,16 +81,20 @@ class Staging:
         rest = zip(*(column[whole:] for column in columns), strict=True)
         self._db.executemany(f"INSERT INTO {table} VALUES {marks}", rest)
 
+    def _sorted(self, jurisdiction: str) -> Iterator[list[str]]:
+        lines = chain.from_iterable(self._sorter.in_order(jurisdiction))
+        with _needing_room():
+            while chunk := list(islice(lines, _ROWS_A_CHUNK)):
+                yield chunk
+
     def blocks(self, jurisdiction: str, generation: int) -> Iterator[tuple[list[BlockRow], list[int]]]:
         """Chunks of blocks in order of key, newest rows first, and how many rows each block has."""
-        rows = self._db.execute(
-            f"SELECT key, customer, body FROM {self._tables[jurisdiction]} ORDER BY key, day DESC, rowid"
-        )
         previous, owner, position = None, None, 0
-        while chunk := rows.fetchmany(_ROWS_A_CHUNK):
-            runs: list[tuple[str, int, str, list[bytes]]] = []
-            bodies: list[bytes] = []
-            for key, customer, body in chunk:
+        for chunk in self._sorted(jurisdiction):
+            runs: list[tuple[str, int, str, list[str]]] = []
+            bodies: list[str] = []
+            for line in chunk:
+                key, _, _, customer, body = line.split(_APART, 4)
                 if key == previous and customer == owner and 0 < len(bodies) < MAX_BLOCK_ROWS:
                     bodies.append(body)
                 else:
@@ -80,20 +102,13 @@ class Staging:
                     previous, owner, bodies = key, customer, [body]
                     runs.append((key, position, customer, bodies))
             yield (
-                [
-                    (generation, key, at, whose or None, _ARRAY % b",".join(run))
-                    for key, at, whose, run in runs
-                ],
+                [(generation, key, at, whose or None, fenced_block(run)) for key, at, whose, run in runs],
                 [len(run[3]) for run in runs],
             )
 
-    def keys_among(self, jurisdiction: str, keys: Collection[str]) -> set[str]:
-        return {
-            key
-            for (key,) in self._among(
-                f"SELECT DISTINCT key FROM {self._tables[jurisdiction]} WHERE key", keys
-            )
-        }
+    def keys_among(self, jurisdiction: str, keys: set[str]) -> set[str]:
+        lines = chain.from_iterable(self._sorted(jurisdiction))
+        return keys.intersection(line[: line.index(_APART)] for line in lines)
 
     def _among(self, select: str, wanted: Collection[str]) -> list[Any]:
         self._db.executescript("DROP TABLE IF EXISTS wanted; CREATE TABLE wanted (value);")
@@ -138,12 +153,22 @@ class Staging:
 
 
 @contextmanager
+def _needing_room(fault: type[Exception] = OSError) -> Iterator[None]:
+    try:
+        yield
+    except fault as error:
+        raise SiteError(
+            f"The rows could not be sorted: {error}. The temporary folder (TMPDIR) needs room for "
+            "about five times the file. Nothing was changed."
+        ) from None
+
+
+@contextmanager
 def open_staging() -> Iterator[Staging]:
-    with closing(Staging()) as staging:
-        try:
-            yield staging
-        except sqlite3.OperationalError as error:
-            raise SiteError(
-                f"The rows could not be sorted: {error}. The temporary folder (TMPDIR) needs room for "
-                "about six times the file. Nothing was changed."
-            ) from None
+    # Neither has a name, so both are gone however the process ends.
+    with (
+        closing(sqlite3.connect("", check_same_thread=False)) as db,
+        tempfile.TemporaryFile() as file,
+        _needing_room(sqlite3.OperationalError),
+    ):
+        yield Staging(db, file)

@@ -1,19 +1,38 @@
 """Moves staged rows into the store, as generations that no reader sees until they are published."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from itertools import chain
 
 import msgspec
 
+from builderhelp.engine.search.indexing import Indexer, KeyedBlocks
+from builderhelp.importing.aside import Aside
 from builderhelp.importing.staging import Staging
 from builderhelp.loading.open_site import OpenSite
 from builderhelp.store import imports
+from builderhelp.store.database import Database
 from builderhelp.store.imports import BlockRow, Generation
 from builderhelp.store.revocations import erased_customers
-from builderhelp.store.search_index import index_generation
+from builderhelp.store.search_index import begin_index, finish_index, write_index
 
 Watcher = Callable[[Sequence[BlockRow], Sequence[int]], Awaitable[None]]
+
+
+class _IndexAside:
+    """Each chunk is indexed while the next is stored."""
+
+    def __init__(self, database: Database, indexer: Indexer, aside: Aside) -> None:
+        self._database, self._index, self._aside = database, indexer.index, aside
+        aside.begin(indexer)
+
+    async def add(self, blocks: KeyedBlocks | None) -> None:
+        self._aside.give(blocks)
+        await write_index(self._database, chain.from_iterable(self._aside.take(everything=blocks is None)))
+
+    async def finish(self) -> None:
+        await self.add(None)
+        await finish_index(self._database, self._index)
 
 
 class Writer:
@@ -25,18 +44,19 @@ class Writer:
         self.begun: list[int] = []
         self.rows_of_erased = 0
 
-    async def write(self, draft: Generation, watch: Watcher | None = None) -> Generation:
+    async def write(self, draft: Generation, aside: Aside, watch: Watcher | None = None) -> Generation:
         """`watch` sees each chunk of blocks and their numbers of rows, in a dry run too."""
         database, jurisdiction, number = self._site.store.records, draft.jurisdiction, draft.id
+        index = None
         if not self._dry_run:
             number = await imports.begin(database, self._source, jurisdiction, self._site.services.clock())
             self.begun.append(number)
-        chunks = self._staging.blocks(jurisdiction, number)
+            if jurisdiction and self._searched:
+                index = _IndexAside(database, await begin_index(database, number, self._searched), aside)
         covered: set[str] = set()
         last_key = None
         is_erased, row_count = await erased_customers(database), draft.row_count
-        chunk = await asyncio.to_thread(next, chunks, None)
-        while chunk:
+        for chunk in self._staging.blocks(jurisdiction, number):
             blocks, sizes = chunk
             if is_erased is not None:  # an old file must not bring them back
                 blocks, sizes = [], []
@@ -46,12 +66,10 @@ class Writer:
                         sizes.append(size)
                         last_key = key  # a key's first block is at 0, whichever it now is
                 row_count -= sum(chunk[1]) - sum(sizes)
-            upcoming = asyncio.ensure_future(asyncio.to_thread(next, chunks, None))  # while the disk is busy
-            try:
-                if not self._dry_run:
-                    await imports.write_blocks(database, blocks)
-            finally:
-                chunk = await upcoming
+            if not self._dry_run:
+                await imports.write_blocks(database, blocks)
+            if index and blocks:
+                await index.add(([block[1] for block in blocks], b",".join([block[4] for block in blocks])))
             if watch and blocks:
                 await watch(blocks, sizes)
             # The keys are in order, so only a chunk that starts or ends elsewhere has any from elsewhere.
@@ -61,8 +79,8 @@ class Writer:
                 and not all(blocks[end][1].startswith(f"{jurisdiction}:") for end in (0, -1))
             ):
                 covered.update(block[1].partition(":")[0] for block in blocks)
-        if jurisdiction and not self._dry_run:
-            await index_generation(database, number, self._searched)
+        if index:
+            await index.finish()
         self.rows_of_erased += draft.row_count - row_count
         elsewhere = tuple(sorted(covered - {jurisdiction}))
         return msgspec.structs.replace(draft, id=number, row_count=row_count, also_covers=elsewhere)

@@ -54,6 +54,16 @@ class Database(ABC):
         async with self.reading() as connection:
             return (await connection.exec_driver_sql(sql, values)).all()
 
+    async def write_unpublished(self, *statements: tuple[str, Rows]) -> None:
+        """One transaction, which runs each statement from `prepare` on each of its rows of values.
+
+        It is for rows that no one reads until a later transaction says so, and need not wait for the disk.
+        """
+        async with self.writing() as connection:
+            for sql, rows in statements:
+                if rows:
+                    await connection.exec_driver_sql(sql, list(map(tuple, rows)))
+
     async def until_changed(self) -> None:
         """Returns when the change feed is worth another look."""
         await asyncio.sleep(_POLL_SECONDS)

@@ -100,10 +100,10 @@ async def write_blocks(database: Database, blocks: Sequence[BlockRow]) -> None:
     size = _BLOCKS_A_STATEMENT
     whole = len(blocks) - len(blocks) % size
     packed = [tuple(chain.from_iterable(blocks[start : start + size])) for start in range(0, whole, size)]
-    async with database.writing() as connection:
-        for count, values in ((size, packed), (1, list(blocks[whole:]))):
-            if values:
-                await connection.exec_driver_sql(database.prepare(_insert_blocks(count))[0], values)
+    await database.write_unpublished(
+        (database.prepare(_insert_blocks(size))[0], packed),
+        (database.prepare(_insert_blocks(1))[0], blocks[whole:]),
+    )
 
 
 async def publish(database: Database, publication: Publication, now: float) -> None:

@@ -12,9 +12,9 @@ import structlog
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import Unavailable
+from builderhelp.engine.search.indexing import CHUNK, SEGMENT
 from builderhelp.store.database import Database
 from builderhelp.store.search_index import index_generation
-from builderhelp.store.search_tables import CHUNK, SEGMENT
 
 log = structlog.get_logger()
 

@@ -8,9 +8,6 @@ from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from builderhelp.store.tables import Id, records
 
-SEGMENT = 1 << 16  # parcels are numbered in order of id, and two bytes place one within its segment
-CHUNK = 64  # ids to a row
-
 indexes = Table(
     "search_indexes",
     records,

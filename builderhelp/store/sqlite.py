@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
@@ -19,9 +19,10 @@ from builderhelp.store.disk_watch import DiskWatch
 
 _LOCK_WAIT_SECONDS = 30
 _READER_THREADS = 8
-_READER_CACHE_PAGES = 32  # each thread has its own, and the system caches the file for all
 _LONG_TURN_SECONDS = 0.002
 _COLD_SECONDS = 0.25
+# Each thread has a cache of its own, and the system caches the file for all.
+_READING = ("query_only = ON", "cache_size = 32")
 _PRAGMAS = (
     "page_size = 16384",  # holds a parcel's block without overflow pages
     "journal_mode = WAL",
@@ -63,6 +64,8 @@ class SqliteDatabase(Database):
         self._inline: sqlite3.Connection | None = None
         self._cursor: sqlite3.Cursor | None = None  # set while the inline connection is in a transaction
         self._threads = ThreadPoolExecutor(_READER_THREADS)
+        self._writing_thread = ThreadPoolExecutor(1)
+        self._writer: sqlite3.Connection | None = None
         self._readers: dict[int, sqlite3.Connection] = {}
         self._disk = disk or DiskWatch()
         self._clock = self._disk.clock
@@ -106,20 +109,31 @@ class SqliteDatabase(Database):
     def _read(self, sql: str, values: tuple[Any, ...]) -> Rows:
         thread = threading.get_ident()
         if thread not in self._readers:
-            self._readers[thread] = self._open_reader()
+            self._readers[thread] = self._open(*_READING)
         return self._readers[thread].execute(sql, values).fetchall()
 
-    def _open_reader(self) -> sqlite3.Connection:
-        reader = sqlite3.connect(
+    async def write_unpublished(self, *statements: tuple[str, Rows]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._writing_thread, self._write, statements)
+
+    def _write(self, statements: Iterable[tuple[str, Rows]]) -> None:
+        if self._writer is None:
+            self._writer = self._open(*_PRAGMAS, "synchronous = NORMAL")
+        with self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            for sql, rows in statements:
+                self._writer.executemany(sql, rows)
+
+    def _open(self, *pragmas: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(
             self.path,
             timeout=_LOCK_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=512,
         )
-        reader.execute("PRAGMA query_only = ON")
-        reader.execute(f"PRAGMA cache_size = {_READER_CACHE_PAGES}")
-        return reader
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
 
     def _begin_inline(self) -> sqlite3.Cursor | None:
         """One transaction serves all reads in a turn of the loop, since its locks cost as much as a read.
@@ -132,8 +146,7 @@ class SqliteDatabase(Database):
             return None
         self._look_at = now + _LONG_TURN_SECONDS
         if self._inline is None:
-            self._inline = self._open_reader()
-            self._inline.execute("PRAGMA mmap_size = 68719476736")
+            self._inline = self._open(*_READING, "mmap_size = 68719476736")
         self._cursor = self._inline.execute("BEGIN")
         asyncio.get_running_loop().call_soon(self._end_inline)
         return self._cursor
@@ -157,6 +170,7 @@ class SqliteDatabase(Database):
             self._inline.close()
             self._inline = None
         self._threads.shutdown()
-        for reader in self._readers.values():
-            reader.close()
+        self._writing_thread.shutdown()
+        for connection in filter(None, (*self._readers.values(), self._writer)):
+            connection.close()
         await super().close()

@@ -8,13 +8,12 @@ from hypothesis import strategies as st
 from builderhelp.access.fields import Field
 from builderhelp.access.offers import Audience
 from builderhelp.access.rows import Sight
-from builderhelp.engine.fences import FENCED_BLOCK
+from builderhelp.engine.fences import fenced_block
 from builderhelp.engine.projection import SourceView
 from builderhelp.engine.sources import Source, Stored
-from builderhelp.importing.ledger import Ledger
-from builderhelp.importing.placing import RowEncoder
 from builderhelp.importing.reading.headings import Column
-from builderhelp.importing.reading.table import Batch
+from builderhelp.importing.reading.table import JOINT, PackedBatch
+from builderhelp.importing.row_encoding import RowEncoder
 from builderhelp.importing.values.readings import Reading
 
 NAMES = ("margin", "parcel", "item", "cost", "price")
@@ -27,9 +26,10 @@ some_fields = st.sets(st.sampled_from([name for name in NAMES if name != "parcel
 
 def block_of(rows, fenced):
     columns = [Column(name, name) for name in NAMES]
-    encode = RowEncoder(columns, dict.fromkeys(columns, Reading("text")), None, fenced, Ledger())
-    _, bodies = encode(Batch(range(len(rows)), [[row[name] for row in rows] for name in NAMES]))
-    return FENCED_BLOCK % b",".join(bodies)
+    encode = RowEncoder(columns, dict.fromkeys(columns, Reading("text")), None, sorted(fenced))
+    texts = [JOINT.join(row[name] for row in rows) for name in NAMES]
+    bodies = encode(PackedBatch(range(len(rows)), "", texts, 1.0)).bodies
+    return bytes(fenced_block(bodies))
 
 
 def shown(block, fenced, hidden):

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from builderhelp.engine.search.indexing import SEGMENT
 from builderhelp.engine.search.queries import MAX_WORDS
-from builderhelp.store.search_tables import SEGMENT
 from builderhelp.testing import ScratchSite
 
 PUBLIC = ("--scope", "property:read")

@@ -2,6 +2,7 @@
 
 import tempfile
 
+from builderhelp.importing.aside import Aside
 from builderhelp.importing.keys import KeyNames, find_keys
 from builderhelp.importing.ledger import Ledger
 from builderhelp.importing.reading.files import open_grid
@@ -16,12 +17,12 @@ def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventio
     with open_grid(path, names.wanted(), sheet) as grid, tempfile.TemporaryFile() as spool:
         table = read_table(grid, names.wanted())
         keys = find_keys(table, names, lambda ids: 0)
-        scanned = scan(table, keys, ledger or Ledger(), spool, lambda done: None)
+        scanned = scan(table, keys, ledger or Ledger(), spool, Aside(), lambda done: None)
         readings = decide(scanned.surveys, kinds or {}, Conventions(**conventions), grid)
         rows = []
-        for batch, _ in scanned.batches():
+        for batch in scanned.batches():
             values = {
-                column.field: Converter(reading)(batch.columns[table.columns.index(column)])[0]
+                column.field: Converter(reading)(batch.column(table.columns.index(column)))[0]
                 for column, reading in readings.items()
             }
             for row in zip(*values.values(), strict=True):

@@ -22,6 +22,7 @@ from builderhelp.importing.reading.headings import (
 JOINT = "\0"  # no tidy cell holds it, so a column can be worked on as one string
 
 _SHAPE = str.maketrans("12345678", "99999999")
+_PRINTABLE = bytes(range(32, 127))
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
 _LINE_END = re.compile(r" *(?:\r\n?|[\n\x0b\x0c])")
@@ -31,12 +32,25 @@ _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop a spreadsheet from
 class Batch(Struct, frozen=True):
     lines: Sequence[int]
     columns: list[list[str]]
+    texts: list[str]  # each column as one string
     done: float = 0.0
     overlong: frozenset[int] = frozenset()  # lines whose cells do not line up with the headings
 
     def only(self, keep: Sequence[bool]) -> "Batch":
         columns = [list(compress(cells, keep)) for cells in self.columns]
-        return Batch(list(compress(self.lines, keep)), columns, self.done)
+        return Batch(list(compress(self.lines, keep)), columns, list(map(JOINT.join, columns)), self.done)
+
+
+class PackedBatch(Struct, frozen=True):
+    """A batch of records, in the form that is quick to keep on disk and to pass to another process."""
+
+    lines: Sequence[int]
+    ids: str  # as written
+    texts: list[str]
+    done: float
+
+    def column(self, index: int) -> list[str]:
+        return self.texts[index].split(JOINT)
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -75,12 +89,18 @@ def read_table(grid: Grid, wanted: Collection[str]) -> Table:
 def tidy(cells: Sequence[str]) -> list[str]:
     """Cells as they look on screen: trimmed, with ordinary spaces and nothing invisible."""
     whole = "".join(cells)
-    if whole.isprintable() and '="' not in whole and unicodedata.is_normalized("NFC", whole):
+    if _is_plain(whole) and ("=" not in whole or '="' not in whole):  # one character is found far sooner
         return list(map(str.strip, cells)) if " " in whole else list(cells)
     return [
         cell.strip() if cell.isascii() and cell.isprintable() and "=" not in cell else _tidy(cell)
         for cell in cells
     ]
+
+
+def _is_plain(text: str) -> bool:
+    if text.isascii():
+        return not text.encode().translate(None, _PRINTABLE)  # a third of the time of `isprintable`
+    return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
 def shapes_of(cells: Sequence[str]) -> list[str]:
@@ -100,7 +120,8 @@ def _by_column(rows: Rows, width: int) -> Batch:
     if set(map(len, cells)) != {width}:
         overlong = _overlong(rows, width)
         cells = [(row + [""] * width)[:width] for row in cells]
-    return Batch(rows.lines, [tidy(column) for column in zip(*cells, strict=True)], rows.done, overlong)
+    columns = [tidy(column) for column in zip(*cells, strict=True)]
+    return Batch(rows.lines, columns, list(map(JOINT.join, columns)), rows.done, overlong)
 
 
 def _overlong(rows: Rows, width: int) -> frozenset[int]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import Literal
 
@@ -11,7 +11,7 @@ from builderhelp.api.ids import is_placeholder
 from builderhelp.engine.values.dates import moment_of
 from builderhelp.engine.values.hints import Hint
 from builderhelp.engine.values.numbers import Form, form_of
-from builderhelp.importing.reading.table import JOINT, shapes_of
+from builderhelp.importing.reading.table import JOINT, PackedBatch, shapes_of
 
 DateTrait = Literal["date", "day-first", "month-first", "either order"]
 Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]
@@ -36,9 +36,10 @@ class Survey:
         self.has_amount = False  # in any cell, though it be written as text
         self._findings: dict[str, Finding] = {}
 
-    def add(self, lines: Sequence[int], cells: list[str]) -> None:
-        self.has_amount = self.has_amount or _has_amount(cells)
-        if self._plainly_text() or not any(cells):
+    def add(self, lines: Sequence[int], text: str) -> None:
+        """`text` is a column's cells as one string."""
+        self.has_amount = self.has_amount or _has_amount(JOINT + text)
+        if self._plainly_text() or not any(cells := text.split(JOINT)):
             return
         others = list(filter(None, cells)) if self.hint == "date" else self._add_numbers(lines, cells)
         if len(self._findings) > _REMEMBERED_CELLS:
@@ -78,8 +79,22 @@ class Survey:
         return list(compress(cells, map(others.__contains__, shapes))) if others else []
 
 
-def _has_amount(cells: list[str]) -> bool:
-    text = JOINT + JOINT.join(cells)
+class Surveyor:
+    """Surveys all of a table's columns, and gives the surveys when it is told that no batch follows."""
+
+    def __init__(self, hints: Sequence[Hint | None], skipped: Collection[int]) -> None:
+        self._surveys, self._skipped = list(map(Survey, hints)), skipped
+
+    def __call__(self, batch: PackedBatch | None) -> list[Survey] | None:
+        if batch is None:
+            return self._surveys
+        for index, survey in enumerate(self._surveys):
+            if index not in self._skipped:
+                survey.add(batch.lines, batch.texts[index])
+        return None
+
+
+def _has_amount(text: str) -> bool:
     return any(sign in text for sign in _SIGNS_OF_AN_AMOUNT) and _AMOUNT.search(text) is not None
 
 
