@@ -21,20 +21,23 @@ async def held(
     if not generations:
         return []
     found: list[tuple[int, str]] = []
+    keys = list(dict.fromkeys(keys))
     for start in range(0, len(keys), _KEYS_A_STATEMENT):
         some = keys[start : start + _KEYS_A_STATEMENT]
         size = 1 << (len(some) - 1).bit_length()  # few sizes, so that each statement is compiled once
         sql, _ = database.prepare(_firsts(len(generations), size))
-        found += map(tuple, await database.few(sql, *generations, *some, *[some[0]] * (size - len(some))))
+        found += map(tuple, await database.few(sql, *generations, *some, *[None] * (size - len(some))))
     return found
 
 
 @cache
 def _firsts(generations: int, keys: int) -> str:
+    """One seek for each pair. Given IN lists, PostgreSQL may read the whole table for each statement."""
+    numbers = ", ".join(f"(CAST(:generation{n} AS INTEGER))" for n in range(generations))
+    texts = ", ".join(f"(CAST(:key{n} AS TEXT))" for n in range(keys))
     return (
-        "SELECT generation, key FROM blocks WHERE position = 0 "
-        f"AND generation IN ({', '.join(f':generation{n}' for n in range(generations))}) "
-        f"AND key IN ({', '.join(f':key{n}' for n in range(keys))})"
+        f"SELECT g.column1, k.column1 FROM (VALUES {numbers}) AS g, (VALUES {texts}) AS k WHERE "
+        "(SELECT 1 FROM blocks WHERE generation = g.column1 AND key = k.column1 AND position = 0) = 1"
     )
 
 

@@ -18,7 +18,7 @@ from builderhelp.importing.pipeline import import_file
 from builderhelp.importing.undoing import undo_import
 from builderhelp.loading.open_site import open_site
 from builderhelp.loading.site import Site, create_site
-from builderhelp.store import aliases, imports
+from builderhelp.store import aliases, imported_keys, imports
 
 KILLED = """
 import asyncio, os, sys
@@ -146,3 +146,15 @@ async def test_typed_rows_are_copied_under_a_live_sources_name_and_an_empty_copy
         (generation,) = (await imports.read_imported_sources(site.store.records))["permits"].generations
         ((_, _, body),) = await site.services.records.blocks((generation.id,), "county:1")
         assert whole_rows(body) == b'{"issued":"2024-01-01"},{"issued":"2023-01-01"}'
+
+
+async def test_on_postgresql_an_imports_check_of_its_ids_seeks_each_one(tmp_path, postgres_url):
+    folder = Site(create_site(tmp_path / "site").folder, {"BUILDERHELP_DATABASE_URL": postgres_url})
+    async with open_site(folder) as site:
+        await import_file(site, notes(tmp_path, *(f"{number},a" for number in range(1, 2000))))
+        database, keys = site.store.records, [f"county:{number}" for number in range(1990, 2502)]
+        assert len(await imported_keys.held(database, [1, 2], keys)) == 10
+
+        sql, _ = database.prepare(imported_keys._firsts(2, 512))
+        plan = [line for (line,) in await database.few(f"EXPLAIN {sql}", 1, 2, *keys)]
+    assert any("Index Cond" in line and "key =" in line and "generation =" in line for line in plan), plan
