@@ -51,7 +51,7 @@ async def run_tool(call: Call, tool: ToolEntry, raw_arguments: bytes | msgspec.R
     value = await guarded(call, tool.name, tool.offer.function(**keywords))
     if tool.output_schema is None:
         if value is None or isinstance(value, str):
-            return ToolOutput(content=[Text(value or "Done.")])
+            return ToolOutput(content=_encodable(tool.name, [Text(value or "Done.")]))
         blocks = value if isinstance(value, list) else [value]
         if all(isinstance(block, _CONTENT_TYPES) for block in blocks):
             return ToolOutput(content=_encodable(tool.name, blocks))

@@ -63,6 +63,8 @@ PLUGIN = plugin('''
             return object()
         if how == "content":
             return Text(object())
+        if how == "surrogate":
+            return chr(0xD800)
         if how == "nan":
             return {"amount": decimal.Decimal("NaN")}
         raise {"raises": KeyError, "exits": SystemExit, "cancels": asyncio.CancelledError}[how]("hunter2")
@@ -144,7 +146,9 @@ def test_no_progress_is_sent_unasked(agent):
     assert agent.post("tools/call", name="steps").headers["content-type"] == "application/json"
 
 
-@pytest.mark.parametrize("how", ["raises", "exits", "cancels", "returns", "content", "nan", "hangs"])
+@pytest.mark.parametrize(
+    "how", ["raises", "exits", "cancels", "returns", "content", "surrogate", "nan", "hangs"]
+)
 def test_broken_tool_gives_an_error_result_without_the_cause(agent, how):
     text = agent.error("broken", how=how)
     assert text.startswith("broken did not finish" if how == "hangs" else "broken failed")
