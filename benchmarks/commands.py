@@ -39,6 +39,7 @@ class _Table(msgspec.Struct, frozen=True):
     name: str
     write: Callable[[Path, int], None]
     command: Callable[[Path, str], Command]  # from the file and the source's name
+    goal: float | None = 4
 
 
 def _write_selections(path: Path, rows: int) -> None:
@@ -55,6 +56,16 @@ _TABLES = (
         "shuffled county sales",
         county_file.write_csv,
         lambda file, name: [BUILDERHELP, "import", file, "--as", name, *county_file.OPTIONS],
+    ),
+    # sqlite3 rewrites no ids and looks for none that would merge, so this is not held to the goal.
+    _Table(
+        "the same with an id rule",
+        county_file.write_csv,
+        lambda file, name: [
+            *(BUILDERHELP, "import", file, "--as", name, *county_file.OPTIONS),
+            "--id-rule=drop-punctuation",
+        ],
+        goal=None,
     ),
 )
 
@@ -78,7 +89,7 @@ def _compare(table: _Table, rows: int, rounds: int, extra: Mapping[str, str]) ->
     ours, theirs = map(_summary, zip(*runs, strict=True))
     yield Verdict(f"builderhelp import, {rows:,} rows", ours.seconds, " s")
     yield Verdict("sqlite3 .import and an index", theirs.seconds, " s")
-    yield at_most("import, against sqlite3", ours.seconds / theirs.seconds, 4)
+    yield at_most("import, against sqlite3", ours.seconds / theirs.seconds, table.goal)
     yield Verdict("the same in processor time", ours.processor_seconds / theirs.processor_seconds, "x")
     yield Verdict("import's peak memory", ours.peak_bytes / 1e6, " MB")
     yield Verdict("the same with a tenth of the rows", small.peak_bytes / 1e6, " MB")

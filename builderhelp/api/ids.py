@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from builderhelp.api.errors import SiteError, suggest
 
@@ -14,7 +15,7 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NAMED_RULES: dict[str, Callable[[str], str]] = {
     "trim": str.strip,
-    "drop-punctuation": lambda text: _PUNCTUATION.sub("", text),
+    "drop-punctuation": partial(_PUNCTUATION.sub, ""),
     "upper": str.upper,
     "strip-zeros": lambda text: text.lstrip("0"),
 }
@@ -55,6 +56,12 @@ class IdRules:
         for step in self._steps:
             local_id = step(local_id)
         return local_id
+
+    def each(self, local_ids: Iterable[str]) -> list[str]:
+        """The same for many ids, more quickly."""
+        for step in (str.strip, *self._steps):
+            local_ids = map(step, local_ids)
+        return list(local_ids)
 
     def __repr__(self) -> str:
         return f"IdRules({self.rules!r})"

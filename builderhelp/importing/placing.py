@@ -7,7 +7,7 @@ from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, spl
 from builderhelp.importing.keys import Keys
 from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.plan import BY_CUSTOMER, Plan, jurisdiction_name
-from builderhelp.importing.reading.table import JOINT, PackedBatch
+from builderhelp.importing.reading.table import JOINT, PackedBatch, shapes_of
 from builderhelp.importing.sifting import is_damaged
 from builderhelp.importing.staging import StagedRow, Staging
 
@@ -36,7 +36,7 @@ class Placer:
 
     def stage(self, batch: PackedBatch, days: Sequence[object], bodies: list[str]) -> None:
         ids, customers = batch.ids.split(JOINT), self._customers(batch)
-        if (keys := self._plain_keys(ids)) is not None:
+        if (keys := self._plain_keys(ids, batch)) is not None:
             self._staging.add_columns(self._plan.jurisdiction or BY_CUSTOMER, keys, days, customers, bodies)
             return
         column = self._keys.jurisdiction
@@ -63,17 +63,22 @@ class Placer:
         nobody = {cell for cell in set(cells) if is_placeholder(cell) or is_damaged(cell)}
         return ["" if cell in nobody else cell for cell in cells] if nobody else cells
 
-    def _plain_keys(self, ids: list[str]) -> list[str] | None:
-        """The usual case, a whole column at once: ids that need only their jurisdiction put before them."""
-        jurisdiction, recipe, text = self._plan.jurisdiction, self._plan.recipe, JOINT.join(ids)
+    def _plain_keys(self, ids: list[str], batch: PackedBatch) -> list[str] | None:
+        """The usual case, a whole column at once: each id means one parcel of the one jurisdiction."""
+        jurisdiction, recipe = self._plan.jurisdiction, self._plan.recipe
         if jurisdiction == BY_CUSTOMER:
             return ids
-        if jurisdiction is None or recipe.via or recipe.parcel_separator or ":" in text:
+        if jurisdiction is None or recipe.via or recipe.parcel_separator or ":" in batch.ids:
             return None
         rules, earlier = self._rules_of(jurisdiction)
-        if rules.rules or earlier or max(map(len, ids)) + len(jurisdiction) >= MAX_ID_LENGTH:
+        cleaned = rules.each(ids) if rules.rules else ids
+        if earlier or max(map(len, cleaned)) + len(jurisdiction) >= MAX_ID_LENGTH:
             return None
-        keys = list(map(f"{jurisdiction}:".__add__, ids))
+        keys = list(map(f"{jurisdiction}:".__add__, cleaned))
+        if rules.rules:
+            if any(map(is_placeholder, set(shapes_of(cleaned)))):
+                return None
+            self._staging.add_spellings(keys, ids, batch.lines)
         return list(map(self._renamed.get, keys, keys)) if self._renamed else keys
 
     def _rules_of(self, jurisdiction: str) -> tuple[IdRules, IdRules | None]:
@@ -100,7 +105,7 @@ class Placer:
             else Reason.NO_JURISDICTION
             for (named, written), line in first_lines.items()
         }
-        self._staging.add_spellings(spellings)
+        self._staging.add_spellings(*zip(*spellings, strict=True))
         return places
 
     def _place(

@@ -115,9 +115,9 @@ class Staging:
         self._insert("wanted", list(wanted))
         return self._db.execute(f"{select} IN wanted").fetchall()
 
-    def add_spellings(self, spellings: Iterable[tuple[str, str, int]]) -> None:
-        """Each id, as it is stored and as it was written, with its line."""
-        self._insert("spellings", *zip(*spellings, strict=True))
+    def add_spellings(self, *columns: Sequence[object]) -> None:
+        """Some ids as they are stored, the same as they were written, and their lines."""
+        self._insert("spellings", *columns)
 
     def merges(self) -> tuple[int, dict[str, list[tuple[str, int]]]]:
         """How many ids were written in several ways, and the spellings and lines of the first few."""
