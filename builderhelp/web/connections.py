@@ -7,16 +7,21 @@ straight to `serve_mcp`. All others go to Litestar as usual, on the same connect
 import asyncio
 import math
 import time
+from functools import partial
 from typing import Any
 
 import httptools
+import structlog
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from builderhelp.mcp.exchange import Reply
 from builderhelp.web import refusing
 from builderhelp.web.addresses import MCP_PATH, STRICT_PATH
 from builderhelp.web.http_exchange import HttpExchange
 from builderhelp.web.mcp_route import serve_mcp
 from builderhelp.web.worker import Worker
+
+log = structlog.get_logger()
 
 MAX_HEAD_BYTES = 64 << 10
 MAX_BODY_BYTES = 1 << 20
@@ -227,21 +232,28 @@ class Connection(HttpToolsProtocol):
 
     async def _serve(self, exchange: HttpExchange) -> None:
         try:
-            exchange.reply = await serve_mcp(exchange)
+            reply = await serve_mcp(exchange)
         except BaseException:
             self.transport.abort()
             raise
         finally:
             self._task = None
-        self.worker.outbox.add(exchange.finish)
+        self.worker.outbox.add(partial(self._send, exchange, reply))
 
-    def end_response(self, exchange: HttpExchange, last: bytes) -> None:
-        self.write(last)
-        if self.flow.write_paused:
-            self._patience = IDLE_SECONDS
-            self._task = self.loop.create_task(self._complete_when_read(exchange))
-        else:
-            self._complete(exchange)
+    def _send(self, exchange: HttpExchange, reply: Reply) -> None:
+        try:
+            self.write(exchange.last_bytes(reply))
+            if self.flow.write_paused:
+                self._patience = IDLE_SECONDS
+                self._task = self.loop.create_task(self._complete_when_read(exchange))
+            else:
+                self._complete(exchange)
+        except Exception:
+            log.exception("an answer could not be sent")
+            self.transport.abort()
+
+    def eof_received(self) -> None:
+        self.worker.outbox.send_all()  # a client that has finished sending may still be reading
 
     async def _complete_when_read(self, exchange: HttpExchange) -> None:
         await self.flow.drain()

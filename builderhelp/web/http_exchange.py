@@ -25,9 +25,8 @@ _RESPONSE_HEAD = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\
 class HttpExchange(Exchange):
     """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
 
-    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "reply", "worker")
+    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "worker")
     headers: dict[bytes, bytes]
-    reply: Reply
 
     extra_headers = b""  # whole lines
     refusal: HttpRefusal | None = None  # found while the request was arriving
@@ -69,15 +68,13 @@ class HttpExchange(Exchange):
         self.response_started = True
         self.connection.write(head + _event(message))
 
-    def finish(self) -> None:
-        status, body = self.reply.status, self.reply.body
-        del self.reply
+    def last_bytes(self, reply: Reply) -> bytes:
+        """The whole response, or the end of one that has become a stream."""
+        body = reply.body
         if self.response_started:
-            last = (_event(body) if body else b"") + b"0\r\n\r\n"
-        else:
-            head = _RESPONSE_HEAD % (STATUS_LINE[status], len(body), self._head())
-            last = head if self.method == b"HEAD" else head + body
-        self.connection.end_response(self, last)
+            return (_event(body) if body else b"") + b"0\r\n\r\n"
+        head = _RESPONSE_HEAD % (STATUS_LINE[reply.status], len(body), self._head())
+        return head if self.method == b"HEAD" else head + body
 
 
 def _event(message: bytes | None) -> bytes:

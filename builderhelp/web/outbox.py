@@ -6,10 +6,7 @@ awake. A lone answer waits for nothing, since its turn ends at once.
 
 import asyncio
 from collections.abc import Callable
-
-import structlog
-
-log = structlog.get_logger()
+from contextvars import Context
 
 MAX_HELD = 32  # so that in a long turn the first answer does not wait for the last
 
@@ -18,19 +15,19 @@ class Outbox:
     def __init__(self) -> None:
         self._held: list[Callable[[], None]] = []
         self._loop = asyncio.get_running_loop()
+        # A send may start its connection's next request, which must inherit nothing of another caller's.
+        self._context = Context()
 
     def add(self, send: Callable[[], None]) -> None:
+        """`send` must not raise."""
         held = self._held
         held.append(send)
         if len(held) == 1:
-            self._loop.call_soon(self._send_all)
+            self._loop.call_soon(self.send_all)
         elif len(held) == MAX_HELD:
-            self._send_all()
+            self.send_all()
 
-    def _send_all(self) -> None:
+    def send_all(self) -> None:
         held, self._held = self._held, []
         for send in held:
-            try:
-                send()
-            except Exception:  # the other callers still get theirs
-                log.exception("an answer could not be sent")
+            self._context.run(send)

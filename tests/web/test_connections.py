@@ -1,7 +1,9 @@
 """The HTTP connection, driven through bare sockets."""
 
 import json
+import socket
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -76,6 +78,15 @@ def test_pipelined_request_may_finish_arriving_after_its_turn_has_come(line, tok
     assert answered(line) == 1
     line.send(body[5:])
     assert answered(line) == 2
+
+
+def test_client_that_closes_its_sending_side_still_gets_its_answer(site, token):
+    site.agent_with(token).tools()
+    for _ in range(10):
+        with socket.create_connection(("127.0.0.1", urlsplit(site.url).port), 5) as client:
+            client.sendall(request(token))
+            client.shutdown(socket.SHUT_WR)
+            assert client.recv(20).startswith(b"HTTP/1.1 200")
 
 
 def test_request_sent_a_byte_at_a_time_is_served(line, token):

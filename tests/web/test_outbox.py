@@ -1,5 +1,8 @@
 import asyncio
+from contextvars import ContextVar
 from functools import partial
+
+import pytest
 
 from builderhelp.web.outbox import MAX_HELD, Outbox
 
@@ -13,9 +16,11 @@ async def test_answers_go_in_order_when_the_turn_ends_or_enough_are_held():
     assert sent == list(range(MAX_HELD + 2))
 
 
-async def test_an_answer_that_fails_does_not_lose_the_next():
-    outbox, sent = Outbox(), []
-    outbox.add(lambda: 1 / 0)
-    outbox.add(partial(sent.append, "next"))
+@pytest.mark.parametrize("count", [2, MAX_HELD])
+async def test_no_send_runs_with_a_callers_context_variables(count):
+    outbox, seen, caller = Outbox(), [], ContextVar("caller", default=None)
+    caller.set("ames")
+    for _ in range(count):
+        outbox.add(lambda: seen.append(caller.get()))
     await asyncio.sleep(0)
-    assert sent == ["next"]
+    assert seen == [None] * count
