@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from builderhelp.access.fields import FieldKind
+from builderhelp.api.ids import field_name
 from builderhelp.engine.sources import Source, Stored
 from builderhelp.loading.merging import keeping_labels, rebased
 from builderhelp.loading.renames import FiledIds, narrowed
@@ -67,9 +68,11 @@ def governing_file(
     if import_keys(on_disk).revision != revision:
         return keeping_labels(published, on_disk)
 
+    hidden = set(map(field_name, published.hiding_labels))  # to take "open" away hides, and so always holds
+
     def may_be_inherited(term: Term, value: object) -> bool:
         """Nothing says which copy was edited, so it may be any that the store has held."""
-        lacks_label = term[0] == "labels" and value is None
+        lacks_label = term[0] == "labels" and value is None and term[1] in hidden
         return lacks_label or digest_of_term(revision, term, value) in imported.superseded
 
     return rebased(on_disk, published, may_be_inherited) if is_shared else on_disk

@@ -1,0 +1,12 @@
+from builderhelp.loading.imported_sources import governing_file
+from builderhelp.loading.source_file import read_source_file
+from builderhelp.loading.toml_file import TomlFile
+from builderhelp.store.imports import ImportedSource
+
+UNLABELLED = 'driver = "import"\nrevision = 1\nfields = ["parcel", "margin", "phone"]\n[labels]\n'
+
+
+def test_on_a_shared_store_a_file_may_take_away_a_label_that_shows_but_not_one_that_hides():
+    imported = ImportedSource("options", UNLABELLED + 'margin = "open"\nphone = "personal"\n', ())
+    edited = read_source_file(TomlFile("sources/options.toml", UNLABELLED))
+    assert governing_file(edited, imported, is_shared=True).definition.labels == {"phone": "personal"}
