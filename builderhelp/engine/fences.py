@@ -6,11 +6,13 @@ JSON takes a tab for a space, and holds none inside text. So the block reads as 
 fence. Between the first tab and the last, every second piece is fenced.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 
-def fenced_rows(outside: Iterable[str], inside: Iterable[str]) -> list[str]:
-    """Joins each row's two JSON objects. The first must not be empty."""
+def fenced_rows(outside: Sequence[str], inside: Iterable[str]) -> list[str]:
+    """Joins each row's two JSON objects."""
+    if "{}" in outside:
+        raise ValueError("A row has no field ahead of its fence")
     return [
         shown if fenced == "{}" else f"{shown[:-1]}\t,{fenced[1:-1]}\t}}"
         for shown, fenced in zip(outside, inside, strict=True)

@@ -116,7 +116,10 @@ def _serve(connection: Connection) -> None:
     working, sending = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     def send(outcome: Future[Any]) -> None:
-        connection.send(outcome.exception() or outcome.result())
+        try:
+            connection.send(outcome.exception() or outcome.result())
+        except Exception:
+            os._exit(1)  # else the import would wait for this result for ever
 
     work: Any = None
     while True:

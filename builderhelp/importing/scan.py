@@ -17,6 +17,7 @@ from builderhelp.importing.ledger import Ledger, Reason
 from builderhelp.importing.reading.headings import Column
 from builderhelp.importing.reading.table import JOINT, PackedBatch, Table
 from builderhelp.importing.sifting import sift
+from builderhelp.importing.staging import needing_room
 from builderhelp.importing.values.survey import Survey, Surveyor
 
 
@@ -54,7 +55,9 @@ def scan(
                 batch, ids = batch.only(keep), list(compress(ids, keep))
             if ids:
                 packed = PackedBatch(batch.lines, JOINT.join(ids), batch.texts, batch.done)
-                pickle.dump(packed, spool)
+                with needing_room():
+                    pickle.dump(packed, spool)
+                    spool.flush()
                 spooled += 1
                 yield packed
         yield None
@@ -63,7 +66,7 @@ def scan(
     (surveys,) = (found for _, found in aside.map(surveyor, records()) if found is not None)
     used = {
         column: survey
-        for column, survey in zip(table.columns, surveys, strict=True)
-        if column.heading or survey.traits
+        for index, (column, survey) in enumerate(zip(table.columns, surveys, strict=True))
+        if column.heading or survey.traits or index in keys.all()
     }
     return Scan(surveys=used, rows_read=rows_read, spooled=spooled, spool=spool)

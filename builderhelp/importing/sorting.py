@@ -9,7 +9,7 @@ from typing import IO
 LINE_END = "\1"  # which no line may hold
 RUN_CHARACTERS = 20_000_000
 _PIECE_CHARACTERS = 200_000
-_FEWEST_MERGED = 5000
+_FEWEST_MERGED = 5  # pieces
 
 # Some consecutive lines of a run: the first of them, and their place and length in the file.
 _Piece = tuple[str, int, int]
@@ -21,12 +21,14 @@ class Sorter:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._held: defaultdict[str, list[str]] = defaultdict(list)
-        self._held_characters = 0
+        self.characters = self._held_characters = 0
         self._pieces: defaultdict[str, list[_Piece]] = defaultdict(list)
 
     def add(self, heap: str, lines: list[str]) -> None:
         self._held[heap] += lines
-        self._held_characters += sum(map(len, lines))
+        characters = sum(map(len, lines))
+        self.characters += characters
+        self._held_characters += characters
         if self._held_characters >= RUN_CHARACTERS:
             self._write_runs()
 
@@ -45,14 +47,15 @@ class Sorter:
     def in_order(self, heap: str) -> Iterator[list[str]]:
         self._write_runs()
         waiting: list[str] = []
-        enough = _FEWEST_MERGED
+        left_over = pieces = 0
         for first, place, size in sorted(self._pieces[heap]):
             # No unread line comes before this piece's first. Python's sort merges the runs that it finds.
-            if len(waiting) >= enough:
+            if pieces >= _FEWEST_MERGED and len(waiting) >= 2 * left_over:
                 waiting.sort()
                 cut = bisect_left(waiting, first)
                 yield waiting[:cut]
                 del waiting[:cut]
-                enough = len(waiting) + max(len(waiting), _FEWEST_MERGED)
+                left_over, pieces = len(waiting), 0
+            pieces += 1
             waiting += os.pread(self._file.fileno(), size, place).decode().split(LINE_END)
         yield sorted(waiting)

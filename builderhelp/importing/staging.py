@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.fences import fenced_block
+from builderhelp.importing.reading.grid import fewer_if_wide
 from builderhelp.importing.sorting import LINE_END, Sorter
 from builderhelp.store.imports import MAX_BLOCK_ROWS, BlockRow
 
@@ -63,7 +64,7 @@ class Staging:
         if len(order) != len(keys) or _APART in ids or LINE_END in ids:
             raise SiteError("a row has a control character in its id, customer or date. Correct that row.")
         lines = zip(keys, order, self._numbers, customers, bodies, strict=False)
-        with _needing_room():
+        with needing_room():
             self._sorter.add(jurisdiction, list(map(_APART.join, lines)))
 
     def _insert(self, table: str, *columns: Sequence[object]) -> None:
@@ -83,8 +84,9 @@ class Staging:
 
     def _sorted(self, jurisdiction: str) -> Iterator[list[str]]:
         lines = chain.from_iterable(self._sorter.in_order(jurisdiction))
-        with _needing_room():
-            while chunk := list(islice(lines, _ROWS_A_CHUNK)):
+        size = fewer_if_wide(_ROWS_A_CHUNK, self._sorter.characters / (self.counts.total() or 1))
+        with needing_room():
+            while chunk := list(islice(lines, size)):
                 yield chunk
 
     def blocks(self, jurisdiction: str, generation: int) -> Iterator[tuple[list[BlockRow], list[int]]]:
@@ -153,7 +155,8 @@ class Staging:
 
 
 @contextmanager
-def _needing_room(fault: type[Exception] = OSError) -> Iterator[None]:
+def needing_room(fault: type[Exception] = OSError) -> Iterator[None]:
+    """For the writing and reading of an import's temporary files."""
     try:
         yield
     except fault as error:
@@ -169,6 +172,6 @@ def open_staging() -> Iterator[Staging]:
     with (
         closing(sqlite3.connect("", check_same_thread=False)) as db,
         tempfile.TemporaryFile() as file,
-        _needing_room(sqlite3.OperationalError),
+        needing_room(sqlite3.OperationalError),
     ):
         yield Staging(db, file)

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Table, event
+from sqlalchemy import URL, Table, event, exc
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -113,7 +113,10 @@ class SqliteDatabase(Database):
         return self._readers[thread].execute(sql, values).fetchall()
 
     async def write_unpublished(self, *statements: tuple[str, Rows]) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._writing_thread, self._write, statements)
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._writing_thread, self._write, statements)
+        except sqlite3.Error as error:
+            raise exc.OperationalError(None, None, error) from None  # as any other write fails
 
     def _write(self, statements: Iterable[tuple[str, Rows]]) -> None:
         if self._writer is None:

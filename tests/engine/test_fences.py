@@ -75,6 +75,13 @@ def test_labels_changed_by_hand_hold_at_once_inside_the_fence_and_outside(site, 
     assert options("homeowner") == [{"margin": 2.5, "parcel": "1", "item": "Tile", "price": 9.5}]
 
 
+def test_a_row_of_costs_alone_under_an_id_column_with_no_heading_is_served_whole(site):
+    file = site.write("options.csv", ",item,room,cost,fee\n1,Tile,Bath,5,1\n1,,,7,2\n")
+    site.run("import", file, "--as=options", "--jurisdiction=test", "--parcel=column_1")
+    rows = site.agent("admin").call("get_options", parcel_id="test:1")["rows"]
+    assert rows[1] == {"column_1": "1", "cost": 7, "fee": 2}
+
+
 def test_a_plugin_reads_a_sections_rows_as_a_sequence(site, options):
     site.write(
         "plugins/peek.py",

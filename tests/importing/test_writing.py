@@ -18,7 +18,8 @@ from builderhelp.importing.pipeline import import_file
 from builderhelp.importing.undoing import undo_import
 from builderhelp.loading.open_site import open_site
 from builderhelp.loading.site import Site, create_site
-from builderhelp.store import aliases, imported_keys, imports
+from builderhelp.store import aliases, imported_keys, imports, sqlite
+from builderhelp.testing import CommandFailed
 
 KILLED = """
 import asyncio, os, sys
@@ -158,3 +159,10 @@ async def test_on_postgresql_an_imports_check_of_its_ids_seeks_each_one(tmp_path
         sql, _ = database.prepare(imported_keys._firsts(2, 512))
         plan = [line for (line,) in await database.few(f"EXPLAIN {sql}", 1, 2, *keys)]
     assert any("Index Cond" in line and "key =" in line and "generation =" in line for line in plan), plan
+
+
+@pytest.mark.sqlite_only
+def test_a_full_store_is_not_blamed_on_the_temporary_folder(site, monkeypatch):
+    monkeypatch.setattr(sqlite, "_PRAGMAS", (*sqlite._PRAGMAS, "max_page_count = 100"))
+    with pytest.raises(CommandFailed, match="The store failed: database or disk is full"):
+        site.add_rows("notes", [{"parcel": number, "note": "y" * 2000} for number in range(1, 1000)])

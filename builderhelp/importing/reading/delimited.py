@@ -12,7 +12,7 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.reading.grid import BATCH_ROWS, Grid, Rows
+from builderhelp.importing.reading.grid import BATCH_ROWS, Grid, Rows, fewer_if_wide
 from builderhelp.importing.reading.headings import HEADER_WITHIN, filled, header_holding
 
 SEPARATORS = ",;\t|"
@@ -40,8 +40,9 @@ def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
         separator, skipped = declared[1], 1
     else:
         separator, skipped = max(SEPARATORS, key=lambda each: _fit(top, each, wanted)), 0
+    batch_rows = fewer_if_wide(BATCH_ROWS, sum(map(len, top)) / (len(top) or 1))
     return Grid(
-        batches=_batches(text, separator, skipped),
+        batches=_batches(text, separator, skipped, batch_rows),
         dialect="commas" if separator == "," else "unknown",
         place="line",
     )
@@ -78,7 +79,7 @@ def _fit(top: list[str], separator: str, wanted: Collection[str]) -> tuple[int, 
     return 0 if header is None else filled(rows[header]), max(widths.values(), default=0)
 
 
-def _batches(text: io.TextIOWrapper, separator: str, skipped: int) -> Iterator[Rows]:
+def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: int) -> Iterator[Rows]:
     # Strict, because a quote left open would pour the rows below it into one customer's cell.
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     size = os.fstat(text.fileno()).st_size
@@ -86,7 +87,7 @@ def _batches(text: io.TextIOWrapper, separator: str, skipped: int) -> Iterator[R
         first = reader.line_num + skipped + 1
         rows: list[list[str]] = []
         try:
-            rows.extend(islice(reader, BATCH_ROWS))
+            rows.extend(islice(reader, batch_rows))
         except UnicodeError:
             raise _mixed_encodings(text, reader.line_num) from None
         except csv.Error as error:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from builderhelp.engine.encoding import encode
 
 BATCH_ROWS = 4000
+_BATCH_CHARACTERS = 4_000_000
 MAX_COLUMNS = 2000
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
 
@@ -28,6 +29,11 @@ class Grid(Struct, frozen=True, kw_only=True):
     dialect: Dialect
     place: Literal["line", "row", "record"]
     notes: tuple[str, ...] = ()
+
+
+def fewer_if_wide(rows: int, characters_a_row: float) -> int:
+    """How many rows to hold at once. A county's may each have a parcel's outline."""
+    return min(rows, int(_BATCH_CHARACTERS / (characters_a_row + 1)) + 1)
 
 
 def spell(value: object) -> str:
