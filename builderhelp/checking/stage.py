@@ -20,6 +20,7 @@ from sqlalchemy import Result, column, delete, insert, inspect, literal_column, 
 
 from builderhelp.api.tables import Tables
 from builderhelp.checking.cast import Cast
+from builderhelp.engine.fences import fenced_block, fenced_rows
 from builderhelp.engine.snapshot import Snapshot
 from builderhelp.engine.sources import Computed, Source, Stored
 from builderhelp.loading.contributions import blame_plugin
@@ -103,12 +104,23 @@ async def _fill_sources(site: OpenSite, cast: Cast, stage: Database) -> list[Sta
                 here += [StagedRow(source, key, customer, values, False) for values in sample]
             rows += here
             blocks += [
-                (generation, key, position, row.customer, msgspec.json.encode([row.values]))
+                (generation, key, position, row.customer, _block(row.values, source.origin))
                 for position, row in enumerate(here)
             ]
     if blocks:
         await imports.write_blocks(stage, blocks)
     return rows
+
+
+def _block(values: Mapping[str, Any], origin: Stored) -> bytearray:
+    """Fenced as an import's are, so that it is cut in the same way."""
+    outside, inside = (
+        msgspec.json.encode(
+            {name: values[name] for name in values if (name in origin.fenced) == side}
+        ).decode()
+        for side in (False, True)
+    )
+    return fenced_block(fenced_rows([outside], [inside]) if outside != "{}" else [outside])
 
 
 def _places(source: Source, cast: Cast) -> Iterator[tuple[str, Sequence[str | None]]]:

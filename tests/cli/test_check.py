@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from builderhelp.access.rows import Sight
+from builderhelp.engine.fences import outside_fences
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -222,6 +223,20 @@ def test_it_would_catch_the_core_itself_giving_out_anothers_rows(site, monkeypat
     lay_out(site)
     monkeypatch.setattr("builderhelp.engine.projection.judge_row", lambda *_: (Sight.WHOLE, "broken"))
     assert "sources/draws.toml: get_draws: Asked as" in problems_of(site)
+
+
+def test_its_rows_are_cut_at_their_fences_as_real_ones_are(site, monkeypatch):
+    site.add_rows("options", [{"parcel": 1, "margin": 2.5}], "--scope=selections:read", "--rows=parcel")
+    site.add_customer("ames", "test:1")
+    cut = []
+
+    def by_fences_alone(_, block):
+        cut.append(outside_fences(None, block))
+        return cut[-1]
+
+    monkeypatch.setattr("builderhelp.engine.projection.outside_fences", by_fences_alone)
+    assert "The site passes" in site.run("check")
+    assert cut and not any(b"margin" in rows for rows in cut)
 
 
 @pytest.mark.slow
