@@ -19,7 +19,7 @@ def import_without(name: str, optional: str) -> None:
 
 
 def defer(name: str, but_for: str | None = None) -> None:
-    """Has a module's code wait until one of its names is wanted, other than those of one submodule.
+    """Has a package's code wait until one of its names is wanted, other than those of one submodule.
 
     importlib's `LazyLoader` will not do: a second `import` statement already sets it off.
     """
@@ -31,12 +31,15 @@ def defer(name: str, but_for: str | None = None) -> None:
         setattr(sys.modules[parent], child, module)
     light = vars(import_module(f"{name}.{but_for}")) if but_for else {}
     names, lock, unrun = vars(module), threading.RLock(), [loader]
+    # Without its path, importing a submodule runs the package first, as it would have done.
+    held_back = {} if but_for else {"__path__": names.pop("__path__")}
 
     def on_first_use(wanted: str) -> Any:
         if wanted in light and not wanted.startswith("_"):
             return light[wanted]
         with lock:
             if unrun:
+                names.update(held_back)
                 unrun.pop().exec_module(module)
         if wanted not in names:
             raise AttributeError(f"module {name!r} has no attribute {wanted!r}")

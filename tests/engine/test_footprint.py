@@ -7,7 +7,9 @@ import builderhelp.web.server
 
 print(sorted({"rich", "sqlalchemy.orm", "yaml.loader", "jinja2", "httpx2", "pydantic"} & sys.modules.keys()))
 
-import rich.console, yaml
+import rich.console
+from yaml.cyaml import CSafeLoader
+import yaml
 from sqlalchemy.ext.asyncio import AsyncSession
 print(AsyncSession.__name__, yaml.safe_load("a: 1"), hasattr(yaml, "nothing"))
 """
