@@ -1,6 +1,6 @@
 """JSON as results carry it: amounts are numbers, and stay exact."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -29,6 +29,18 @@ class EncodedRows(msgspec.Struct, array_like=True, gc=False):
 
     def __getitem__(self, index: Any) -> Any:
         return exact_values(self)[index]
+
+    def __reversed__(self) -> Iterator[Row]:
+        return reversed(exact_values(self))
+
+    def index(self, *arguments: Any) -> int:
+        return exact_values(self).index(*arguments)
+
+    def count(self, row: Row) -> int:
+        return exact_values(self).count(row)
+
+
+Sequence.register(EncodedRows)
 
 
 def exact_values(rows: Iterable[Any]) -> list[Row]:
