@@ -173,12 +173,14 @@ async def _open_customer(call: Call, customer: str) -> tuple[Decision, Bound | N
 
 
 async def _section(catalog: Catalog, entry: SectionEntry, handle: Bound | None) -> SectionExplanation:
-    sources = entry.sources
-    if handle is not None and entry.name in catalog.sections:
-        sources = tuple(source for source in sources if source.covers(handle.id.partition(":")[0]))
-        if not sources:
+    if handle is None or entry.name not in catalog.sections:
+        explained = [await _source(catalog, source, handle) for source in entry.sources]
+    else:
+        covering = [source for source in entry.sources if source.covers(handle.id.partition(":")[0])]
+        tried = [(source, await _source(catalog, source, handle)) for source in covering]
+        explained = [found for source, found in tried if found.rows or not source.leaves_out(handle.id)]
+        if not explained:
             return SectionExplanation(entry.name, True, "no source serves this jurisdiction", [])
-    explained = [await _source(catalog, source, handle) for source in sources]
     deciding = next((source for source in explained if source.shown), explained[0])
     return SectionExplanation(entry.name, deciding.shown, deciding.reason, explained)
 
