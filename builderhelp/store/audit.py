@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Seque
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, select
 
 from builderhelp.api.hooks import CallRecord
 from builderhelp.store import tables
@@ -88,8 +88,9 @@ def batch_row(records: Sequence[CallRecord]) -> dict[str, object]:
 
 
 async def append(database: Database, records: Sequence[CallRecord]) -> None:
-    async with database.writing() as connection:
-        await connection.execute(insert(tables.audit_batches), batch_row(records))
+    row = batch_row(records)
+    sql, _ = database.prepare(f"INSERT INTO audit_batches ({', '.join(row)}) VALUES (:{', :'.join(row)})")
+    await database.write_quickly((sql, [tuple(row.values())]))
 
 
 class _Sieve:

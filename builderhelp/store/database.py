@@ -54,10 +54,11 @@ class Database(ABC):
         async with self.reading() as connection:
             return (await connection.exec_driver_sql(sql, values)).all()
 
-    async def write_unpublished(self, *statements: tuple[str, Rows]) -> None:
+    async def write_quickly(self, *statements: tuple[str, Rows]) -> None:
         """One transaction, which runs each statement from `prepare` on each of its rows of values.
 
-        It is for rows that no one reads until a later transaction says so, and need not wait for the disk.
+        On SQLite it does not wait for the disk, so a power cut can undo it until a later commit has waited.
+        That suits rows that are not yet published, and the activity file, in which no commit waits.
         """
         async with self.writing() as connection:
             for sql, rows in statements:

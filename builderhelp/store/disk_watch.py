@@ -17,14 +17,18 @@ class DiskWatch:
     def __init__(
         self,
         clock: Callable[[], float] = time.monotonic,
-        time_at_work: Callable[[], float] = time.thread_time,
+        time_at_work: Callable[[], float] = time.process_time,
         disk_reads: Callable[[], int] = _disk_reads,
     ) -> None:
         self.clock, self._time_at_work, self._disk_reads = clock, time_at_work, disk_reads
         self._waited, self._reads = clock() - time_at_work(), disk_reads()
 
+    def begin_turn(self, now: float) -> None:
+        """Time spent idle before a turn of the loop is no wait for the disk."""
+        self._waited = now - self._time_at_work()
+
     def has_waited(self) -> bool:
-        """Since it was last asked. A busy loop that meets one quick read has not: threads would cost more."""
+        """In this turn. A busy loop that meets one quick read has not: threads would cost more."""
         waited, reads = self.clock() - self._time_at_work(), self._disk_reads()
         has_waited = reads > self._reads and waited - self._waited > _NOTICEABLE_SECONDS
         self._waited, self._reads = waited, reads

@@ -100,7 +100,7 @@ async def write_blocks(database: Database, blocks: Sequence[BlockRow]) -> None:
     size = _BLOCKS_A_STATEMENT
     whole = len(blocks) - len(blocks) % size
     packed = [tuple(chain.from_iterable(blocks[start : start + size])) for start in range(0, whole, size)]
-    await database.write_unpublished(
+    await database.write_quickly(
         (database.prepare(_insert_blocks(size))[0], packed),
         (database.prepare(_insert_blocks(1))[0], blocks[whole:]),
     )

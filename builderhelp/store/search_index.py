@@ -48,7 +48,7 @@ async def index_generation(database: Database, generation: int, fields: Collecti
 async def write_index(database: Database, made: Iterable[IndexRows]) -> None:
     for table, rows in made:
         if rows:
-            await database.write_unpublished((database.prepare(_INSERTS[table])[0], rows))
+            await database.write_quickly((database.prepare(_INSERTS[table])[0], rows))
 
 
 async def finish_index(database: Database, index: int) -> None:

@@ -112,7 +112,7 @@ class SqliteDatabase(Database):
             self._readers[thread] = self._open(*_READING)
         return self._readers[thread].execute(sql, values).fetchall()
 
-    async def write_unpublished(self, *statements: tuple[str, Rows]) -> None:
+    async def write_quickly(self, *statements: tuple[str, Rows]) -> None:
         try:
             await asyncio.get_running_loop().run_in_executor(self._writing_thread, self._write, statements)
         except sqlite3.Error as error:
@@ -147,6 +147,7 @@ class SqliteDatabase(Database):
         now = self._clock()
         if now < self._cold_until:
             return None
+        self._disk.begin_turn(now)
         self._look_at = now + _LONG_TURN_SECONDS
         if self._inline is None:
             self._inline = self._open(*_READING, "mmap_size = 68719476736")

@@ -76,3 +76,9 @@ async def test_a_read_that_left_the_loop_sees_what_was_written_meanwhile(machine
     async with database.writing() as connection:
         await connection.exec_driver_sql("CREATE TABLE lots AS SELECT 101 AS lot")
     assert await database.few("SELECT lot FROM lots") == [(101,)]
+
+
+async def test_time_spent_idle_before_a_long_turn_is_no_wait_for_the_disk(machine):
+    await asyncio.sleep(0)
+    machine.now, machine.reads = machine.now + 60, machine.reads + 1
+    assert all([await machine.read(working=0.001) for _ in range(5)])
