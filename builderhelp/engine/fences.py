@@ -24,9 +24,9 @@ def fenced_block(rows: Iterable[str]) -> bytearray:
     return bytearray(f"[\t{','.join(rows)}\t]", "utf-8")
 
 
-def outside_fences(without_fences: Callable[[bytes], bytes], block: bytes) -> bytes:
-    """Its rows apart by commas, less the fenced fields. A block that has no fences goes the other way."""
-    return b"".join(block.split(b"\t")[1::2]) or without_fences(block)
+def cutting_at_fences(without_fences: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
+    """Cuts a block to its rows, less the fenced fields. One with no fences goes the other way."""
+    return lambda block: b"".join(block.split(b"\t")[1::2]) or without_fences(block)
 
 
 def whole_rows(block: bytes) -> bytes:

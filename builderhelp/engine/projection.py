@@ -5,7 +5,6 @@ Every row of every source passes through here: imported, fetched or computed.
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,7 +14,7 @@ from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judg
 from builderhelp.access.reach import Reach, Standing
 from builderhelp.access.rows import Sight, judge_row
 from builderhelp.engine.encoding import encode
-from builderhelp.engine.fences import outside_fences, whole_rows
+from builderhelp.engine.fences import cutting_at_fences, whole_rows
 from builderhelp.engine.sources import Source, Stored
 
 _NONE = Sight.NONE
@@ -57,7 +56,7 @@ class SourceView:
             if not hidden:
                 project = whole_rows
             elif hidden == origin.fenced:
-                project = partial(outside_fences, project)
+                project = cutting_at_fences(project)
         self.projections[suppressed][sight] = project
         return project
 

@@ -55,7 +55,7 @@ class Endpoint:
                 if exchange.headers is not None:
                     check_routing_headers(request, exchange.headers, required=False)
             elif request.id is not UNSET:
-                check_request(request, exchange.headers, _versions(exchange))
+                check_request(request, exchange.headers, partial(_versions, exchange))
         except ProtocolError as error:
             return error_reply(request.id, error)
         if request.id is UNSET:

@@ -1,7 +1,7 @@
 """The checks on `_meta` and on the headers that mirror the body, which gateways route on."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -32,14 +32,14 @@ def unsupported_version(requested: str, supported: Sequence[str]) -> ProtocolErr
     )
 
 
-def check_request(request: Request, headers: Headers | None, supported: Sequence[str]) -> None:
+def check_request(request: Request, headers: Headers | None, supported: Callable[[], Sequence[str]]) -> None:
     meta = request.params.meta
     header = None if headers is None else headers.get(b"mcp-protocol-version")
     if meta is None or meta.version is None or meta.capabilities is None:
         if header is not None and header != _VERSION:
-            raise unsupported_version(header.decode("latin-1"), supported)
+            raise unsupported_version(header.decode("latin-1"), supported())
         if header is None and request.method == "initialize":
-            raise unsupported_version(request.params.protocol_version or "", supported)
+            raise unsupported_version(request.params.protocol_version or "", supported())
         raise ProtocolError(
             400,
             INVALID_PARAMS,
@@ -49,7 +49,7 @@ def check_request(request: Request, headers: Headers | None, supported: Sequence
     if headers is not None and header != meta.version.encode():
         raise _mismatch("MCP-Protocol-Version", header, "the version in _meta")
     if meta.version != VERSION:
-        raise unsupported_version(meta.version, supported)
+        raise unsupported_version(meta.version, supported())
     if headers is not None:
         check_routing_headers(request, headers, required=True)
 

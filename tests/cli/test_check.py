@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from builderhelp.access.rows import Sight
-from builderhelp.engine.fences import outside_fences
+from builderhelp.engine.fences import cutting_at_fences
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -230,11 +230,11 @@ def test_its_rows_are_cut_at_their_fences_as_real_ones_are(site, monkeypatch):
     site.add_customer("ames", "test:1")
     cut = []
 
-    def by_fences_alone(_, block):
-        cut.append(outside_fences(None, block))
+    def by_fences_alone(block):
+        cut.append(cutting_at_fences(None)(block))
         return cut[-1]
 
-    monkeypatch.setattr("builderhelp.engine.projection.outside_fences", by_fences_alone)
+    monkeypatch.setattr("builderhelp.engine.projection.cutting_at_fences", lambda _: by_fences_alone)
     assert "The site passes" in site.run("check")
     assert cut and not any(b"margin" in rows for rows in cut)
 
