@@ -71,10 +71,13 @@ class Placer:
         if jurisdiction is None or recipe.via or recipe.parcel_separator or ":" in batch.ids:
             return None
         rules, earlier = self._rules_of(jurisdiction)
-        cleaned = rules.each(ids) if rules.rules else ids
-        if earlier or max(map(len, cleaned)) + len(jurisdiction) >= MAX_ID_LENGTH:
+        in_full = f"{jurisdiction}:".__add__
+        if earlier and self._held and any(map(self._held.__contains__, map(in_full, earlier.each(ids)))):
             return None
-        keys = list(map(f"{jurisdiction}:".__add__, cleaned))
+        cleaned = rules.each(ids) if rules.rules else ids
+        if max(map(len, cleaned)) + len(jurisdiction) >= MAX_ID_LENGTH:
+            return None
+        keys = list(map(in_full, cleaned))
         if rules.rules:
             if any(map(is_placeholder, set(shapes_of(cleaned)))):
                 return None
