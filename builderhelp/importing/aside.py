@@ -55,7 +55,7 @@ class Aside:
         yield from ((given.popleft(), result) for result in self.take(everything=True))
 
 
-class _InProcess(Aside):
+class _InSecondProcess(Aside):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._new_work: Callable[[Any], Any] | None = None
@@ -106,7 +106,7 @@ def open_aside(file_bytes: int) -> Iterator[Aside]:
             process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
         with process:
             try:
-                yield _InProcess(connection)
+                yield _InSecondProcess(connection)
             finally:
                 process.kill()
 
