@@ -13,6 +13,17 @@ _decode_rows = msgspec.json.Decoder(list[Row], float_hook=Decimal).decode
 _split_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
+def row_type(fields: Sequence[str], kind: Any, absent: Any) -> Any:
+    """A struct of these fields, which leaves out any that is `absent`.
+
+    A field's name need not suit an attribute, so those are numbered: see `__struct_fields__`.
+    """
+    slots = {f"f{index}": field for index, field in enumerate(fields)}
+    return msgspec.defstruct(
+        "Row", [(slot, kind, absent) for slot in slots], rename=slots, omit_defaults=True, gc=False
+    )
+
+
 class EncodedRows(msgspec.Struct, array_like=True, gc=False):
     """One row or more, kept as the JSON that will be sent. They are decoded only for one who reads them."""
 

@@ -13,7 +13,7 @@ from msgspec import UNSET, Raw
 from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judge_field, readable_labels
 from builderhelp.access.reach import Reach, Standing
 from builderhelp.access.rows import Sight, judge_row
-from builderhelp.engine.encoding import encode
+from builderhelp.engine.encoding import encode, row_type
 from builderhelp.engine.fences import cutting_at_fences, whole_rows
 from builderhelp.engine.sources import Source, Stored
 
@@ -91,10 +91,9 @@ def visible_rows(
 def _keeping(names: Sequence[str], doubtful: Collection[str]) -> Projection:
     """Keeps these fields alone, and the doubtful among them only where they hold no amount."""
     # Decoding into a struct skips all other fields, named or not, and leaves values as the bytes they were.
-    slots = {f"f{index}": name for index, name in enumerate(names)}
-    kind: Any = msgspec.defstruct("Row", [(slot, Raw, UNSET) for slot in slots], rename=slots, gc=False)
+    kind: Any = row_type(names, Raw, UNSET)
     decode = msgspec.json.Decoder(list[kind]).decode
-    checked = [slot for slot, name in slots.items() if name in doubtful]
+    checked = [slot for slot, name in zip(kind.__struct_fields__, names, strict=True) if name in doubtful]
 
     def project(body: bytes) -> bytes:
         rows = decode(body)

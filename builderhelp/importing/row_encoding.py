@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from builderhelp.engine.encoding import row_type
 from builderhelp.engine.fences import fenced_rows
 from builderhelp.importing.reading.headings import Column
 from builderhelp.importing.reading.table import PackedBatch
@@ -58,7 +59,4 @@ def _objects(fields: tuple[str, ...], values: Mapping[str, Sequence[object]]) ->
 
 @lru_cache(maxsize=8)
 def _row_type(fields: tuple[str, ...]) -> Any:
-    slots = {f"f{index}": field for index, field in enumerate(fields)}
-    return msgspec.defstruct(
-        "Row", [(slot, object, "") for slot in slots], rename=slots, omit_defaults=True, gc=False
-    )
+    return row_type(fields, object, "")

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from builderhelp.engine.encoding import row_type
 from builderhelp.engine.search.words import shelves_of, terms_of
 
 SEGMENT = 1 << 16  # parcels are numbered in order of id, and two bytes place one within its segment
@@ -40,10 +41,11 @@ class Indexer:
         return list(self.flush() if blocks is None else self.add_blocks(*blocks))
 
     def add_blocks(self, keys: Sequence[str], bodies: bytes) -> Iterator[IndexRows]:
-        decoded = _decoder(self._fields).decode(b"[%b]" % bodies)
+        decoder, slots = _decoder(self._fields)
+        decoded = decoder.decode(b"[%b]" % bodies)
         rows = [row for block in decoded for row in block]
         of_rows = [key for key, block in zip(keys, decoded, strict=True) for _ in block]
-        return self.add(of_rows, [map(attrgetter(f"f{number}"), rows) for number in range(len(self._fields))])
+        return self.add(of_rows, [map(attrgetter(slot), rows) for slot in slots])
 
     def add(self, of_rows: Sequence[str], columns: Sequence[Iterable[Any]]) -> Iterator[IndexRows]:
         """Each row's parcel; and for each indexed field, each row's value."""
@@ -95,8 +97,8 @@ class Indexer:
 
 
 @lru_cache(maxsize=16)
-def _decoder(fields: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    slots = {f"f{number}": field for number, field in enumerate(fields)}
-    row = msgspec.defstruct("Row", [(slot, Any, None) for slot in slots], rename=slots, gc=False)
+def _decoder(fields: tuple[str, ...]) -> tuple[msgspec.json.Decoder[Any], tuple[str, ...]]:
+    """With the attribute that holds each field."""
+    row = row_type(fields, Any, None)
     # Fractions keep their digits, as they do when a caller reads them.
-    return msgspec.json.Decoder(list[list[row]], float_hook=str)  # type: ignore[valid-type]
+    return msgspec.json.Decoder(list[list[row]], float_hook=str), row.__struct_fields__  # type: ignore[valid-type]
