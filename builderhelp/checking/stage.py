@@ -112,7 +112,7 @@ async def _fill_sources(site: OpenSite, cast: Cast, stage: Database) -> list[Sta
     return rows
 
 
-def _block(values: Mapping[str, Any], origin: Stored) -> bytearray:
+def _block(values: Mapping[str, Any], origin: Stored) -> bytes | bytearray:
     """Fenced as an import's are, so that it is cut in the same way."""
     outside, inside = (
         msgspec.json.encode(
@@ -120,7 +120,9 @@ def _block(values: Mapping[str, Any], origin: Stored) -> bytearray:
         ).decode()
         for side in (False, True)
     )
-    return fenced_block(fenced_rows([outside], [inside]) if outside != "{}" else [outside])
+    if outside == "{}":  # the source serves costs alone, so nothing could stand ahead of a fence
+        return msgspec.json.encode([values])
+    return fenced_block(fenced_rows([outside], [inside]))
 
 
 def _places(source: Source, cast: Cast) -> Iterator[tuple[str, Sequence[str | None]]]:

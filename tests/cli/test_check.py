@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 
 from builderhelp.access.rows import Sight
+from builderhelp.checking.stage import _block
 from builderhelp.engine.fences import cutting_at_fences
+from builderhelp.engine.sources import Stored
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -237,6 +239,11 @@ def test_its_rows_are_cut_at_their_fences_as_real_ones_are(site, monkeypatch):
     monkeypatch.setattr("builderhelp.engine.projection.cutting_at_fences", lambda _: by_fences_alone)
     assert "The site passes" in site.run("check")
     assert cut and not any(b"margin" in rows for rows in cut)
+
+
+def test_a_source_that_serves_costs_alone_is_staged_with_its_marks():
+    costs = frozenset({"margin"})
+    assert json.loads(_block({"margin": 7}, Stored(1, 0.0, costs | {"parcel"}, costs))) == [{"margin": 7}]
 
 
 @pytest.mark.slow
