@@ -57,7 +57,7 @@ async def probe(site: OpenSite) -> ProbeReport:
         replace(finding, message=f"{run.givers.get(name, 'the catalog')}: {name}: {finding.message}")
         for name, finding in sorted(first.items())
     ]
-    writers = [name for name, tool in site.snapshot.tools.items() if tool.offer and not tool.offer.read_only]
+    writers = [name for name, tool in site.snapshot.tools.items() if tool.writes]
     findings += judging.undeclared_customers(stage.rows, cast)
     return ProbeReport(findings, len(site.snapshot.roles), cast.real_count, run.calls, writers)
 

@@ -67,8 +67,7 @@ async def load(
             # Imported rows stay where a rename put them, even once its alias is removed.
             if unfinished.in_part and key not in shown and unfinished.leaves_out(handle.id):
                 if name not in sections and key == plan.last_of(name):
-                    now = timestamp(int(call.now))
-                    sections[name] = Section("not_covered", [], "", now, reason=_NOT_COVERED)
+                    sections[name] = _not_covered(call)
                 continue
             section = _at_this_moment(call, section, unfinished, live.get(key))
             if unfinished.in_force_until is not None:
@@ -77,9 +76,13 @@ async def load(
                 section = _merged(sections[name], section)
         sections[name] = section
     for name in plan.not_covered:
-        sections[name] = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
+        sections[name] = _not_covered(call)
     call.loaded.append(sections)
     return sections, size
+
+
+def _not_covered(call: Call) -> Section:
+    return Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
 
 
 def _unavailable(call: Call, title: str, reason: str) -> Section:

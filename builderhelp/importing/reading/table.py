@@ -99,7 +99,7 @@ def tidy(cells: Sequence[str]) -> list[str]:
 
 def _is_plain(text: str) -> bool:
     if text.isascii():
-        return not text.encode().translate(None, _PRINTABLE)  # a third of the time of `isprintable`
+        return not text.encode().translate(None, _PRINTABLE)  # quicker than `isprintable`
     return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
