@@ -17,8 +17,8 @@ from benchmarks.processes import Server, pinned, program, run
 from benchmarks.site import BUILDERHELP, Site, once
 from benchmarks.workloads import Request, tool_call
 from builderhelp.access.reach import Link
-from builderhelp.store import directory
 from builderhelp.store.opening import Store
+from builderhelp.store.records import directory
 
 P99_OVER_A_LOOKUP = 20
 _SAMPLE = 3000

@@ -20,10 +20,10 @@ from benchmarks import OURS, say, work
 from benchmarks.peers.service import Trust
 from benchmarks.processes import PORT, Command, Server, run, serving
 from builderhelp.access.reach import Link
-from builderhelp.loading.site import Site as Folder
 from builderhelp.oauth.tokens import ALGORITHM, Tokens
-from builderhelp.store import directory
+from builderhelp.site.folder import Site as Folder
 from builderhelp.store.opening import Store
+from builderhelp.store.records import directory
 from builderhelp.store.signing_keys import read_keys
 
 BUILDERHELP = Path(sys.executable).with_name("builderhelp")

@@ -21,18 +21,18 @@ def _store(request):
     """With BUILDERHELP_TEST_STORE=postgres, every scratch site gets a PostgreSQL database of its own."""
     if not ON_POSTGRES:
         return
-    from builderhelp.loading import site
+    from builderhelp.site import folder
     from builderhelp.testing import ScratchSite
 
     ScratchSite.new_database = request.getfixturevalue("postgres").new_database
-    urls, open_store = {}, site.open_store
+    urls, open_store = {}, folder.open_store
 
     def open_as_before(folder, url, *more):
         """For a test that has written over the settings, and opens the folder by itself."""
         urls[folder] = url or urls.get(folder)
         return open_store(folder, urls[folder], *more)
 
-    site.open_store = open_as_before
+    folder.open_store = open_as_before
 
 
 def pytest_collection_modifyitems(items):

@@ -10,8 +10,8 @@ import pytest
 
 from builderhelp.api import hooks
 from builderhelp.cli.main import main
-from builderhelp.loading.settings import Settings, ToolSettings
-from builderhelp.loading.source_file import SourceDefinition
+from builderhelp.site.settings import Settings, ToolSettings
+from builderhelp.sources.definition import SourceDefinition
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

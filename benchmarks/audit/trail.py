@@ -13,9 +13,11 @@ from benchmarks import work
 from benchmarks.site import Site, once, open_site
 from builderhelp.access.reach import Link
 from builderhelp.api.hooks import CallRecord
-from builderhelp.engine.trail import CounterKey
-from builderhelp.store import audit, counters, directory, tables
+from builderhelp.engine.audit_buffer import CounterKey
+from builderhelp.store import tables
+from builderhelp.store.activity import audit, counters
 from builderhelp.store.opening import Store
+from builderhelp.store.records import directory
 
 PACES = {"quiet": range(1, 5), "busy": range(1000, 1200)}
 """How many records a worker writes at once."""

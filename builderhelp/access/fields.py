@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES, Sight
 from builderhelp.api.drivers import Kind
-from builderhelp.api.marks import OPEN
+from builderhelp.api.offers import OPEN
 
 FieldKind = Kind
 

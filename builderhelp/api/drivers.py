@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from builderhelp.api.calling import Http
+from builderhelp.api.driver_http import Http
 from builderhelp.api.offers import Resource
 from builderhelp.api.results import Row
 

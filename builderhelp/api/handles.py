@@ -1,16 +1,57 @@
-"""Handles: a plugin's only way to records, each already bound to the caller."""
+"""What a plugin's function is given: its caller, the call in progress, and handles bound to that caller."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from builderhelp.api.caller import Caller
-from builderhelp.api.questions import Question
+from msgspec import Struct
+
 from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, RowFilter, Section
 from builderhelp.api.tables import Database
 
+
+class Caller(Struct, frozen=True, kw_only=True):
+    """The person or program behind a request, with what its token and role allow together."""
+
+    subject: str
+    client_id: str
+    role: str
+    scopes: frozenset[str]
+    customers: frozenset[str]  # empty for a caller that reaches all of them
+    reaches_all: bool
+    expires_at: float
+
+
 T = TypeVar("T")
+
+
+class Form(Struct, Generic[T], frozen=True):
+    """Asks the person to fill in a flat struct. The answer is that struct, or None if they decline."""
+
+    message: str
+    fields: type[T]
+
+
+class Visit(Struct, frozen=True):
+    """Asks the person to open a page. The answer is whether they agreed to."""
+
+    message: str
+    url: str
+
+
+class Sample(Struct, frozen=True):
+    """Asks the client's model, a feature that MCP has deprecated. The answer is its text."""
+
+    prompt: str
+    max_tokens: int = 500
+
+
+class Roots(Struct, frozen=True):
+    """Asks for the client's roots, a feature that MCP has deprecated. The answer is their URIs."""
+
+
+Question = Form[Any] | Visit | Sample | Roots
 
 
 class Handle(ABC):

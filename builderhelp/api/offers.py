@@ -1,14 +1,34 @@
-"""The decorators that turn a typed async function into a tool, a lookup, a resource or a prompt."""
+"""The decorators that make a tool, a lookup, a resource or a prompt, and the marks on their types."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, TypedDict, Unpack
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from builderhelp.api.durations import seconds
 from builderhelp.api.handles import Context
+from builderhelp.api.settings import seconds
+
+LABEL_KEY = "x-label"
+HEADER_KEY = "x-mcp-header"
+OPEN = "open"  # the label that hides nothing: it says that a number is not a cost
+
+
+def label(name: str) -> Meta:
+    """Shows a struct's field only to roles that read this label."""
+    return Meta(extra_json_schema={LABEL_KEY: name})
+
+
+def describe(text: str) -> Meta:
+    """Tells the model what a field or an argument means."""
+    return Meta(description=text)
+
+
+def header(name: str) -> Meta:
+    """Has clients repeat an argument in `Mcp-Param-NAME`, for a gateway. Not for personal data."""
+    return Meta(extra_json_schema={HEADER_KEY: name})
+
 
 Function = Callable[..., Awaitable[Any]]
 Completer = Callable[[Context, str], Awaitable[Sequence[str]]]

@@ -1,7 +1,6 @@
 """Every name that `from builderhelp import ...` gives a plugin."""
 
-from builderhelp.api.caller import Caller
-from builderhelp.api.calling import (
+from builderhelp.api.driver_http import (
     BadSetting,
     CannotList,
     Garbled,
@@ -11,7 +10,6 @@ from builderhelp.api.calling import (
     Service,
     SourceDown,
 )
-from builderhelp.api.content import Audio, Content, Contents, Embedded, Image, Link, Message, Text
 from builderhelp.api.drivers import (
     MAX_ROWS,
     Column,
@@ -25,14 +23,41 @@ from builderhelp.api.drivers import (
     Setup,
 )
 from builderhelp.api.errors import NotFound, SiteError, ToolError, Unavailable
-from builderhelp.api.handles import Context, Customer, Parcel
+from builderhelp.api.handles import Caller, Context, Customer, Form, Parcel, Roots, Sample, Visit
 from builderhelp.api.hooks import API_VERSION, CallRecord, hookimpl
 from builderhelp.api.ids import field_name
-from builderhelp.api.marks import describe, header, label
-from builderhelp.api.offers import Deprecation, Lookup, Prompt, Resource, Tool, lookup, prompt, resource, tool
-from builderhelp.api.questions import Form, Roots, Sample, Visit
-from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatch, ParcelMatches, Row, RowFilter, Section
-from builderhelp.api.secrets import Secret
+from builderhelp.api.offers import (
+    Deprecation,
+    Lookup,
+    Prompt,
+    Resource,
+    Tool,
+    describe,
+    header,
+    label,
+    lookup,
+    prompt,
+    resource,
+    tool,
+)
+from builderhelp.api.results import (
+    RESULT_BYTES,
+    Audio,
+    Content,
+    Contents,
+    Embedded,
+    Image,
+    Link,
+    Message,
+    Packet,
+    ParcelMatch,
+    ParcelMatches,
+    Row,
+    RowFilter,
+    Section,
+    Text,
+)
+from builderhelp.api.settings import Secret
 from builderhelp.api.tables import Database, Statements, Tables, Transaction
 
 __all__ = [

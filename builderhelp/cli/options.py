@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from builderhelp.cli.printing import note
-from builderhelp.loading.open_site import OpenSite, open_site
-from builderhelp.loading.site import Site, find_site
-from builderhelp.web.logs import configure_logs
+from builderhelp.server.logs import configure_logs
+from builderhelp.site.folder import Site, find_site
+from builderhelp.site.open_site import OpenSite, open_site
 
 
 def on_site(function: Callable[..., Any]) -> Callable[..., Any]:

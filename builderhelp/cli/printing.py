@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import click
 import msgspec
 
-from builderhelp.engine.encoding import encode
+from builderhelp.engine.block_format import encode
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -6,7 +6,7 @@ import re
 from msgspec import Struct
 
 from builderhelp.access.reach import Reach
-from builderhelp.api.caller import Caller
+from builderhelp.api.handles import Caller
 
 _MAX_WATCHED = 10_000
 _MIN_IDENTIFIER = 3  # anything shorter turns up in unrelated text

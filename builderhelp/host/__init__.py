@@ -1,7 +1,6 @@
 """An agent host on the official MCP client: many users, tool lists cached only while they are true."""
 
-from builderhelp.host.cache import Tools
-from builderhelp.host.counts import CacheCounts, Cause
+from builderhelp.host.cache import CacheCounts, Cause, Tools
 from builderhelp.host.errors import (
     HostError,
     OutcomeUnknown,
@@ -11,9 +10,8 @@ from builderhelp.host.errors import (
     Unreachable,
 )
 from builderhelp.host.host import Host
-from builderhelp.host.timing import Timing
 from builderhelp.host.tokens import Credential, OAuthTokens, TokenSource, browser_sign_in
-from builderhelp.host.transport import over_http
+from builderhelp.host.transport import Timing, over_http
 from builderhelp.host.user import User
 
 __all__ = [

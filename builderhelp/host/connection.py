@@ -14,13 +14,11 @@ from mcp.types import CallToolResult, ElicitRequestParams, ElicitResult, Impleme
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from builderhelp import __version__
-from builderhelp.host.cache import Listing, ToolCache, Tools
-from builderhelp.host.counts import CacheCounts, Cause, Tally
+from builderhelp.host.cache import CacheCounts, Cause, Listing, Tally, ToolCache, Tools
 from builderhelp.host.errors import HostError, TokenRefused, Unreachable
 from builderhelp.host.listing import answer_teaching, fetch_listing, teach
-from builderhelp.host.timing import Timing
 from builderhelp.host.tokens import Credential
-from builderhelp.host.transport import Dial, host_errors, shown
+from builderhelp.host.transport import Dial, Timing, host_errors, shown
 
 log = logging.getLogger("builderhelp.host")
 

@@ -2,12 +2,11 @@
 
 from typing import Self
 
+from builderhelp.host.cache import CacheCounts
 from builderhelp.host.connection import Ask, Options
-from builderhelp.host.counts import CacheCounts
 from builderhelp.host.pool import Pool
-from builderhelp.host.timing import Timing
 from builderhelp.host.tokens import Token, as_source
-from builderhelp.host.transport import Dial, check_url, over_http
+from builderhelp.host.transport import Dial, Timing, check_url, over_http
 from builderhelp.host.user import User
 
 

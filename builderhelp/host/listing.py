@@ -9,8 +9,7 @@ from mcp import Client
 from mcp.client import MCPMessage, SendNext
 from mcp.types import ListToolsResult, RequestParamsMeta, Tool
 
-from builderhelp.host.cache import Listing, Tools
-from builderhelp.host.counts import REPORT_KEY, CacheCounts
+from builderhelp.host.cache import REPORT_KEY, CacheCounts, Listing, Tools
 from builderhelp.host.errors import HostError
 
 MAX_PAGES = 100

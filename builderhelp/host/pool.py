@@ -8,9 +8,8 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from builderhelp.host.cache import Shared, ToolCache
+from builderhelp.host.cache import Cause, Shared, Tally, ToolCache
 from builderhelp.host.connection import Connection, ConnectionKey, Options
-from builderhelp.host.counts import Cause, Tally
 from builderhelp.host.errors import HostError
 
 IDLE_LIMIT = 3600.0

@@ -1,10 +1,15 @@
-"""Reaching a server over HTTP, and putting the SDK's failures into the host's terms."""
+"""Reaching a server over HTTP, backing off, and putting the SDK's failures into the host's terms."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+import asyncio
+import random
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import httpx2
+import msgspec
 from mcp.client import Transport
 from mcp.client.oauth import AuthorizationRequiredError, BearerAuth, OAuthError, OAuthUnavailableError
 from mcp.client.streamable_http import streamable_http_client
@@ -12,7 +17,30 @@ from mcp.server import Server
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from builderhelp.host.errors import HostError, RequestRefused, TokenRefused, Unreachable
-from builderhelp.host.timing import LONGEST_DELAY
+
+FIRST_DELAY = 0.25
+LONGEST_DELAY = 15.0
+
+
+def _seconds_since_boot() -> float:
+    if sys.platform == "linux":
+        # The monotonic clock stops while a laptop sleeps, which would stretch a TTL.
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
+
+
+class Timing(msgspec.Struct, frozen=True, kw_only=True):
+    """Replace these to run a host on simulated time."""
+
+    clock: Callable[[], float] = _seconds_since_boot
+    sleep: Callable[[float], Awaitable[object]] = asyncio.sleep
+    chance: Callable[[], float] = random.random
+
+    async def back_off(self, failures: int, at_least: float = 0) -> None:
+        """Wait twice as long after each failure, with jitter so that users do not return in step."""
+        delay = min(FIRST_DELAY * 2 ** min(failures - 1, 16), LONGEST_DELAY)
+        await self.sleep(max(delay * (1 - self.chance() / 2), at_least))
+
 
 CONNECT_TIMEOUT = 10.0
 # Servers commonly close an idle connection at 5 s. A write that crossed that close would have no answer.

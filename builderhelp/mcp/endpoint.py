@@ -9,15 +9,13 @@ from typing import Any
 from msgspec import UNSET
 
 from builderhelp.api.hooks import CallRecord
-from builderhelp.engine.call import Call, Peer, Services
-from builderhelp.engine.tracing import join_trace
+from builderhelp.engine.call_state import join_trace
+from builderhelp.engine.calls.call import Call, Peer, Services
 from builderhelp.mcp import legacy, messages, methods
-from builderhelp.mcp.exchange import Exchange, Reply
 from builderhelp.mcp.failures import error_reply, failure_reply, judgement, note_attempt
-from builderhelp.mcp.in_flight import InFlight
 from builderhelp.mcp.listening import Listeners
 from builderhelp.mcp.listings import LISTS
-from builderhelp.mcp.messages import ProtocolError, Request, RequestId
+from builderhelp.mcp.messages import Exchange, ProtocolError, Reply, Request, RequestId
 from builderhelp.mcp.validation import check_request, check_routing_headers
 
 _ALL_VERSIONS = [messages.VERSION, *legacy.OLDER_VERSIONS]
@@ -62,7 +60,7 @@ class Endpoint:
             return Reply(202, b"")
         run = self._serve_records if request.method in _AUDITED else self._describe
         if is_older:
-            greeting = legacy.handshake(request, self.services.trail, exchange.admission)
+            greeting = legacy.handshake(request, self.services.audit_buffer, exchange.admission)
             return legacy.adapt(greeting or await run(exchange, request, is_older))
         return await run(exchange, request, is_older)
 
@@ -72,7 +70,7 @@ class Endpoint:
             return Reply(
                 405, messages.error(None, messages.INVALID_REQUEST, "POST subscriptions/listen instead.")
             )
-        self.services.trail.count("legacy", "stream", exchange.admission.caller.client_id)
+        self.services.audit_buffer.count("legacy", "stream", exchange.admission.caller.client_id)
         try:
             await self.listeners.stream(exchange, None, legacy.STREAM_FILTER)
         except ProtocolError as error:
@@ -80,7 +78,11 @@ class Endpoint:
         return Reply(200, b"")
 
     def _count(self, exchange: Exchange, request: Request, is_older: bool) -> None:
-        count, method, client = self.services.trail.count, request.method, exchange.admission.caller.client_id
+        count, method, client = (
+            self.services.audit_buffer.count,
+            request.method,
+            exchange.admission.caller.client_id,
+        )
         count("legacy" if is_older else "modern", method if method in _COUNTED else "other", client)
         if exchange.headers is not None and b"mcp-method" not in exchange.headers:
             count("unrouted", "", client)
@@ -113,9 +115,9 @@ class Endpoint:
     async def _serve_records(self, exchange: Exchange, request: Request, is_older: bool) -> Reply:
         """The methods that run a plugin or read records. Each leaves an audit record, unless declined."""
         method, params, caller = request.method, request.params, exchange.admission.caller
-        trail = self.services.trail
+        audit_buffer = self.services.audit_buffer
         try:
-            if trail.is_full:
+            if audit_buffer.is_full:
                 raise ProtocolError(
                     503, messages.INTERNAL_ERROR, "The audit trail cannot be written. Try later."
                 )
@@ -147,7 +149,7 @@ class Endpoint:
             call.is_open = False
             self._in_flight.leave(caller.subject)
             if decision:
-                trail.records.append(
+                audit_buffer.records.append(
                     CallRecord(
                         call.now,
                         caller.subject,
@@ -195,3 +197,30 @@ class _ProgressReporter:
             params = {"progressToken": self._token, "progress": done, "total": total, "message": message}
             given = {key: value for key, value in params.items() if value is not None}
             await self._exchange.send(messages.notification("notifications/progress", given))
+
+
+MAX_CALLS = 4_000
+MAX_CALLS_A_CALLER = 500  # under what one source may have waiting
+MAX_CALLS_A_CALLER_WHEN_BUSY = 10  # once half of all the room is taken
+
+
+class InFlight:
+    def __init__(self) -> None:
+        self._by_subject: dict[str, int] = {}
+        self._total = 0
+
+    def enter(self, subject: str) -> None:
+        own = self._by_subject.get(subject, 0)
+        if own >= MAX_CALLS_A_CALLER:
+            raise ProtocolError(
+                429, messages.INVALID_REQUEST, f"You have {own} calls under way. Wait for one to end."
+            )
+        if self._total * 2 >= MAX_CALLS and (own >= MAX_CALLS_A_CALLER_WHEN_BUSY or self._total >= MAX_CALLS):
+            raise ProtocolError(503, messages.INTERNAL_ERROR, "The server is busy. Try again in a moment.")
+        self._by_subject[subject] = own + 1
+        self._total += 1
+
+    def leave(self, subject: str) -> None:
+        self._total -= 1
+        if own := self._by_subject.pop(subject) - 1:
+            self._by_subject[subject] = own

@@ -8,11 +8,10 @@ from msgspec import UnsetType
 
 from builderhelp.api.errors import NotFound, ToolError, Unavailable
 from builderhelp.api.ids import MAX_ID_LENGTH
-from builderhelp.engine.call import Call
+from builderhelp.engine.calls.call import Call
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, Failed, InputRequired, ScopeMissing
 from builderhelp.mcp import messages, methods
-from builderhelp.mcp.exchange import Reply
-from builderhelp.mcp.messages import Params, ProtocolError, Request, RequestId
+from builderhelp.mcp.messages import Params, ProtocolError, Reply, Request, RequestId
 
 log = structlog.get_logger()
 

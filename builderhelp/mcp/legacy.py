@@ -3,11 +3,10 @@
 To end support, delete this file and follow the errors in endpoint.py.
 """
 
-from builderhelp.engine.admission import Admission
-from builderhelp.engine.trail import Trail
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.engine.catalog.admission import Admission
 from builderhelp.mcp import messages
-from builderhelp.mcp.exchange import Exchange, Reply
-from builderhelp.mcp.messages import ListenFilter, Request
+from builderhelp.mcp.messages import Exchange, ListenFilter, Reply, Request
 from builderhelp.mcp.methods import CAPABILITIES, instructions
 
 OLDER_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
@@ -28,12 +27,14 @@ def is_older(exchange: Exchange, request: Request) -> bool:
     return (meta is None or meta.version in _OLDER) and has_older_header(exchange)
 
 
-def handshake(request: Request, trail: Trail, admission: Admission) -> Reply | None:
+def handshake(request: Request, audit_buffer: AuditBuffer, admission: Admission) -> Reply | None:
     """The reply to a method that only older revisions have."""
     if request.method == "initialize":
         asked, info = request.params.protocol_version, request.params.client_info
         if info is not None and info.name.isprintable():
-            trail.count("legacy name", trail.bounded(info.name[:60]), admission.caller.client_id)
+            audit_buffer.count(
+                "legacy name", audit_buffer.bounded(info.name[:60]), admission.caller.client_id
+            )
         greeting = {
             "protocolVersion": asked if asked in OLDER_VERSIONS else OLDER_VERSIONS[0],
             "capabilities": _CAPABILITIES,

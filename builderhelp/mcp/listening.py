@@ -5,13 +5,12 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from builderhelp.engine.admission import Admission
-from builderhelp.engine.call import Call, Services
+from builderhelp.engine.calls.call import Call, Services
+from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.mcp import messages
-from builderhelp.mcp.exchange import Exchange
 from builderhelp.mcp.listings import listing
-from builderhelp.mcp.messages import ListenFilter, ProtocolError, RequestId
+from builderhelp.mcp.messages import Exchange, ListenFilter, ProtocolError, RequestId
 from builderhelp.mcp.subscriptions import Subscription, subscribe, version_of
 
 MAX_STREAMS = 20_000

@@ -7,11 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from builderhelp.api.offers import Offer
-from builderhelp.engine import section_tools
-from builderhelp.engine.catalog import Catalog
-from builderhelp.engine.entries import ToolEntry
-from builderhelp.engine.lifecycle import advice
-from builderhelp.engine.schemas import visible_schema
+from builderhelp.engine.catalog import section_tools
+from builderhelp.engine.catalog.admission import Catalog
+from builderhelp.engine.catalog.entries import ToolEntry, advice
+from builderhelp.engine.catalog.schemas import visible_schema
 from builderhelp.mcp.messages import members
 
 PAGE_ITEMS = 200

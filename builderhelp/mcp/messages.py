@@ -1,12 +1,15 @@
-"""JSON-RPC messages in, and the bytes of replies out."""
+"""JSON-RPC messages in, as a transport hands them over, and the bytes of replies out."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 from builderhelp import __version__
-from builderhelp.engine.encoding import encode
+from builderhelp.engine.block_format import encode
+from builderhelp.engine.catalog.admission import Admission
 
 VERSION = "2026-07-28"
 SERVER_INFO = {"name": "builderhelp", "version": __version__}
@@ -160,3 +163,34 @@ def error(id: RequestId | UnsetType | None, code: int, message: str, data: Any =
 
 def notification(method: str, params: object) -> bytes:
     return encode({"jsonrpc": "2.0", "method": method, "params": params})
+
+
+class Exchange(ABC):
+    __slots__ = ("admission", "headers", "now")
+
+    admission: Admission
+    headers: Mapping[bytes, bytes] | None  # None on a transport that has none
+    now: float
+
+    @property
+    @abstractmethod
+    def serves_older(self) -> bool:
+        """Whether clients older than 2026-07-28 are served here today."""
+
+    @abstractmethod
+    async def send(self, message: bytes | None) -> None:
+        """Sends a notification ahead of the reply, or with None a sign of life. Waits for a slow reader."""
+
+    @abstractmethod
+    def abandon(self) -> None:
+        """Gives up on a reader that has stopped: nothing more is sent."""
+
+    @abstractmethod
+    async def readmit(self) -> Admission:
+        """The caller as things now stand. Raises `NotAdmitted`."""
+
+
+class Reply(Struct, gc=False):
+    status: int
+    body: bytes
+    missing_scope: str | None = None

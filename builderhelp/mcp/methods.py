@@ -6,18 +6,18 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET
 
-from builderhelp.engine import completing, running
-from builderhelp.engine.call import Call
-from builderhelp.engine.encoding import encode
-from builderhelp.engine.freshness import FILTERED, SAME_FOR_ALL, Sharing, freshness, sharing_of
+from builderhelp.engine.block_format import encode
+from builderhelp.engine.calls import dispatch
+from builderhelp.engine.calls.call import Call
+from builderhelp.engine.calls.freshness import FILTERED, SAME_FOR_ALL, Sharing, freshness, sharing_of
+from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.refusals import BadRequest
-from builderhelp.engine.snapshot import Snapshot
-from builderhelp.mcp.exchange import Exchange
 from builderhelp.mcp.listings import listing
 from builderhelp.mcp.messages import (
     INVALID_PARAMS,
     NO_ARGUMENTS,
     CacheReport,
+    Exchange,
     Params,
     ProtocolError,
     Request,
@@ -109,17 +109,21 @@ def list_items(call: Call, request: Request) -> bytes:
 
 
 def _count_caching(call: Call, report: CacheReport | None) -> None:
-    admission, trail = call.admission, call.services.trail
+    admission, audit_buffer = call.admission, call.services.audit_buffer
     client = admission.caller.client_id
     if report is not None:
-        trail.count("cache", "hit", client, report.hits)
+        audit_buffer.count("cache", "hit", client, report.hits)
         for cause, misses in list(report.misses.items())[:_MISS_CAUSES_KEPT]:
             known = cause.isidentifier() and cause.isascii() and len(cause) <= 30
-            trail.count("cache", f"miss:{trail.bounded(cause) if known else 'other'}", client, misses)
+            audit_buffer.count(
+                "cache", f"miss:{audit_buffer.bounded(cause) if known else 'other'}", client, misses
+            )
     else:
-        trail.count("list", "within ttl" if call.now < admission.list_fresh_until else "after ttl", client)
+        audit_buffer.count(
+            "list", "within ttl" if call.now < admission.list_fresh_until else "after ttl", client
+        )
     admission.list_fresh_until = min(
-        call.fresh_until, call.now + admission.catalog.snapshot.limits.ttl_ceiling
+        call.fresh_until, call.now + admission.catalog.snapshot.timeouts.ttl_ceiling
     )
 
 
@@ -130,7 +134,7 @@ async def call_tool(call: Call, params: Params, exchange: Exchange, is_older: bo
     arguments = arguments_of(params)
     if tool.headers and not is_older and exchange.headers is not None:
         check_param_headers(tool.headers, arguments, exchange.headers)
-    output = await running.run_tool(call, tool, arguments)
+    output = await dispatch.run_tool(call, tool, arguments)
     if output.structured is None:
         return (members({"content": output.content, "isError": False}),)
     # Some clients read only the text, and some only the structure, so each holds the whole answer.
@@ -149,8 +153,8 @@ def tool_error(message: str) -> bytes:
 
 async def read_resource(call: Call, params: Params) -> bytes:
     uri = required(params.uri, "uri")
-    entry, arguments = running.find_resource(call, uri)
-    body = members({"contents": [await running.read_resource(call, entry, uri, arguments)]})
+    entry, arguments = dispatch.find_resource(call, uri)
+    body = members({"contents": [await dispatch.read_resource(call, entry, uri, arguments)]})
     if params.request_state is not None or params.input_responses is not UNSET:
         call.fresh_until = 0
     return _cacheable(call, entry.offer.uri, await sharing_of(call, entry, uri, body), body)
@@ -162,7 +166,7 @@ async def get_prompt(call: Call, params: Params) -> bytes:
         given = msgspec.json.decode(arguments_of(params), type=dict[str, Any])
     except (ValueError, RecursionError):
         raise BadRequest("params.arguments must be an object.") from None
-    messages = await running.render_prompt(call, name, given)
+    messages = await dispatch.render_prompt(call, name, given)
     return members(
         {"description": call.admission.catalog.prompts[name].offer.description, "messages": messages}
     )
@@ -173,8 +177,8 @@ async def complete(call: Call, params: Params) -> bytes:
     entry = (
         call.admission.catalog.prompt(ref.name)
         if ref.type == "ref/prompt"
-        else completing.find_template(call, ref.uri)
+        else dispatch.find_template(call, ref.uri)
     )
-    values = await completing.complete(call, entry, argument.name, argument.value)
-    most = completing.MAX_SUGGESTIONS
+    values = await dispatch.complete(call, entry, argument.name, argument.value)
+    most = dispatch.MAX_SUGGESTIONS
     return members({"completion": {"values": values[:most], "hasMore": len(values) > most}})

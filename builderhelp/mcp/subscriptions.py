@@ -4,11 +4,11 @@ from msgspec import Struct
 
 from builderhelp.api.errors import ToolError
 from builderhelp.api.handles import Parcel
-from builderhelp.engine.admission import Admission
-from builderhelp.engine.call import Call
+from builderhelp.engine.calls.call import Call
+from builderhelp.engine.calls.dispatch import bind, find_resource
+from builderhelp.engine.catalog.admission import Admission
+from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.engine.refusals import Refusal
-from builderhelp.engine.running import bind, find_resource
-from builderhelp.engine.sources import Source, Stored
 
 
 class Subscription(Struct):

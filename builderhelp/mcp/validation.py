@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from builderhelp.engine.entries import HeaderPaths
+from builderhelp.engine.catalog.entries import HeaderPaths
 from builderhelp.mcp.messages import (
     HEADER_MISMATCH,
     INVALID_PARAMS,

@@ -1,15 +1,53 @@
-"""This site's clients and requests in the shapes that Authlib works on."""
+"""This site's clients, requests and scopes in the shapes that Authlib works on."""
 
 import hmac
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from authlib.oauth2.rfc6749 import ClientMixin, OAuth2Payload, OAuth2Request
+from msgspec import Struct
 
+from builderhelp.access.roles import Role
 from builderhelp.oauth import redirects
-from builderhelp.store.sign_in.clients import Client
-from builderhelp.store.sign_in.tables import digest
+from builderhelp.oauth.settings import SignInSettings
+from builderhelp.oauth.tokens import Tokens
+from builderhelp.store.auth.clients import Client
+from builderhelp.store.auth.tables import digest
+from builderhelp.store.backends.database import Database
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    database: Database
+    tokens: Tokens
+    settings: SignInSettings
+    roles: Mapping[str, Role]
+    advertised_scopes: Collection[str]
+    issuer: str
+    resources: Sequence[str]  # the usual one first
+    now: float
+
+
+class Answer(Struct, frozen=True):
+    status: int
+    body: Mapping[str, Any]
+    headers: Mapping[str, str]
+
+
+# Clients send these out of habit. They name nothing that is served here.
+_IGNORED = frozenset({"openid", "profile", "email", "offline_access"})
+
+
+def scopes_for(role: Role, scope: str | None, advertised: Collection[str]) -> frozenset[str]:
+    """Those asked for that the role holds. Asking for none, or for all advertised, asks to read all.
+
+    The scopes of a site's own sources are not advertised, since their names are no stranger's business.
+    """
+    asked = set((scope or "").split()) - _IGNORED
+    if not asked or (advertised and asked.issuperset(advertised)):
+        asked.update(held for held in role.scopes if held.endswith(":read"))
+    return role.scopes & asked
+
 
 Parameters = Sequence[tuple[str, str]]
 

@@ -12,12 +12,12 @@ from builderhelp.access.reach import Grant
 from builderhelp.access.roles import Role
 from builderhelp.api.errors import SiteError
 from builderhelp.oauth import redirects
-from builderhelp.oauth.people import require_fit
-from builderhelp.store.database import Database
-from builderhelp.store.directory import add_grants, checked_id, require_customers
-from builderhelp.store.sign_in.clients import Client, drop_unused, save_client
-from builderhelp.store.sign_in.tables import digest
-from builderhelp.store.sign_in.throttles import Throttle, count_attempt
+from builderhelp.oauth.accounts import require_fit
+from builderhelp.store.auth.clients import Client, drop_unused, save_client
+from builderhelp.store.auth.tables import digest
+from builderhelp.store.auth.throttles import Throttle, count_attempt
+from builderhelp.store.backends.database import Database
+from builderhelp.store.records.directory import add_grants, checked_id, require_customers
 
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 UNUSED_SECONDS = 7 * 86400

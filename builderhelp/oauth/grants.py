@@ -12,27 +12,26 @@ from msgspec import Struct
 from builderhelp.access.roles import Identity, Role
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.oauth import redirects
-from builderhelp.oauth.adapter import KnownClient
+from builderhelp.oauth.adapter import KnownClient, scopes_for
 from builderhelp.oauth.clients import AUTH_METHODS
 from builderhelp.oauth.providers import ProviderDown
-from builderhelp.oauth.scopes import scopes_for
-from builderhelp.store.database import Database
-from builderhelp.store.revocations import revoke
-from builderhelp.store.sign_in import connections
-from builderhelp.store.sign_in.connections import Code, Connection, RefreshToken
-from builderhelp.store.sign_in.throttles import Throttle, count_attempt
-from builderhelp.store.sign_in.users import find_user
+from builderhelp.store.auth import consents
+from builderhelp.store.auth.consents import Code, Consent, RefreshToken
+from builderhelp.store.auth.revocations import revoke
+from builderhelp.store.auth.throttles import Throttle, count_attempt
+from builderhelp.store.auth.users import find_user
+from builderhelp.store.backends.database import Database
 
 if TYPE_CHECKING:
     from builderhelp.oauth.server import Server
 
 CODE_SECONDS = 120
 GRACE_SECONDS = 30  # for two refreshes at once, or a retry after a lost answer
-REFRESHES_AN_HOUR = 600  # for one connection, since each leaves a row behind
-MAX_CONNECTIONS = 100  # of one person
+REFRESHES_AN_HOUR = 600  # for one consent, since each leaves a row behind
+MAX_CONSENTS = 100  # of one person
 
 
-class Consent(Struct, frozen=True):
+class Choice(Struct, frozen=True):
     subject: str
     scopes: frozenset[str]
     declined: frozenset[str]
@@ -43,7 +42,7 @@ class Holder(Struct, frozen=True):
 
     subject: str
     role: Role
-    connection: Connection | None = None
+    consent: Consent | None = None
     generation: int = 0  # of the refresh token to be issued
 
 
@@ -73,7 +72,7 @@ class _Code:
         return self.stored.redirect_uri
 
     def get_scope(self) -> str:
-        return self.stored.connection.scope
+        return self.stored.consent.scope
 
 
 class _Token(TokenMixin):
@@ -81,19 +80,19 @@ class _Token(TokenMixin):
         self.stored = stored
 
     def check_client(self, client: KnownClient) -> bool:
-        owner = self.stored if isinstance(self.stored, Identity) else self.stored.connection
+        owner = self.stored if isinstance(self.stored, Identity) else self.stored.consent
         return owner.client_id == client.record.id
 
 
-def _holder(server: "Server", connection: Connection, generation: int) -> Holder:
-    user = server.wait(find_user(server.context.database, connection.subject))
+def _holder(server: "Server", consent: Consent, generation: int) -> Holder:
+    user = server.wait(find_user(server.context.database, consent.subject))
     if user is None or user.is_disabled or user.role not in server.context.roles:
         raise InvalidGrantError("This account can no longer sign in.")
-    return Holder(user.name, server.context.roles[user.role], connection, generation)
+    return Holder(user.name, server.context.roles[user.role], consent, generation)
 
 
-def _end(server: "Server", connection: Connection) -> None:
-    server.wait(connections.end_connections(server.context.database, [connection], server.context.now))
+def _end(server: "Server", consent: Consent) -> None:
+    server.wait(consents.end_consents(server.context.database, [consent], server.context.now))
 
 
 class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
@@ -104,46 +103,44 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
         self.server.resource_of(self.request)
 
     def save_authorization_code(self, code: str, request: OAuth2Request[KnownClient, Any]) -> None:
-        consent, client, now = request.user, request.client.record, self.server.context.now
-        connection = Connection(
+        choice, client, now = request.user, request.client.record, self.server.context.now
+        consent = Consent(
             id=secrets.token_urlsafe(12),
-            subject=consent.subject,
+            subject=choice.subject,
             client_id=client.id,
             client_name=client.name,
             destination=redirects.destination(str(self.redirect_uri)),
-            scope=" ".join(sorted(consent.scopes)),
-            declined=" ".join(sorted(consent.declined)),
+            scope=" ".join(sorted(choice.scopes)),
+            declined=" ".join(sorted(choice.declined)),
             created_at=now,
             expires_at=now + CODE_SECONDS,
         )
-        stored = Code(connection, request.payload.redirect_uri, request.payload.data["code_challenge"])
+        stored = Code(consent, request.payload.redirect_uri, request.payload.data["code_challenge"])
         database = self.server.context.database
-        held = self.server.wait(connections.list_connections(database, now, consent.subject))
+        held = self.server.wait(consents.list_consents(database, now, choice.subject))
         held.sort(key=lambda one: one.renewed_at or one.created_at, reverse=True)
         for place, earlier in enumerate(held, 1):
             # What the person unticks now, the client must not keep through an older refresh token.
-            is_wider = earlier.client_id == client.id and not consent.declined.isdisjoint(
+            is_wider = earlier.client_id == client.id and not choice.declined.isdisjoint(
                 earlier.scope.split()
             )
-            if is_wider or place >= MAX_CONNECTIONS:
+            if is_wider or place >= MAX_CONSENTS:
                 _end(self.server, earlier)
-        self.server.wait(connections.save_code(database, code, stored))
+        self.server.wait(consents.save_code(database, code, stored))
 
     def query_authorization_code(self, code: str, client: KnownClient) -> _Code | None:
         context = self.server.context
-        stored = self.server.wait(connections.find_code(context.database, code, context.now))
-        return _Code(stored) if stored and stored.connection.client_id == client.record.id else None
+        stored = self.server.wait(consents.find_code(context.database, code, context.now))
+        return _Code(stored) if stored and stored.consent.client_id == client.record.id else None
 
     def authenticate_user(self, authorization_code: _Code) -> Holder:
         # Spent here: after the verifier is checked, so that only its holder can set off the revocation,
         # and before any token is made.
-        connection = authorization_code.stored.connection
-        if not self.server.wait(
-            connections.spend_code(self.server.context.database, self.request.form["code"])
-        ):
-            _end(self.server, connection)
+        consent = authorization_code.stored.consent
+        if not self.server.wait(consents.spend_code(self.server.context.database, self.request.form["code"])):
+            _end(self.server, consent)
             raise InvalidGrantError("The code was used before, so its tokens are revoked. Sign in again.")
-        return _holder(self.server, connection, 0)
+        return _holder(self.server, consent, 0)
 
     def delete_authorization_code(self, authorization_code: _Code) -> None:
         """It is kept, spent, so that a replay is recognised."""
@@ -155,9 +152,7 @@ class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
 
     def authenticate_refresh_token(self, refresh_token: str) -> _Token | None:
         context = self.server.context
-        stored = self.server.wait(
-            connections.find_refresh_token(context.database, refresh_token, context.now)
-        )
+        stored = self.server.wait(consents.find_refresh_token(context.database, refresh_token, context.now))
         return None if stored is None else _Token(stored)
 
     def _validate_token_scope(self, token: _Token) -> None:
@@ -167,15 +162,15 @@ class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
         stored = refresh_token.stored
         assert isinstance(stored, RefreshToken)
         if stored.spent_at is not None and self.server.context.now > stored.spent_at + GRACE_SECONDS:
-            _end(self.server, stored.connection)
+            _end(self.server, stored.consent)
             raise InvalidGrantError("The refresh token was used before, so all are revoked. Sign in again.")
-        limit = Throttle(f"refreshes {stored.connection.id}", REFRESHES_AN_HOUR, 3600)
+        limit = Throttle(f"refreshes {stored.consent.id}", REFRESHES_AN_HOUR, 3600)
         self.server.wait(count_attempt(self.server.context.database, [limit], self.server.context.now))
-        return _holder(self.server, stored.connection, stored.generation + 1)
+        return _holder(self.server, stored.consent, stored.generation + 1)
 
     def issue_token(self, user: Holder, refresh_token: _Token) -> dict[str, Any]:
-        assert user.connection is not None
-        scopes = set(user.connection.scope.split())
+        assert user.consent is not None
+        scopes = set(user.consent.scope.split())
         if asked := self.request.payload.scope:
             scopes &= scopes_for(user.role, asked, self.server.context.advertised_scopes)
         if not scopes:
@@ -206,7 +201,7 @@ class Revocation(RevocationEndpoint[KnownClient, Any, Any]):
         context = self.server.context
         if token_type_hint == "refresh_token":
             stored = self.server.wait(
-                connections.find_refresh_token(context.database, token_string, context.now)
+                consents.find_refresh_token(context.database, token_string, context.now)
             )
             return None if stored is None else _Token(stored)
         try:
@@ -216,7 +211,7 @@ class Revocation(RevocationEndpoint[KnownClient, Any, Any]):
 
     def revoke_token(self, token: _Token, request: OAuth2Request[KnownClient, Any]) -> None:
         if isinstance(token.stored, RefreshToken):
-            _end(self.server, token.stored.connection)
+            _end(self.server, token.stored.consent)
         else:
             self.server.wait(_revoke_one(self.server.context.database, token.stored, self.server.context.now))
 

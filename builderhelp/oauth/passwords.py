@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from builderhelp.api.errors import SiteError
-from builderhelp.store.sign_in.throttles import Throttled
+from builderhelp.store.auth.throttles import Throttled
 
 T = TypeVar("T")
 

@@ -21,16 +21,14 @@ from authlib.oauth2.rfc6749 import (
 from authlib.oauth2.rfc9207 import IssuerParameter
 from msgspec import Struct
 
-from builderhelp.api.durations import seconds
+from builderhelp.api.settings import seconds
 from builderhelp.oauth import grants
-from builderhelp.oauth.adapter import KnownClient, Parameters, Request
-from builderhelp.oauth.context import Answer, Context
-from builderhelp.oauth.documents import is_document_url
-from builderhelp.oauth.grants import Consent, Holder
-from builderhelp.oauth.scopes import scopes_for
-from builderhelp.store.sign_in.clients import Client, find_client
-from builderhelp.store.sign_in.connections import rotate
-from builderhelp.store.sign_in.users import User
+from builderhelp.oauth.adapter import Answer, Context, KnownClient, Parameters, Request, scopes_for
+from builderhelp.oauth.client_metadata import is_document_url
+from builderhelp.oauth.grants import Choice, Holder
+from builderhelp.store.auth.clients import Client, find_client
+from builderhelp.store.auth.consents import rotate
+from builderhelp.store.auth.users import User
 
 T = TypeVar("T")
 
@@ -91,8 +89,8 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
                 return self.create_authorization_response(
                     grant.request, grant=grant, error=AccessDeniedError()
                 )
-            consent = Consent(person.name, scopes, ask.scopes - scopes)
-            return self.create_authorization_response(grant.request, consent, grant)
+            choice = Choice(person.name, scopes, ask.scopes - scopes)
+            return self.create_authorization_response(grant.request, choice, grant)
 
         return (await self._in_thread(decide)).headers["Location"]
 
@@ -172,7 +170,7 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
     ) -> dict[str, Any]:
         assert request is not None
         context, holder = self.context, user or request.user
-        connection, lifetime = holder.connection, seconds(context.settings.access_token_lifetime)
+        consent, lifetime = holder.consent, seconds(context.settings.access_token_lifetime)
         scopes = sorted(holder.role.scopes.intersection((scope or "").split()))
         issuing = context.tokens.issue(
             subject=holder.subject,
@@ -183,23 +181,23 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
             now=context.now,
             issuer=context.issuer,
             resource=self.resource_of(request),
-            family=connection.id if connection else "",
-            granted_at=connection.created_at if connection else None,
+            family=consent.id if consent else "",
+            granted_at=consent.created_at if consent else None,
         )
         return {
             "access_token": self.wait(issuing),
             "token_type": "Bearer",
             "expires_in": int(lifetime),
             "scope": " ".join(scopes),
-            **({"refresh_token": secrets.token_urlsafe(32)} if connection else {}),
+            **({"refresh_token": secrets.token_urlsafe(32)} if consent else {}),
         }
 
     def save_token(self, token: dict[str, Any], request: OAuth2Request[KnownClient, Any]) -> None:
         context, holder = self.context, request.user
-        if holder.connection is not None:
+        if holder.consent is not None:
             lifetime, secret = seconds(context.settings.refresh_token_lifetime), token["refresh_token"]
             self.wait(
-                rotate(context.database, holder.connection, holder.generation, secret, context.now, lifetime)
+                rotate(context.database, holder.consent, holder.generation, secret, context.now, lifetime)
             )
 
     def create_oauth2_request(self, request: Request) -> Request:

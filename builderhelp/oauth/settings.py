@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
-from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.store.sign_in.connections import LONGEST_ACCESS_TOKEN
+from builderhelp.api.settings import seconds
+from builderhelp.store.auth.consents import LONGEST_ACCESS_TOKEN
 
 T = TypeVar("T")
 Text = Annotated[str, Meta(min_length=1)]

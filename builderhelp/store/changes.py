@@ -6,10 +6,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from builderhelp.engine.records import Change
 from builderhelp.engine.search.queries import NAMES
 from builderhelp.store import tables
-from builderhelp.store.database import Database
+from builderhelp.store.backends.database import CHANNEL, Database
 from builderhelp.store.search_index import drop_index
 
-CHANNEL = "builderhelp_changes"
 KEPT_CHANGES = 10_000
 EVERYTHING = (Change("catalog"), Change("keys"), Change("links"))
 

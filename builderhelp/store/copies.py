@@ -10,13 +10,13 @@ from sqlalchemy import delete
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
+from builderhelp.store.activity.uploads import upload_parts
+from builderhelp.store.auth import tables as auth
+from builderhelp.store.auth.revocations import revoke
+from builderhelp.store.backends.database import Database
+from builderhelp.store.backends.sqlite import SqliteDatabase
 from builderhelp.store.changes import announce
-from builderhelp.store.database import Database
 from builderhelp.store.opening import ACTIVITY_FILE, RECORDS_FILE, Store
-from builderhelp.store.revocations import revoke
-from builderhelp.store.sign_in import tables as sign_in
-from builderhelp.store.sqlite import SqliteDatabase
-from builderhelp.store.uploads import upload_parts
 
 FILES = (RECORDS_FILE, ACTIVITY_FILE)
 _BOOKKEEPING = {
@@ -28,7 +28,7 @@ _BOOKKEEPING = {
 async def copy_store(store: Store, folder: Path) -> None:
     """Each file shows its database at one moment, and no writer waits for it. No deleted row is in it."""
     if store.records.is_shared:
-        from builderhelp.store.postgres_copies import copy_out  # its driver is an extra
+        from builderhelp.store.transfer import copy_out  # its driver is an extra
 
         async with store.records.reading() as connection:
             await copy_out(connection, folder)
@@ -89,7 +89,7 @@ def _has_second_statement(sql: str) -> bool:
 
 async def end_all_access(database: Database, now: float) -> None:
     """Ends every token, session and link. What was revoked since the copy was made, it does not know."""
-    secrets = (sign_in.passes, sign_in.authorization_codes, sign_in.refresh_tokens, sign_in.connections)
+    secrets = (auth.sessions, auth.authorization_codes, auth.refresh_tokens, auth.consents)
     async with database.writing() as connection:
         # A signing key may have been retired since for having leaked. A new one is made when needed.
         for table in (*secrets, tables.signing_keys):

@@ -1,22 +1,89 @@
-"""Opens a site's store, and makes it if it is new."""
+"""Opens a site's store, makes it if it is new, and brings its tables up to this version."""
 
 import hashlib
 import secrets
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct
-from sqlalchemy import Connection, insert, inspect, select
+from sqlalchemy import Connection, insert, inspect, select, text
 
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.sealing import Sealer
 from builderhelp.store import tables
-from builderhelp.store.database import Database
-from builderhelp.store.migrating import migrate
-from builderhelp.store.postgres_url import checked_place
-from builderhelp.store.sqlite import SqliteDatabase
+from builderhelp.store.backends.database import Database
+from builderhelp.store.backends.sqlite import SqliteDatabase
+
+
+def checked_place(url: str) -> str:
+    """The host, port and database, which are safe to print."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        parts = None
+    # An unescaped character in a password moves the rest of it into the host, the path or the query.
+    if (
+        parts is None
+        or not url.startswith(("postgresql://", "postgres://"))
+        or url.count("@") != min(1, parts.netloc.count("@"))
+    ):
+        raise SiteError(
+            "The database URL is malformed. Write database_url as "
+            "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @ / ? # [ ] in the password "
+            "percent-encoded. For SQLite, leave it unset."
+        )
+    if find_spec("asyncpg") is None:
+        raise SiteError("PostgreSQL needs a driver. Install it: pip install 'builderhelp[postgres]'")
+    return parts.netloc.rpartition("@")[2] + parts.path
+
+
+Tree = Literal["records", "activity"]
+
+_FOLDER = Path(__file__).with_name("migrations")
+
+
+def newest(tree: Tree) -> str:
+    return max(path.name[:4] for path in (_FOLDER / tree).glob("[0-9]*.py"))
+
+
+async def migrate(database: Database, tree: Tree) -> None:
+    async with database.reading() as connection:
+        version = await connection.run_sync(version_of, tree)
+    if version is not None and version > newest(tree):
+        raise SiteError(
+            f"The store is at version {version}, and this BuilderHelp knows only up to {newest(tree)}. "
+            "It was left untouched. Upgrade BuilderHelp."
+        )
+    if version != newest(tree):
+        async with database.changing_tables() as connection:
+            await connection.run_sync(upgrade, tree)
+
+
+def version_of(connection: Connection, tree: Tree) -> str | None:
+    if not inspect(connection).has_table(f"{tree}_version"):
+        return None
+    return connection.scalar(text(f"SELECT version_num FROM {tree}_version"))  # type: ignore[no-any-return]
+
+
+def upgrade(connection: Connection, tree: Tree, version: str = "head") -> None:
+    # Alembic is slow to import, and is needed once in a release.
+    from alembic.config import Config
+    from alembic.runtime.environment import EnvironmentContext
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(_FOLDER, version_locations=[_FOLDER / tree])
+    with EnvironmentContext(
+        Config(), scripts, fn=lambda current, _: scripts._upgrade_revs(version, current)
+    ) as environment:
+        environment.configure(connection=connection, version_table=f"{tree}_version")
+        environment.run_migrations()
+
 
 RECORDS_FILE = "records.db"
 ACTIVITY_FILE = "activity.db"
@@ -76,7 +143,7 @@ async def open_store(
 
 def open_postgres(url: str) -> Database:
     place = checked_place(url)
-    from builderhelp.store.postgres import PostgresDatabase  # its driver is an extra
+    from builderhelp.store.backends.postgres import PostgresDatabase  # its driver is an extra
 
     return PostgresDatabase(url, place)
 

@@ -11,8 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from builderhelp.engine.search.indexing import Indexer, IndexRows
 from builderhelp.engine.search.queries import NAMES
 from builderhelp.store import tables
-from builderhelp.store.database import Database
-from builderhelp.store.search_tables import indexes, parcels, terms
+from builderhelp.store.backends.database import Database
+from builderhelp.store.tables import indexes, parcels, terms
 
 _STEP = 500  # blocks between turns for other callers
 _STALE_SECONDS = 120  # by then no search reads it

@@ -15,12 +15,12 @@ import httpx2
 from click.testing import CliRunner
 
 from builderhelp.cli.main import main
-from builderhelp.loading.plugin_code import ENTRY_POINT_GROUP
-from builderhelp.loading.site import find_site
+from builderhelp.server.addresses import MCP_PATH
+from builderhelp.server.logs import configure_logs
+from builderhelp.site.folder import find_site
+from builderhelp.site.plugin_code import ENTRY_POINT_GROUP
 from builderhelp.testing.agents import Agent
-from builderhelp.web.addresses import MCP_PATH
-from builderhelp.web.logs import configure_logs
-from builderhelp.web.server import BackgroundServer
+from builderhelp.web.runner import BackgroundServer
 
 _DATABASE_URL = "BUILDERHELP_DATABASE_URL"
 

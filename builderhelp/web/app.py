@@ -8,14 +8,14 @@ from typing import Any
 from litestar import Litestar
 from litestar.di import Provide
 
-from builderhelp.loading.site import Site
+from builderhelp.server.worker import Worker, open_worker
+from builderhelp.site.folder import Site
 from builderhelp.web import discovery, health, metrics
 from builderhelp.web.admin import routes as admin
 from builderhelp.web.outages import answer_failure, log_failure
 from builderhelp.web.sign_in import routes as sign_in
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.visits import Interrupted, answer_interruption, provide_visit
-from builderhelp.web.worker import Worker, open_worker
 
 
 class App(Litestar):

@@ -6,8 +6,8 @@ from litestar import get
 from litestar.di import NamedDependency
 
 from builderhelp.oauth.clients import AUTH_METHODS
-from builderhelp.web.addresses import MCP_PATH, RESOURCE_METADATA_PATH, STRICT_PATH
-from builderhelp.web.refusing import advertised_scopes
+from builderhelp.server.addresses import MCP_PATH, RESOURCE_METADATA_PATH, STRICT_PATH
+from builderhelp.server.http_errors import advertised_scopes
 from builderhelp.web.sign_in import endpoints
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.consent import AUTHORIZE_PATH

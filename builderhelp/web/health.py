@@ -5,7 +5,7 @@ import time
 from litestar import Response, get
 from litestar.di import NamedDependency
 
-from builderhelp.web.worker import Worker
+from builderhelp.server.worker import Worker
 
 _GRACE_SECONDS = 2
 
@@ -21,7 +21,7 @@ async def readiness(worker: NamedDependency[Worker]) -> Response[dict[str, str]]
         status = "draining"
     elif time.monotonic() > worker.trusted_until + _GRACE_SECONDS:
         status = "cannot reach the store"
-    elif worker.site.services.trail.is_full:
+    elif worker.site.services.audit_buffer.is_full:
         status = "cannot write the audit trail"
     else:
         status = "ok"

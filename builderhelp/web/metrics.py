@@ -10,10 +10,10 @@ from litestar.di import NamedDependency
 from msgspec import Struct
 
 from builderhelp.engine.refusals import NotAdmitted
-from builderhelp.store import counters, roll
-from builderhelp.web.mcp_route import LATENCY_BOUNDS
+from builderhelp.server.http import LATENCY_BOUNDS
+from builderhelp.server.worker import Worker
+from builderhelp.store.activity import counters, workers
 from builderhelp.web.sign_in.endpoints import FOR_PROGRAMS
-from builderhelp.web.worker import Worker
 
 MONITOR_SCOPE = "site:monitor"
 
@@ -88,7 +88,7 @@ def _refusal(status: int, message: str, challenge: str | None = None) -> Respons
 async def _figures(worker: Worker) -> _Figures:
     site, activity = worker.site, worker.site.store.activity
     await worker.reporter.flush()
-    running = await roll.others(activity, "", await roll.store_time(activity))
+    running = await workers.others(activity, "", await workers.store_time(activity))
     return _Figures(
         await counters.totals(activity),
         [digest for digest, _ in running],
@@ -107,7 +107,7 @@ async def metrics(request: Request[Any, Any, Any], worker: NamedDependency[Worke
     try:
         if time.monotonic() > worker.trusted_until:
             await worker.catch_up()
-        admission = await worker.gate.admit(authorization.encode("latin-1"))
+        admission = await worker.token_cache.admit(authorization.encode("latin-1"))
         if MONITOR_SCOPE not in admission.caller.scopes:
             challenge = f'Bearer error="insufficient_scope", scope="{MONITOR_SCOPE}"'
             return _refusal(403, f"Metrics are for operators: the token lacks {MONITOR_SCOPE}.", challenge)

@@ -10,11 +10,10 @@ import random
 import re
 
 from builderhelp.access.roles import Identity
-from builderhelp.checking.visitor import Visitor
-from builderhelp.checking.walking import Target, Walk
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
+from builderhelp.check.crawler import Crawler, Target, Visitor
 from builderhelp.mcp.endpoint import Endpoint
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
 from builderhelp.testing import ScratchSite
 from tests.access import model, worlds
 from tests.access.worlds import CUSTOMERS, NOW, PARCELS, SCOPES, SUBJECTS, some
@@ -206,7 +205,7 @@ async def probe_everything_else(prober, caller, chance):
         for parcel, customer in zip(chance.sample(PARCELS, 4), CUSTOMERS, strict=True)
     ]
     probed = {f"get_{source.name}" for source in caller.world.sources}
-    for answer in await Walk(prober, targets, set()).answers(lambda name: name not in probed):
+    for answer in await Crawler(prober, targets, set()).answers(lambda name: name not in probed):
         assert set(TELLING.findall(" ".join(answer.values))) <= known | answer.typed, (
             answer.offer,
             answer.asked,

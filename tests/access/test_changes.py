@@ -106,7 +106,7 @@ def test_a_worker_that_is_behind_looks_at_the_change_feed_before_it_answers(site
     async def never(*_, **__):
         """Stands for a worker too busy to look in the background."""
 
-    monkeypatch.setattr("builderhelp.web.worker.Worker._follow_site", never)
+    monkeypatch.setattr("builderhelp.server.worker.Worker._follow_site", never)
     agent = site.agent("office", subject="olga")
     assert agent.post("tools/list").status_code == 200
     with ScratchSite(site.folder) as elsewhere:

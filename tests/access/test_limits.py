@@ -4,14 +4,14 @@ import json
 import sqlite3
 from contextlib import closing
 
+from builderhelp.server.token_cache import TokenCache
 from builderhelp.testing import ScratchSite
-from builderhelp.web.gate import Gate
 
 
 def test_no_record_is_served_while_the_audit_queue_is_full_and_none_is_lost(site):
     site.add_rows("lots", [{"parcel": "101", "address": "1 Elm Street"}], "--scope=property:read")
     office = site.agent("office")
-    site.server.app.worker.site.services.trail._capacity = 3
+    site.server.app.worker.site.services.audit_buffer._capacity = 3
 
     def ask():
         return office.post("tools/call", name="get_lots", arguments={"parcel_id": "101"})
@@ -37,7 +37,7 @@ def test_a_caller_past_the_rate_is_told_when_to_retry_and_others_go_on(tmp_path)
 
 
 def test_the_rate_allows_a_burst_and_its_wait_is_long_enough():
-    gate = Gate(None, None)
+    gate = TokenCache(None, None)
     waits = [gate.seconds_to_wait("eager", 8, 100.0) for _ in range(40)]
     assert waits == [0] * 16 + [1] * 24
     assert not any(gate.seconds_to_wait("eager", 8, 101.0 + turn / 8) for turn in range(100))

@@ -10,14 +10,14 @@ from builderhelp import NotFound, ToolError
 from builderhelp.access.reach import FULL_STANDING, Reach
 from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Sight, judge_row
-from builderhelp.engine.call import Call
+from builderhelp.engine.calls.call import Call
 from builderhelp.engine.refusals import NotAdmitted
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
 from builderhelp.mcp.subscriptions import subscribe
 from builderhelp.oauth.tokens import Tokens
-from builderhelp.store.revocations import revoke
-from builderhelp.web.gate import Gate
+from builderhelp.server.token_cache import TokenCache
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
+from builderhelp.store.auth.revocations import revoke
 from tests.access.street import laid_out, plugin
 
 SETTINGS = """
@@ -117,7 +117,7 @@ async def test_a_subscriber_hears_only_of_changes_that_it_could_read(loaded):
 
 async def test_a_revocation_during_a_tokens_admission_is_not_missed(street, loaded):
     authorization = f"Bearer {street.token('office', subject='racer')}".encode()
-    gate, admit = Gate(loaded, Tokens(loaded.store)), loaded.admit
+    gate, admit = TokenCache(loaded, Tokens(loaded.store)), loaded.admit
     has_read, may_go_on = asyncio.Event(), asyncio.Event()
 
     async def slow_admit(identity):

@@ -5,7 +5,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from builderhelp.access.reach import Grant, Link
-from builderhelp.store import directory
+from builderhelp.store.records import directory
 from tests.access.model import Source, World
 
 NOW = datetime(2027, 3, 10, 12, tzinfo=UTC)

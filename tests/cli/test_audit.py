@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from builderhelp.api.hooks import CallRecord
-from builderhelp.loading.site import find_site
-from builderhelp.store import audit
+from builderhelp.site.folder import find_site
+from builderhelp.store.activity import audit
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from builderhelp.access.rows import Sight
-from builderhelp.checking.stage import _block
-from builderhelp.engine.fences import cutting_at_fences
-from builderhelp.engine.sources import Stored
+from builderhelp.check.scratch_store import _block
+from builderhelp.engine.block_format import cutting_at_fences
+from builderhelp.engine.catalog.source import Stored
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -223,7 +223,7 @@ def test_a_careless_plugin_fails_it(caught, offer, finding):
 
 def test_it_would_catch_the_core_itself_giving_out_anothers_rows(site, monkeypatch):
     lay_out(site)
-    monkeypatch.setattr("builderhelp.engine.projection.judge_row", lambda *_: (Sight.WHOLE, "broken"))
+    monkeypatch.setattr("builderhelp.engine.catalog.views.judge_row", lambda *_: (Sight.WHOLE, "broken"))
     assert "sources/draws.toml: get_draws: Asked as" in problems_of(site)
 
 
@@ -236,7 +236,7 @@ def test_its_rows_are_cut_at_their_fences_as_real_ones_are(site, monkeypatch):
         cut.append(cutting_at_fences(None)(block))
         return cut[-1]
 
-    monkeypatch.setattr("builderhelp.engine.projection.cutting_at_fences", lambda _: by_fences_alone)
+    monkeypatch.setattr("builderhelp.engine.catalog.views.cutting_at_fences", lambda _: by_fences_alone)
     assert "The site passes" in site.run("check")
     assert cut and not any(b"margin" in rows for rows in cut)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from builderhelp import RESULT_BYTES
-from builderhelp.cli.demo.site import build_demo_site
-from builderhelp.importing.templates import template_names
+from builderhelp.demo.site import build_demo_site
+from builderhelp.importer.templates import template_names
 from builderhelp.testing import ScratchSite
 
 RIVERA, PATEL, OKAFOR = "C-107", "C-102", "C-109"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from builderhelp.cli.demo.history import invent_history
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
+from builderhelp.demo.site import invent_history
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
 from builderhelp.testing.sites import CommandFailed
 
 LEAKY = '''

@@ -8,10 +8,10 @@ from email.utils import formatdate
 import pytest
 
 from builderhelp import Unavailable
-from builderhelp.engine.feeds import attempts, feed
-from builderhelp.engine.feeds.answers import Answer, Answers
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
+from builderhelp.sources.live import client, retry
+from builderhelp.sources.live.client import Answer, AnswerCache
 from tests.drivers.stand_ins.builder import BuilderApi
 from tests.drivers.stand_ins.server import Response
 
@@ -32,7 +32,7 @@ def clock():
 
 @pytest.fixture
 def api(monkeypatch):
-    monkeypatch.setattr(attempts, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(retry, "FIRST_PAUSE", 0.001)
     with BuilderApi(ITEMS) as server:
         yield server
 
@@ -90,7 +90,7 @@ async def test_like_requests_are_merged_and_outlast_the_waiter_who_began_them(op
 
 
 async def test_requests_past_the_cap_wait_and_past_the_queue_are_refused(opened, api, monkeypatch):
-    monkeypatch.setattr(feed, "MAX_WAITING", 10)
+    monkeypatch.setattr(client, "MAX_WAITING", 10)
     source = feed_of(await opened(concurrency=3))
     with api.hanging():
         fetches = [asyncio.ensure_future(source.fetch(f"test:{number}")) for number in range(1, 11)]
@@ -131,14 +131,14 @@ async def test_the_breaker_opens_lets_one_probe_through_and_closes(opened, api, 
     with api.giving(Response(status=500)):
         for _ in range(8):
             await fails(source)
-        assert len(api.requests) == 5 * attempts.ATTEMPTS
+        assert len(api.requests) == 5 * retry.ATTEMPTS
         clock.now += 2
         await asyncio.gather(*(fails(source, f"test:{number}") for number in range(1, 5)))
-        assert len(api.requests) == 6 * attempts.ATTEMPTS
+        assert len(api.requests) == 6 * retry.ATTEMPTS
     clock.now += 4
     for number in range(1, 4):
         assert (await source.fetch(f"test:{number}")).blocks
-    counts = site.services.trail.counts
+    counts = site.services.audit_buffer.counts
     assert (counts["source", "items|failed", ""], counts["source", "items|ok", ""]) == (12, 3)
 
 
@@ -181,7 +181,7 @@ async def test_a_source_keeps_its_cache_through_a_reload_until_its_own_file_chan
 
 def test_the_cache_lets_go_of_what_was_used_longest_ago():
     answer = Answer({None: [(None, b"x" * 1000)]}, 0)
-    answers = Answers(capacity=2 * answer.size)
+    answers = AnswerCache(capacity=2 * answer.size)
     for key in "abb":
         answers.put(key, answer)
     answers.get("a")

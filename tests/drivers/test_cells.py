@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from builderhelp import Column
-from builderhelp.engine.feeds.cells import Conventions, cell_reader
+from builderhelp.sources.live.cells import Conventions, cell_reader
 
 
 def read(field, value, kind="unknown", declared=None, zone=UTC, **conventions):

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
-from builderhelp.loading.site import find_site
+from builderhelp.server.worker import open_worker
+from builderhelp.site.folder import find_site
 from builderhelp.testing import CommandFailed
-from builderhelp.web.worker import open_worker
 from tests.drivers.stand_ins.arcgis import ArcGis
 
 LAYER = {"driver": "arcgis", "url": "http://127.0.0.1:9/rest/services/P/FeatureServer/0", "fields": ["Name"]}

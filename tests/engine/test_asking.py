@@ -5,7 +5,7 @@ import base64
 import pytest
 from mcp import types
 
-from builderhelp.engine.call import ANSWER_SECONDS
+from builderhelp.engine.calls.call import ANSWER_SECONDS
 from builderhelp.testing import ScratchSite
 from tests.mcp.wire import CAPABILITIES, failure, plugin
 

@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
-from builderhelp.access.offers import Audience
 from builderhelp.access.rows import Sight
-from builderhelp.engine.fences import fenced_block
-from builderhelp.engine.projection import SourceView
-from builderhelp.engine.sources import Source, Stored
-from builderhelp.importing.reading.headings import Column
-from builderhelp.importing.reading.table import JOINT, PackedBatch
-from builderhelp.importing.row_encoding import RowEncoder
-from builderhelp.importing.values.readings import Reading
+from builderhelp.engine.block_format import fenced_block
+from builderhelp.engine.catalog.source import Source, Stored
+from builderhelp.engine.catalog.views import SourceView
+from builderhelp.importer.formats.grid import Column
+from builderhelp.importer.formats.table import JOINT, PackedBatch
+from builderhelp.importer.placement import RowEncoder
+from builderhelp.values.classifier import Reading
 
 NAMES = ("margin", "parcel", "item", "cost", "price")
 FORGERIES = ["", "\t", "}\n", ',"|":0', '","|":0,"', "\\", '\\"', "x,", "|", "},{", "[\t", "é\u2028"]

@@ -4,10 +4,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from builderhelp.access.offers import Audience
+from builderhelp.access.calls import Audience
 from builderhelp.api.errors import SiteError
 from builderhelp.api.offers import Deprecation
-from builderhelp.engine.lifecycle import notice_for
+from builderhelp.engine.catalog.entries import notice_for
 from builderhelp.testing import ScratchSite
 from tests.mcp.wire import DAY, complaint, says
 

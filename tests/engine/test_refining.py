@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from builderhelp.engine.refining import add_end_dates, mark_in_force, sums_of
+from builderhelp.engine.rows.filters import add_end_dates, mark_in_force, sums_of
 from builderhelp.testing import CommandFailed, ScratchSite
 
 

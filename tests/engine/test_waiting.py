@@ -1,6 +1,6 @@
 import asyncio
 
-from builderhelp.engine.waiting import read_each
+from builderhelp.engine.timeouts import read_each
 
 
 def test_reads_go_together_once_one_has_waited_and_keep_their_order():

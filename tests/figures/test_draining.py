@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from builderhelp.figures.draining import Feature, drain_of
-from builderhelp.figures.weeks import WEEK
+from builderhelp.admin.deprecations import Feature, drain_of
+from builderhelp.admin.weeks import WEEK
 
 MONDAY = date(2026, 1, 5)
 FEATURE = Feature("old", MONDAY, MONDAY + 52 * WEEK, "")

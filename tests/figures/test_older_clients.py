@@ -2,8 +2,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from builderhelp.figures.older_clients import older_clients, older_route
-from builderhelp.store.usage import ClientTotal
+from builderhelp.admin.deprecations import older_clients, older_route
+from builderhelp.store.activity.counters import ClientTotal
 
 TODAY = date(2027, 3, 1)
 CALLED = older_clients([ClientTotal("desk", "legacy", "tools/call", 3, TODAY)], {})

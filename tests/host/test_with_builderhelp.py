@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from builderhelp.host import Host, RequestRefused, ResourceNotFound, TokenRefused
-from builderhelp.store.counters import totals
+from builderhelp.store.activity.counters import totals
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.host.sdk_server import names
 

@@ -2,14 +2,14 @@
 
 import tempfile
 
-from builderhelp.importing.aside import Aside
-from builderhelp.importing.keys import KeyNames, find_keys
-from builderhelp.importing.ledger import Ledger
-from builderhelp.importing.reading.files import open_grid
-from builderhelp.importing.reading.table import read_table
-from builderhelp.importing.scan import scan
-from builderhelp.importing.values.conversion import Converter
-from builderhelp.importing.values.readings import Conventions, decide
+from builderhelp.importer.formats.files import open_grid
+from builderhelp.importer.formats.table import read_table
+from builderhelp.importer.helper_process import Helper
+from builderhelp.importer.key_columns import KeyNames, find_keys
+from builderhelp.importer.passes import scan
+from builderhelp.importer.report import Ledger
+from builderhelp.values.classifier import Conventions, decide
+from builderhelp.values.converter import Converter
 
 
 def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventions):
@@ -17,7 +17,7 @@ def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventio
     with open_grid(path, names.wanted(), sheet) as grid, tempfile.TemporaryFile() as spool:
         table = read_table(grid, names.wanted())
         keys = find_keys(table, names, lambda ids: 0)
-        scanned = scan(table, keys, ledger or Ledger(), spool, Aside(), lambda done: None)
+        scanned = scan(table, keys, ledger or Ledger(), spool, Helper(), lambda done: None)
         readings = decide(scanned.surveys, kinds or {}, Conventions(**conventions), grid)
         rows = []
         for batch in scanned.batches():

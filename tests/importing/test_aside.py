@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing import aside
-from builderhelp.importing.aside import LARGE_FILE_BYTES, open_aside
+from builderhelp.importer import helper_process
+from builderhelp.importer.helper_process import LARGE_FILE_BYTES, open_helper
 
 
 @pytest.fixture(autouse=True)
@@ -35,13 +35,13 @@ def test_an_import_gives_the_same_rows_report_and_search_with_a_second_process(s
         return report.replace(place, "PLACE"), served
 
     alone = imported("north")
-    monkeypatch.setattr(aside, "LARGE_FILE_BYTES", 0)
+    monkeypatch.setattr(helper_process, "LARGE_FILE_BYTES", 0)
     assert imported("south") == alone
     assert "ask" in alone[0] and "8767" in alone[0].replace(",", "")
 
 
 def test_results_come_in_order_however_large_and_a_failure_is_raised_here():
-    with open_aside(LARGE_FILE_BYTES) as second:
+    with open_helper(LARGE_FILE_BYTES) as second:
         items = [str(number) * 400_000 for number in range(30)]
         assert list(second.map(str.encode, items)) == [(item, item.encode()) for item in items]
         with pytest.raises(ValueError, match="invalid literal"):
@@ -49,5 +49,8 @@ def test_results_come_in_order_however_large_and_a_failure_is_raised_here():
 
 
 def test_a_second_process_that_is_killed_ends_the_import_with_a_cause():
-    with open_aside(LARGE_FILE_BYTES) as second, pytest.raises(SiteError, match="second process was stopped"):
+    with (
+        open_helper(LARGE_FILE_BYTES) as second,
+        pytest.raises(SiteError, match="second process was stopped"),
+    ):
         list(second.map(signal.raise_signal, [signal.SIGKILL]))

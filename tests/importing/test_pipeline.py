@@ -60,7 +60,7 @@ def test_a_hidden_date_does_not_order_the_rows(load, column):
 def test_importing_again_keeps_hand_edits_and_serves_no_new_column_until_named(site, load, orders):
     edited = files(site)["orders.toml"].replace('    "item",\n', "").replace("[labels]", "# mine\n[labels]")
     site.write("sources/orders.toml", edited)
-    again = "PARCEL,CUSTOMER,ITEM,PRICE,PHONE,Gate Code\n" + "007,lee,Tile,5,555,1234\n" * 2
+    again = "PARCEL,CUSTOMER,ITEM,PRICE,PHONE,TokenCache Code\n" + "007,lee,Tile,5,555,1234\n" * 2
     report = load("orders", again, again=True)
     assert files(site) == {"orders.toml": edited}
     assert [field["name"] for field in report["fields"] if not field["served"]] == ["item", "gate_code"]

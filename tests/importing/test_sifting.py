@@ -1,4 +1,4 @@
-from builderhelp.importing.ledger import Ledger, Reason
+from builderhelp.importer.report import Ledger, Reason
 from tests.importing.tables import read
 
 SHEET = [

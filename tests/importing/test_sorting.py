@@ -6,10 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.encoding import values_of
-from builderhelp.engine.fences import whole_rows
-from builderhelp.importing import sorting
-from builderhelp.importing.staging import open_staging
+from builderhelp.engine.block_format import values_of, whole_rows
+from builderhelp.importer import sorting
+from builderhelp.importer.staging import open_staging
 
 keys = st.sampled_from(["t:1", "t:1 ", "t:10", "t:1\n2", "t:é", "t:\U0001f3e0", "t:z"])
 days = st.sampled_from(["", "2023-12-31", "2024-01-02", "2024-01-02T09:30:00", "2024-01-02T09:30:00Z"])

@@ -9,16 +9,17 @@ import pytest
 from sqlalchemy import text
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.fences import whole_rows
-from builderhelp.importing import staging
-from builderhelp.importing.copying import KeyedRow, import_rows
-from builderhelp.importing.definition import parse
-from builderhelp.importing.options import ImportOptions
-from builderhelp.importing.pipeline import import_file
-from builderhelp.importing.undoing import undo_import
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import Site, create_site
-from builderhelp.store import aliases, imported_keys, imports, sqlite
+from builderhelp.engine.block_format import whole_rows
+from builderhelp.importer import staging
+from builderhelp.importer.options import ImportOptions
+from builderhelp.importer.pipeline import import_file
+from builderhelp.importer.source_file import parse
+from builderhelp.importer.undo import undo_import
+from builderhelp.importer.writing import KeyedRow, import_rows
+from builderhelp.site.folder import Site, create_site
+from builderhelp.site.open_site import open_site
+from builderhelp.store.backends import sqlite
+from builderhelp.store.records import aliases, imported_keys, imports
 from builderhelp.testing import CommandFailed
 
 KILLED = """

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from builderhelp.api.errors import SiteError
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.mcp.wire import plugin
 

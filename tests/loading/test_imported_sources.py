@@ -1,7 +1,7 @@
-from builderhelp.loading.imported_sources import governing_file
-from builderhelp.loading.source_file import read_source_file
-from builderhelp.loading.toml_file import TomlFile
-from builderhelp.store.imports import ImportedSource
+from builderhelp.sources.definition import read_source_file
+from builderhelp.sources.stored import governing_file
+from builderhelp.store.records.imports import ImportedSource
+from builderhelp.values.toml_file import TomlFile
 
 UNLABELLED = 'driver = "import"\nrevision = 1\nfields = ["parcel", "margin", "phone"]\n[labels]\n'
 

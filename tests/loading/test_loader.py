@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from builderhelp.loading import trial
+from builderhelp.server.worker import TRUST_SECONDS
+from builderhelp.site import plugin_trial
 from builderhelp.testing import ScratchSite
-from builderhelp.web.worker import TRUST_SECONDS
 from tests.mcp.wire import eventually, plugin, says
 
 GATED = plugin("""
@@ -90,7 +90,7 @@ def test_broken_edit_leaves_the_last_good_plugin_serving(running, text, problem)
 
 
 def test_plugin_that_hangs_on_import_is_set_aside(running, monkeypatch):
-    monkeypatch.setattr(trial, "TRIAL_SECONDS", 0.2)
+    monkeypatch.setattr(plugin_trial, "TRIAL_SECONDS", 0.2)
     running.write("plugins/mine.py", "import time; time.sleep(60)")
     assert running.admin.call("version") == "first" and "to import" in problems(running)
 

@@ -7,8 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from builderhelp.mcp import listening as streams
-from builderhelp.mcp.exchange import Exchange
-from builderhelp.mcp.messages import SUBSCRIPTION_ID, ListenFilter
+from builderhelp.mcp.messages import SUBSCRIPTION_ID, Exchange, ListenFilter
 from builderhelp.testing import ScratchSite
 from tests.mcp.wire import DAY, eventually, failure, listening, plugin, says
 

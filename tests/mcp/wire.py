@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
-from builderhelp.loading.site import find_site
 from builderhelp.mcp.messages import SUBSCRIPTION_ID, VERSION
+from builderhelp.site.folder import find_site
 
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 META = {"io.modelcontextprotocol/protocolVersion": VERSION, CAPABILITIES: {}}

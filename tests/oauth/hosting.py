@@ -2,7 +2,7 @@
 
 import httpx2
 
-from builderhelp.oauth.documents import Documents
+from builderhelp.oauth.client_metadata import Documents
 
 DOCUMENT_URL = "https://agent.example/client.json"
 DOCUMENT = {

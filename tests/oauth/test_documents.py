@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from joserfc.jwk import ECKey
 
 from builderhelp.oauth import fetching
+from builderhelp.oauth.client_metadata import Documents, is_document_url
 from builderhelp.oauth.clients import BadMetadata
-from builderhelp.oauth.documents import Documents, is_document_url
 from tests.oauth.flows import App, Person, status_of
 from tests.oauth.hosting import DOCUMENT, DOCUMENT_URL, PUBLIC_ADDRESS, hosted
 

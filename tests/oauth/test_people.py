@@ -4,8 +4,8 @@ import json
 import pytest
 
 from builderhelp.access.reach import Grant
-from builderhelp.store.directory import end_grants
-from builderhelp.store.sign_in.users import find_user, save_password
+from builderhelp.store.auth.users import find_user, save_password
+from builderhelp.store.records.directory import end_grants
 from builderhelp.testing import CommandFailed
 from tests.oauth.flows import PASSWORD, App, Browser, Person, added_app, invite, parcels_of, status_of
 

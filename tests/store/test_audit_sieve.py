@@ -8,9 +8,10 @@ import pytest
 from sqlalchemy import insert, text
 
 from builderhelp.api.hooks import CallRecord
-from builderhelp.loading.site import find_site
-from builderhelp.store import audit, tables
-from builderhelp.store.migrating import migrate
+from builderhelp.site.folder import find_site
+from builderhelp.store import tables
+from builderhelp.store.activity import audit
+from builderhelp.store.opening import migrate
 
 SUBJECTS = ["ann", "Ann", "a_n", "100%", "a/b", "[ann", "ann\nbo", "Zoë"]
 PARCELS = [f"test:{n}" for n in range(12)]

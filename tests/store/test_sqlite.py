@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from builderhelp.store.disk_watch import DiskWatch
-from builderhelp.store.sqlite import SqliteDatabase
+from builderhelp.store.backends.sqlite import DiskWatch, SqliteDatabase
 
 
 class Machine:

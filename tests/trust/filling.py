@@ -4,8 +4,8 @@ import asyncio
 import json
 import time
 
-from builderhelp.loading.site import Site
-from builderhelp.store.sign_in import connections, passes
+from builderhelp.site.folder import Site
+from builderhelp.store.auth import consents, sessions
 
 LEAVER, STAYER = "cust-leaver", "cust-stayer"
 LEAVERS_EMAIL = "quillon@example.com"
@@ -87,12 +87,10 @@ def signed_in(site, user):
     client, now = json.loads(added)["client_id"], time.time()
 
     async def sign_in(store):
-        consent = connections.Connection(
-            f"f{now}", user, client, "App", "", "property:read", "", now, now + 600
-        )
-        await connections.save_code(store.records, f"code{now}", connections.Code(consent, None, ""))
-        await connections.rotate(store.records, consent, 1, f"refresh{now}", now, 600)
-        return await passes.issue_passes(store.records, "session", [user], now, 600)
+        consent = consents.Connection(f"f{now}", user, client, "App", "", "property:read", "", now, now + 600)
+        await consents.save_code(store.records, f"code{now}", consents.Code(consent, None, ""))
+        await consents.rotate(store.records, consent, 1, f"refresh{now}", now, 600)
+        return await sessions.issue_secrets(store.records, "session", [user], now, 600)
 
     return in_store(site, sign_in)[0], f"refresh{now}", client
 
@@ -103,7 +101,7 @@ def refresh(http, url, token, client):
 
 
 def has_session(site, session):
-    return in_store(site, lambda store: passes.holder_of(store.records, "session", session, time.time()))
+    return in_store(site, lambda store: sessions.holder_of(store.records, "session", session, time.time()))
 
 
 def contents(folder):

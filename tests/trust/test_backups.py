@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from builderhelp.cli.backups import restoring
 from builderhelp.cli.main import main
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.trust.filling import LEAVER, STAYER, contents, has_session, refresh, signed_in
@@ -120,8 +119,8 @@ def test_damaged_store_is_replaced_and_kept(filled, backup):
 @pytest.mark.slow
 def test_half_restored_site_does_not_open_until_the_restore_is_run_again(filled, backup, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(restoring.shutil, "copyfileobj", _failing_into("draft", restoring.shutil.copyfileobj))
-        patched.setattr(restoring, "_keep_way_back", lambda *_: None)
+        patched.setattr(restore.shutil, "copyfileobj", _failing_into("draft", restore.shutil.copyfileobj))
+        patched.setattr(restore, "_keep_way_back", lambda *_: None)
         assert restore(backup, filled.folder, "--replace").exit_code == 1
     with pytest.raises(CommandFailed, match="run it again"):
         filled.run("customer", "list")

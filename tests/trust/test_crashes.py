@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import create_engine
 
-from builderhelp.store.migrating import upgrade
+from builderhelp.store.opening import upgrade
 from builderhelp.testing import Agent, ScratchSite
 from tests.mcp.wire import eventually
 from tests.trust import victims

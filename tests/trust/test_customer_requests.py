@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from builderhelp.cli.backups.archive import unpack
+from builderhelp.admin.backup import unpack
 from builderhelp.testing import CommandFailed
 from tests.trust.filling import (
     LEAVER,

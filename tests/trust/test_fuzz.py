@@ -19,14 +19,13 @@ import tomlkit
 from structlog.testing import capture_logs
 
 from builderhelp.api.errors import SiteError
-from builderhelp.loading.assembling import assemble
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import Site
-from builderhelp.loading.toml_file import TomlFile
+from builderhelp.host.connection import Connection
+from builderhelp.server.http_exchange import HttpExchange
+from builderhelp.site.assembly import assemble
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import open_site
 from builderhelp.testing import ScratchSite
-from builderhelp.web import mcp_route
-from builderhelp.web.connections import Connection
-from builderhelp.web.http_exchange import HttpExchange
+from builderhelp.values.toml_file import TomlFile
 from tests.mcp.wire import CAPABILITIES, META, PATIENCE_SECONDS, headers_of, message, plugin
 from tests.trust.filling import STAYER, signed_in
 from tests.trust.mutating import mutated_bytes, mutated_text, mutated_value
@@ -278,7 +277,7 @@ SHARES = {
 @pytest.mark.parametrize("kind", SHARES)
 def test_no_request_breaks_the_server(fuzzed, kind, caplog, monkeypatch):
     (site, inputs), chance = fuzzed, random.Random(f"{SEED} {kind}")
-    monkeypatch.setattr(mcp_route, "BAD_TOKEN_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 0)
     statuses, faults = Counter(), {}
 
     async def run(logs):

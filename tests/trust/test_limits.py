@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from builderhelp.loading.settings import Settings
+from builderhelp.site.settings import Settings
 from builderhelp.testing import Agent
 from tests.trust.processes import finished, serving
 from tests.web.raw import connected, head_and_body, request
@@ -28,16 +28,16 @@ CONSTANTS = {
     "Parcel or customer id": "api.ids:MAX_ID_LENGTH",
     "Page of a result": "api.results:RESULT_BYTES",
     "Lookup; tool": "lookup_timeout tool_timeout",
-    "Requests of one caller": "rate_limit web.gate:BURST_SECONDS",
+    "Requests of one caller": "rate_limit web.token_cache:BURST_SECONDS",
     "Calls under way for one caller": "mcp.in_flight:MAX_CALLS_A_CALLER",
     "Calls under way": "mcp.in_flight:MAX_CALLS mcp.in_flight:MAX_CALLS_A_CALLER_WHEN_BUSY",
     "Streams of one caller": "mcp.listening:MAX_STREAMS_A_CALLER",
     "Streams": "mcp.listening:MAX_STREAMS",
-    "Connections": "web.crowd:MAX_CONNECTIONS",
-    "Requests still arriving": "web.crowd:MAX_ARRIVING_BYTES",
+    "Connections": "web.connection_limits:MAX_CONNECTIONS",
+    "Requests still arriving": "web.connection_limits:MAX_ARRIVING_BYTES",
     "Bad tokens": "web.mcp_route:MAX_BAD_TOKENS_A_SECOND",
     "Passwords waiting to be checked": "oauth.passwords:MAX_WAITING",
-    "Audit records waiting for the store": "engine.trail:MAX_WAITING_RECORDS",
+    "Audit records waiting for the store": "engine.audit_buffer:MAX_WAITING_RECORDS",
     "One reply, unpacked": "engine.feeds.web:MAX_REPLY_BYTES",
     "One id": "api.drivers:MAX_ROWS engine.feeds.back_end:MAX_PAGES",
     "Ids waiting on one source": "engine.feeds.feed:MAX_WAITING",
@@ -50,7 +50,7 @@ CONSTANTS = {
     "Jurisdictions in one file": "importing.staging:MAX_JURISDICTIONS",
     "Files in a backup": "cli.backups.archive:MAX_FILES",
     "To-dos in a project": "plugins.tick.todos:MAX_TODOS",
-    "Verified tokens": "web.gate:MAX_REMEMBERED",
+    "Verified tokens": "web.token_cache:MAX_REMEMBERED",
     "Catalogs, one for each way of seeing the site": "engine.catalog:_MAX_CATALOGS",
     "Answers of one live source": "engine.feeds.answers:MAX_BYTES",
     "Clients' metadata documents": "oauth.documents:MAX_CACHED",

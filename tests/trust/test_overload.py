@@ -6,9 +6,9 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from builderhelp.mcp import in_flight
+from builderhelp.mcp import endpoint
+from builderhelp.server import connection_limits, http
 from builderhelp.testing import Agent, ScratchSite
-from builderhelp.web import crowd, mcp_route
 from tests.mcp.wire import eventually, plugin, says
 from tests.trust.processes import serving
 from tests.web.raw import connected, head_and_body, request
@@ -44,7 +44,7 @@ def stall(stack, agent, count):
 
 def test_callers_with_many_calls_under_way_are_shed_and_others_served(site, monkeypatch):
     for name, value in {"MAX_CALLS": 12, "MAX_CALLS_A_CALLER": 4, "MAX_CALLS_A_CALLER_WHEN_BUSY": 2}.items():
-        monkeypatch.setattr(in_flight, name, value)
+        monkeypatch.setattr(endpoint, name, value)
     greedy, busy, modest = (site.agent("office") for _ in range(3))
     with ExitStack() as stack:
         stall(stack, greedy, 4)
@@ -58,7 +58,7 @@ def test_callers_with_many_calls_under_way_are_shed_and_others_served(site, monk
 
 def test_silent_connections_give_way_to_a_newcomer_and_a_call_under_way_does_not(site, monkeypatch):
     agent = site.agent("office")
-    monkeypatch.setattr(site.server.app.worker.crowd, "room", 5)
+    monkeypatch.setattr(site.server.app.worker.connection_limits, "room", 5)
     with ExitStack() as stack:
         stall(stack, agent, 1)
         eventually(lambda: agent.call("waiting") == "1")
@@ -70,7 +70,7 @@ def test_silent_connections_give_way_to_a_newcomer_and_a_call_under_way_does_not
 
 
 def test_slowest_sender_goes_when_unfinished_requests_hold_too_much(site, monkeypatch):
-    monkeypatch.setattr(crowd, "MAX_ARRIVING_BYTES", 15_000)
+    monkeypatch.setattr(connection_limits, "MAX_ARRIVING_BYTES", 15_000)
     agent = site.agent("office")
     head, body = head_and_body(agent.token, padding="x" * 10_000)
     with connected(site.url) as slowest, connected(site.url) as later:
@@ -83,8 +83,8 @@ def test_slowest_sender_goes_when_unfinished_requests_hold_too_much(site, monkey
 
 
 def test_flood_of_bad_tokens_is_held_up_and_a_new_good_one_is_not(site, monkeypatch):
-    monkeypatch.setattr(mcp_route, "MAX_BAD_TOKENS_A_SECOND", 0.01)
-    monkeypatch.setattr(mcp_route, "BAD_TOKEN_PAUSE_SECONDS", 50)
+    monkeypatch.setattr(http, "MAX_BAD_TOKENS_A_SECOND", 0.01)
+    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 50)
     token = site.token("office")
     assert site.agent_with("bad").post("tools/list").status_code == 401
     with connected(site.url) as flood:
@@ -94,7 +94,7 @@ def test_flood_of_bad_tokens_is_held_up_and_a_new_good_one_is_not(site, monkeypa
         eventually(lambda: any(one.is_answering for one in connections.copy()))
         assert site.agent_with(token).tools()
         assert any(one.is_answering for one in connections.copy())
-    monkeypatch.setattr(mcp_route, "BAD_TOKEN_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 0)
     assert site.agent_with(" " * 100 + token).post("tools/list").status_code == 401
 
 
@@ -114,15 +114,15 @@ def test_replaced_plugins_are_let_go(site):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_real_limits_hold_under_a_cap_on_memory(tmp_path):
-    crowd.allow_open_files()
+    connection_limits.allow_open_files()
     with ScratchSite(tmp_path / "site") as site:
         site.write("plugins/stalling.py", STALLING)
         tokens = site.token("office"), site.token("office")
         with serving(site, [(resource.RLIMIT_DATA, 600 << 20)]) as server:
             greedy, modest = (Agent(f"{server.url}/mcp", token, site.http) for token in tokens)
             with ExitStack() as stack:
-                stall(stack, greedy, in_flight.MAX_CALLS_A_CALLER + 50)
-                eventually(lambda: modest.call("waiting") == str(in_flight.MAX_CALLS_A_CALLER))
+                stall(stack, greedy, endpoint.MAX_CALLS_A_CALLER + 50)
+                eventually(lambda: modest.call("waiting") == str(endpoint.MAX_CALLS_A_CALLER))
                 assert greedy.post("tools/call", name="waiting").status_code == 429
             head, _ = head_and_body("stranger", headers={"Content-Length": 1 << 20})
             with ExitStack() as stack:

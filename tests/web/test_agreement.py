@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from builderhelp.store import roll
-from builderhelp.web import agreement
+from builderhelp.server import replica_sync
+from builderhelp.store.activity import workers
 from tests.mcp.wire import eventually, listening
 
 CHANGE = "[tools.find_parcels]\ndeprecated = { since = 2000-01-01 }"
@@ -17,13 +17,13 @@ def lagging(site):
     """Puts on the roll a worker that stays on today's catalog. Calling the result takes it off."""
     opened = site.server.app.worker.site
     site.server.run(
-        roll.report(opened.store.activity, "other", opened.snapshot.digest, 10**9, time.time() + 600)
+        workers.report(opened.store.activity, "other", opened.snapshot.digest, 10**9, time.time() + 600)
     )
-    return lambda: site.server.run(roll.leave(opened.store.activity, "other", time.time()))
+    return lambda: site.server.run(workers.leave(opened.store.activity, "other", time.time()))
 
 
 def test_notice_is_held_and_lists_are_not_cached_while_a_worker_lags(site, lagging, monkeypatch):
-    monkeypatch.setattr(agreement, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(replica_sync, "PATIENCE_SECONDS", 600)
     agent, listeners = site.agent("office"), site.server.app.worker.endpoint.listeners
     with listening(site, agent.token, toolsListChanged=True) as stream, ThreadPoolExecutor() as pool:
         notice = pool.submit(stream.next)
@@ -37,7 +37,7 @@ def test_notice_is_held_and_lists_are_not_cached_while_a_worker_lags(site, laggi
 
 
 def test_listener_is_told_anyway_and_again_once_the_workers_agree(site, lagging, monkeypatch):
-    monkeypatch.setattr(agreement, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(replica_sync, "PATIENCE_SECONDS", 0)
     with listening(site, site.token("office"), toolsListChanged=True) as stream:
         site.write("builderhelp.toml", CHANGE)
         assert stream.next()["method"] == "notifications/tools/list_changed"

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from builderhelp.server import short_cut
+from builderhelp.server.short_cut import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from builderhelp.testing import ScratchSite
-from builderhelp.web import connections
-from builderhelp.web.connections import MAX_BODY_BYTES, MAX_HEAD_BYTES
 from tests.mcp.wire import META, eventually, plugin
 from tests.web.raw import connected, head_and_body, request
 
@@ -183,7 +183,7 @@ def test_connection_closes_after_the_answer_when_asked(line, token, change):
 @pytest.fixture
 def impatient(monkeypatch):
     for name, seconds in {"_CHECK_SECONDS": 0.05, "REQUEST_SECONDS": 0.15, "IDLE_SECONDS": 0.15}.items():
-        monkeypatch.setattr(connections, name, seconds)
+        monkeypatch.setattr(short_cut, name, seconds)
 
 
 @pytest.mark.parametrize("sent", [20, -20])

@@ -2,8 +2,8 @@
 
 import pytest
 
+from builderhelp.server.short_cut import MAX_BODY_BYTES
 from builderhelp.testing import ScratchSite
-from builderhelp.web.connections import MAX_BODY_BYTES
 from tests.mcp.wire import failure, headers_of, message
 
 

@@ -5,12 +5,13 @@ from datetime import datetime
 
 import click
 
+from builderhelp.admin.audit import audit_query
 from builderhelp.api.hooks import CallRecord
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.audit_query import audit_query
-from builderhelp.loading.site import Site
-from builderhelp.store import audit, directory
+from builderhelp.site.folder import Site
+from builderhelp.store.activity import audit
+from builderhelp.store.records import directory
 
 _HEADINGS = ("When", "Subject", "Client", "Role", "Called", "On", "Decision", "Reason")
 _SHOWN_IDS = 3

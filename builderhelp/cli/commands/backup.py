@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from builderhelp.admin.backup import back_up, usual_file
 from builderhelp.api.errors import SiteError
-from builderhelp.cli.backups.making import back_up, usual_file
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
-from builderhelp.loading.site import Site
+from builderhelp.site.folder import Site
 
 
 @click.command("backup")

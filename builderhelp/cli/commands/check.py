@@ -7,11 +7,11 @@ import click
 from structlog.testing import capture_logs
 
 from builderhelp.api.errors import SiteError
-from builderhelp.checking.verifying import verify
+from builderhelp.check.verify import verify
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json
-from builderhelp.engine.wording import counted
-from builderhelp.loading.site import Site
+from builderhelp.site.folder import Site
+from builderhelp.values.wording import counted
 
 
 @click.command("check", help=f"{__doc__} It changes nothing, and calls no tool that writes.")

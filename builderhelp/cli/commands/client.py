@@ -7,9 +7,9 @@ import click
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.site import Site
 from builderhelp.oauth.clients import add_client
-from builderhelp.store.sign_in.clients import find_client, list_clients, remove_client
+from builderhelp.site.folder import Site
+from builderhelp.store.auth.clients import find_client, list_clients, remove_client
 
 command = click.Group("client", help=__doc__)
 

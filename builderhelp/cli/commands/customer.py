@@ -12,9 +12,9 @@ from builderhelp.cli.customer_requests.erasing import erase
 from builderhelp.cli.customer_requests.exporting import export
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.site import Site
-from builderhelp.store import directory
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite
+from builderhelp.store.records import directory
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _NOTED = 5
@@ -95,7 +95,7 @@ async def import_(
 
     Columns headed customer, name, parcel, from and until need no option.
     """
-    from builderhelp.importing.customer_list import read_customer_list  # brings the spreadsheet readers
+    from builderhelp.importer.customer_list import read_customer_list  # brings the spreadsheet readers
 
     day_first = None if dates is None else dates == "day-first"
     async with opened(site) as loaded:

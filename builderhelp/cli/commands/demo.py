@@ -12,18 +12,17 @@ import click
 import structlog
 
 from builderhelp.api.errors import SiteError
-from builderhelp.cli.demo import tour
-from builderhelp.cli.demo.clients import command_path, lines_to_paste
-from builderhelp.cli.demo.dashboard import prepare_dashboard
-from builderhelp.cli.demo.homes import BUILDER, CUSTOMERS, HOMES, LIVED_IN
-from builderhelp.cli.demo.site import build_demo_site
 from builderhelp.cli.printing import note
-from builderhelp.loading.open_site import LOCAL_CLIENT, open_site
-from builderhelp.loading.site import Site
+from builderhelp.demo import tour
+from builderhelp.demo.homes import BUILDER, CUSTOMERS, HOMES, LIVED_IN
+from builderhelp.demo.site import build_demo_site, prepare_dashboard
+from builderhelp.demo.tour import command_path, lines_to_paste
 from builderhelp.oauth.tokens import Tokens
-from builderhelp.web.addresses import MCP_PATH
-from builderhelp.web.logs import configure_logs
-from builderhelp.web.server import BackgroundServer
+from builderhelp.server.addresses import MCP_PATH
+from builderhelp.server.logs import configure_logs
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import LOCAL_CLIENT, open_site
+from builderhelp.web.runner import BackgroundServer
 
 USUAL_PORT = 8000
 _TOKEN_SECONDS = 24 * 3600

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from builderhelp.access.reach import Grant
-from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError
+from builderhelp.api.settings import seconds
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.engine.wording import timestamp
-from builderhelp.loading.site import Site
-from builderhelp.store import directory
+from builderhelp.site.folder import Site
+from builderhelp.store.records import directory
+from builderhelp.values.wording import timestamp
 
 command = click.Group("grant", help=__doc__)
 

@@ -11,11 +11,11 @@ import click
 
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, print_json
-from builderhelp.importing.options import ImportOptions, Progress, quietly
-from builderhelp.importing.pipeline import import_file
-from builderhelp.importing.summary import import_summary, undo_summary
-from builderhelp.importing.undoing import undo_import
-from builderhelp.loading.site import Site
+from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.pipeline import import_file
+from builderhelp.importer.summary import import_summary, undo_summary
+from builderhelp.importer.undo import undo_import
+from builderhelp.site.folder import Site
 
 _KINDS = ("text", "number", "date", "boolean")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from builderhelp.loading.site import Site, create_site
+from builderhelp.site.folder import Site, create_site
 
 
 async def _make_store(site: Site) -> None:

@@ -8,8 +8,8 @@ import click
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, print_json, print_table
-from builderhelp.loading.site import Site
 from builderhelp.oauth.tokens import make_key
+from builderhelp.site.folder import Site
 from builderhelp.store.signing_keys import read_keys, remove_key
 
 command = click.Group("keys", help=__doc__)

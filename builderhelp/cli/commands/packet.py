@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from builderhelp.cli.book.making import as_html, make_book
+from builderhelp.admin.book import as_html, make_book
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import Site
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import open_site
 
 
 @click.command("packet", help=__doc__)

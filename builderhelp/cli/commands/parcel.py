@@ -8,10 +8,10 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.importing.summary import moves_summary
-from builderhelp.importing.turns import turn_to_import
-from builderhelp.loading.site import Site
-from builderhelp.store import aliases, directory
+from builderhelp.importer.lock import import_lock
+from builderhelp.importer.summary import moves_summary
+from builderhelp.site.folder import Site
+from builderhelp.store.records import aliases, directory
 
 command = click.Group("parcel", help=__doc__)
 
@@ -75,7 +75,7 @@ async def list_aliases(site: Site, as_json: bool) -> None:
 async def rename(site: Site, old: str, new: str, allow_merges: bool) -> None:
     """Move a job or parcel to its new id, with its rows, links and grants. Later imports follow."""
     old = _as_typed(old)
-    async with opened(site) as loaded, turn_to_import(site):
+    async with opened(site) as loaded, import_lock(site):
         records = loaded.services.records
         if not await loaded.has_parcel(old):
             leads_to = ", ".join(await records.aliased(old))

@@ -9,8 +9,8 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.hooks import API_VERSION
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, print_json, print_table
-from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import SOURCE_NAME
+from builderhelp.site.folder import Site
+from builderhelp.sources.definition import SOURCE_NAME
 
 _SKELETON = Path(__file__).parent.with_name("plugin_skeleton")
 

@@ -7,17 +7,16 @@ import msgspec
 
 from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.ids import field_name
+from builderhelp.check.policy_cases import run_cases
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.engine import explaining
-from builderhelp.engine.explaining import Decision, Explanation, RowGroup, SectionExplanation
-from builderhelp.engine.snapshot import Snapshot
-from builderhelp.engine.wording import counted
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.policy_cases import run_cases
-from builderhelp.loading.site import Site
-from builderhelp.store.directory import require_customers
-from builderhelp.web.logs import configure_logs
+from builderhelp.engine.calls.explain import Decision, Explanation, RowGroup, SectionExplanation, explain
+from builderhelp.engine.catalog.snapshot import Snapshot
+from builderhelp.server.logs import configure_logs
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import open_site
+from builderhelp.store.records.directory import require_customers
+from builderhelp.values.wording import counted
 
 command = click.Group("policy", help=__doc__)
 
@@ -40,7 +39,7 @@ async def test(site: Site, as_json: bool) -> None:
         click.echo(f"{len(outcomes)} cases passed." if outcomes else "There are no [[cases]] in policies/.")
 
 
-@command.command()
+@command.command("explain")
 @click.option("--role", required=True)
 @click.option("--customer", "customers", multiple=True, metavar="ID", help="As given to `token`.")
 @click.option("--subject", default="", help="Adds this subject's grants.")
@@ -52,7 +51,7 @@ async def test(site: Site, as_json: bool) -> None:
 @click.option("--field", help="Only this field.")
 @json_option
 @on_site
-async def explain(
+async def explain_(
     site: Site,
     role: str,
     customers: tuple[str, ...],
@@ -77,7 +76,7 @@ async def explain(
         parcel = parcel and await loaded.parcel_id(parcel)
         if parcel and not await loaded.has_parcel(parcel):
             note(f"{parcel} has no imported row and no link.")
-        found = await explaining.explain(call, parcel=parcel, customer=packet_of)
+        found = await explain(call, parcel=parcel, customer=packet_of)
         if tool or section or field:
             found = _narrowed(found, loaded.snapshot, tool, section, field)
     if as_json:

@@ -3,11 +3,10 @@
 import click
 from msgspec.structs import astuple
 
+from builderhelp.admin.report import SHOWN_WEEKS, Report, percent, weekly_report
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, print_json, print_table
-from builderhelp.figures.report import SHOWN_WEEKS, Report, weekly_report
-from builderhelp.figures.targets import percent
-from builderhelp.loading.site import Site
+from builderhelp.site.folder import Site
 
 
 @click.command("report", help=__doc__)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from builderhelp.cli.backups.restoring import Restored, restore
+from builderhelp.admin.restore import Restored, restore
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.engine.wording import timestamp
-from builderhelp.loading.site import Site, site_folder
+from builderhelp.site.folder import Site, site_folder
+from builderhelp.values.wording import timestamp
 
 
 @click.command("restore")

@@ -6,11 +6,10 @@ import click
 
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
-from builderhelp.loading.site import Site
-from builderhelp.oauth.people import end_tokens, user_name
-from builderhelp.store.sign_in.clients import ids_of_added
-from builderhelp.store.sign_in.revoking import end_access
-from builderhelp.store.sign_in.users import find_user
+from builderhelp.oauth.accounts import end_tokens, user_name
+from builderhelp.site.folder import Site
+from builderhelp.store.auth.clients import ids_of_added
+from builderhelp.store.auth.users import end_access, find_user
 
 
 @click.command("revoke", help=__doc__)

@@ -6,10 +6,10 @@ import click
 
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import Site
-from builderhelp.web.addresses import MCP_PATH
-from builderhelp.web.server import address_of, listen, serve
+from builderhelp.server.addresses import MCP_PATH
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import open_site
+from builderhelp.web.runner import address_of, listen, serve
 from builderhelp.web.sign_in.authority import sign_in_settings
 
 

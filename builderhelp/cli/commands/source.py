@@ -7,20 +7,20 @@ from typing import Any, get_args
 
 import click
 
+from builderhelp.admin.live_sources import ask_source
+from builderhelp.admin.sources import list_sources
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.cli.sources.asking import ask_source
 from builderhelp.cli.sources.template import template
-from builderhelp.engine.wording import age, counted
-from builderhelp.loading.live_sources import LiveSource
-from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import checked_source_name, source_path
-from builderhelp.loading.source_listing import list_sources
-from builderhelp.store.imports import ImportedSource, forget_source
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import checked_source_name, source_path
+from builderhelp.sources.live.registry import LiveSource
+from builderhelp.store.records.imports import ImportedSource, forget_source
+from builderhelp.values.wording import age, counted
 
 command = click.Group("source", help=__doc__)
 command.add_command(template)
@@ -53,9 +53,9 @@ async def add(
     **options: Any,
 ) -> None:
     """Read a service's description, and write sources/NAME.toml for it."""
-    from builderhelp.cli.sources.proposing import choose_driver, propose
-    from builderhelp.importing.summary import visibility_summary
-    from builderhelp.importing.visibility import try_definition
+    from builderhelp.admin.source_proposal import choose_driver, propose
+    from builderhelp.importer.summary import visibility_summary
+    from builderhelp.importer.visibility import try_definition
 
     path = site.folder / source_path(checked_source_name(name))
     if path.exists():
@@ -155,7 +155,7 @@ async def list_(site: Site, as_json: bool) -> None:
 @on_site
 async def sync(site: Site, name: str, force: bool, as_json: bool) -> None:
     """Copy a live source into the store: find_parcels searches the copy, and it serves in an outage."""
-    from builderhelp.cli.sources.copying import copy_source
+    from builderhelp.admin.live_sources import copy_source
 
     def progress(rows: int) -> None:
         if sys.stderr.isatty():

@@ -7,13 +7,12 @@ import click
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import source_path
-from builderhelp.store.definitions import digest_of
-from builderhelp.store.imports import read_imported_sources
-from builderhelp.store.incidents import clear_incident, list_incidents
-from builderhelp.store.opening import RECORDS_FILE, open_store
-from builderhelp.store.postgres_url import checked_place
+from builderhelp.site.folder import Site
+from builderhelp.sources.definition import source_path
+from builderhelp.store.opening import RECORDS_FILE, checked_place, open_store
+from builderhelp.store.records.catalog_state import clear_incident, list_incidents
+from builderhelp.store.records.definitions import digest_of
+from builderhelp.store.records.imports import read_imported_sources
 
 
 @click.group("store", help=__doc__)

@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from builderhelp.access.roles import Identity
-from builderhelp.cli.stdio import serve_stdio
-from builderhelp.loading.open_site import LOCAL_CLIENT
-from builderhelp.loading.plugin_code import find_plugins
-from builderhelp.loading.settings import SETTINGS_FILE
-from builderhelp.loading.site import Site, create_site
-from builderhelp.web.logs import configure_logs
-from builderhelp.web.worker import open_worker
+from builderhelp.server.logs import configure_logs
+from builderhelp.server.stdio import serve_stdio
+from builderhelp.server.worker import open_worker
+from builderhelp.site.folder import Site, create_site
+from builderhelp.site.open_site import LOCAL_CLIENT
+from builderhelp.site.plugin_code import find_plugins
+from builderhelp.site.settings import SETTINGS_FILE
 
 _OWNER = Identity(subject="me", client_id=LOCAL_CLIENT, role="admin", expires_at=math.inf)
 

@@ -4,13 +4,13 @@ import secrets
 
 import click
 
-from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.settings import seconds
 from builderhelp.cli.options import on_site, opened
-from builderhelp.loading.open_site import LOCAL_CLIENT
-from builderhelp.loading.site import Site
 from builderhelp.oauth.tokens import Tokens
-from builderhelp.store.directory import checked_id, require_customers
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import LOCAL_CLIENT
+from builderhelp.store.records.directory import checked_id, require_customers
 
 
 @click.command("token", help=__doc__)

@@ -11,15 +11,15 @@ from typing import TextIO
 
 import click
 
-from builderhelp.api.durations import seconds
 from builderhelp.api.errors import SiteError
+from builderhelp.api.settings import seconds
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.loading.site import Site
-from builderhelp.oauth import agents, people
-from builderhelp.oauth.people import Invitation
-from builderhelp.store.directory import list_grants
-from builderhelp.store.sign_in import users
+from builderhelp.oauth import accounts
+from builderhelp.oauth.accounts import Invitation
+from builderhelp.site.folder import Site
+from builderhelp.store.auth import users
+from builderhelp.store.records.directory import list_grants
 
 command = click.Group("user", help=__doc__)
 
@@ -46,7 +46,7 @@ async def invite(
     async with opened(site) as loaded:
         invited = [Invitation(name, role, customers)]
         roles = loaded.snapshot.roles
-        [path] = await people.invite(loaded.store.records, roles, invited, time.time(), seconds(expires))
+        [path] = await accounts.invite(loaded.store.records, roles, invited, time.time(), seconds(expires))
     click.echo(_link(site, url, path))
 
 
@@ -63,15 +63,15 @@ async def invite_list(site: Site, file: Path, out: Path, role: str | None, expir
     async with opened(site) as loaded:
         with _private_file(out) as stream:
             roles = loaded.snapshot.roles
-            paths = await people.invite(loaded.store.records, roles, invited, time.time(), seconds(expires))
+            paths = await accounts.invite(loaded.store.records, roles, invited, time.time(), seconds(expires))
             rows = [(one.name, _link(site, url, path)) for one, path in zip(invited, paths, strict=True)]
             csv.writer(stream).writerows([("email", "link"), *rows])
     click.echo(f"Wrote {len(rows)} links to {out}. Each opens an account, so send it to that person alone.")
 
 
 def _read_invitations(file: Path, usual_role: str | None) -> list[Invitation]:
-    from builderhelp.importing.reading.files import open_grid
-    from builderhelp.importing.reading.table import read_table
+    from builderhelp.importer.formats.files import open_grid
+    from builderhelp.importer.formats.table import read_table
 
     customers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     try:
@@ -86,7 +86,7 @@ def _read_invitations(file: Path, usual_role: str | None) -> list[Invitation]:
                     role = row.get("role") or usual_role
                     if not (role and row["email"]) or line in batch.overlong:
                         raise SiteError(f"row {line} needs an email, a role or --role, and no cell to spare.")
-                    customers[people.user_name(row["email"]), role] += filter(None, [row.get("customer")])
+                    customers[accounts.user_name(row["email"]), role] += filter(None, [row.get("customer")])
     except SiteError as error:
         raise SiteError(f"{file}: {error}") from None
     return [Invitation(name, role, tuple(ids)) for (name, role), ids in customers.items()]
@@ -112,7 +112,7 @@ def _private_file(path: Path) -> Iterator[TextIO]:
 async def reset(site: Site, name: str, url: str) -> None:
     """End a person's password, sessions and agents, and print a link that sets a new password."""
     async with site.open_store() as store:
-        click.echo(_link(site, url, await people.reset(store.records, name, time.time())))
+        click.echo(_link(site, url, await accounts.reset(store.records, name, time.time())))
 
 
 @command.command()
@@ -122,7 +122,7 @@ async def reset(site: Site, name: str, url: str) -> None:
 async def link(site: Site, name: str, url: str) -> None:
     """Print a link that signs a person in once, within the hour, with no password."""
     async with site.open_store() as store:
-        click.echo(_link(site, url, await people.sign_in_link(store.records, name, time.time())))
+        click.echo(_link(site, url, await accounts.sign_in_link(store.records, name, time.time())))
 
 
 @command.command()
@@ -131,7 +131,7 @@ async def link(site: Site, name: str, url: str) -> None:
 async def disable(site: Site, name: str) -> None:
     """Stop a person signing in, and end their sessions and agents."""
     async with site.open_store() as store:
-        await people.disable(store.records, name, time.time())
+        await accounts.disable(store.records, name, time.time())
     click.echo(f"Disabled {name}, and revoked their tokens.")
 
 
@@ -141,7 +141,7 @@ async def disable(site: Site, name: str) -> None:
 async def enable(site: Site, name: str) -> None:
     """Let a disabled person sign in again."""
     async with site.open_store() as store:
-        await people.enable(store.records, name, time.time())
+        await accounts.enable(store.records, name, time.time())
     click.echo(f"Enabled {name}.")
 
 
@@ -153,7 +153,7 @@ async def set_role(site: Site, name: str, role: str) -> None:
     """Give a person another role. They must then connect their agents again."""
     async with opened(site) as loaded:
         loaded.require_role(role)
-        person = await people.require_user(loaded.store.records, name)
+        person = await accounts.require_user(loaded.store.records, name)
         await users.change_user(loaded.store.records, person.name, time.time(), role=role)
     click.echo(f"{person.name} now has the role {role}.")
     if loaded.snapshot.roles[role].reach == "all":
@@ -166,7 +166,7 @@ async def set_role(site: Site, name: str, role: str) -> None:
 async def remove(site: Site, name: str) -> None:
     """Delete a person's account, with their tokens and grants."""
     async with site.open_store() as store:
-        person = await people.require_user(store.records, name)
+        person = await accounts.require_user(store.records, name)
         await users.remove_user(store.records, person.name, time.time())
     click.echo(f"Removed {person.name}.")
 
@@ -201,8 +201,8 @@ async def list_(site: Site, as_json: bool) -> None:
 async def list_agents(site: Site, name: str | None, as_json: bool) -> None:
     """List a person's connected agents, or everyone's."""
     async with site.open_store() as store:
-        subject = None if name is None else (await people.require_user(store.records, name)).name
-        found = await agents.connected_agents(store.records, time.time(), subject)
+        subject = None if name is None else (await accounts.require_user(store.records, name)).name
+        found = await accounts.connected_agents(store.records, time.time(), subject)
     if as_json:
         print_json(found)
     else:
@@ -217,6 +217,6 @@ async def list_agents(site: Site, name: str | None, as_json: bool) -> None:
 async def disconnect(site: Site, name: str, client_id: str) -> None:
     """End one agent's access for one person."""
     async with site.open_store() as store:
-        if not await agents.disconnect(store.records, people.user_name(name), client_id, time.time()):
+        if not await accounts.disconnect(store.records, accounts.user_name(name), client_id, time.time()):
             raise SiteError(f'{name} has no agent "{client_id}". `builderhelp user agents` shows them.')
     click.echo(f"Disconnected {client_id} from {name}.")

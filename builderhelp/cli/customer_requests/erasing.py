@@ -10,10 +10,11 @@ from builderhelp.api.errors import SiteError
 from builderhelp.cli.customer_requests.finding import data_on, out_of_reach, own_roles, put_on_record
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import note, print_table
-from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.site import Site
-from builderhelp.store import customer_data, roll, uploads, wiping
-from builderhelp.store.customer_data import CustomerData
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite
+from builderhelp.store import erasure
+from builderhelp.store.activity import uploads, workers
+from builderhelp.store.erasure import CustomerData
 
 _SETTLING_SECONDS = 1.5  # by then every worker has heard, and has written out its audit records
 
@@ -24,12 +25,12 @@ _SETTLING_SECONDS = 1.5  # by then every worker has heard, and has written out i
 @on_site
 async def erase(site: Site, customer: str, yes: bool) -> None:
     """Erase a customer for good: their rows, links, checklists, grants and own accounts."""
-    from builderhelp.importing.turns import turn_to_import
+    from builderhelp.importer.lock import import_lock
 
     async with opened(site) as loaded:
         data = await data_on(loaded, customer.strip(), even_erased=True)
         if yes:
-            async with turn_to_import(site):
+            async with import_lock(site):
                 data = await _erase(loaded, data)
         click.echo(f"{'Erased' if yes else 'Would erase'} the customer {data.id}:")
         print_table(("What", "How many"), _account(loaded, data))
@@ -41,17 +42,17 @@ async def erase(site: Site, customer: str, yes: bool) -> None:
 async def _erase(site: OpenSite, data: CustomerData) -> CustomerData:
     records, activity, started = site.store.records, site.store.activity, time.time()
     # The trail goes first, since afterwards nothing tells who their people were.
-    await wiping.anonymise_trail(activity, data.id, [person.name for person in data.people])
-    data = await customer_data.erase_records(records, data.id, own_roles(site), time.time())
-    if await roll.others(activity, "", await roll.store_time(activity)):
+    await erasure.anonymise_trail(activity, data.id, [person.name for person in data.people])
+    data = await erasure.erase_records(records, data.id, own_roles(site), time.time())
+    if await workers.others(activity, "", await workers.store_time(activity)):
         await asyncio.sleep(_SETTLING_SECONDS)
     names = [person.name for person in data.people]
-    await wiping.anonymise_trail(activity, data.id, names, started - 2 * site.snapshot.limits.tool_seconds)
-    await customer_data.erase_stale_indexes(records)
+    await erasure.anonymise_trail(activity, data.id, names, started - 2 * site.snapshot.timeouts.tool_seconds)
+    await erasure.erase_stale_indexes(records)
     await uploads.forget_uploads(activity, time.time() + uploads.KEEP_SECONDS)
-    await put_on_record(site, "customer erase", wiping.ERASED)
+    await put_on_record(site, "customer erase", erasure.ERASED)
     for database in (records, activity):
-        await wiping.wipe_free_space(database)
+        await erasure.wipe_free_space(database)
     return data
 
 

@@ -6,17 +6,17 @@ import click
 import msgspec
 
 from builderhelp.access.fields import PERSONAL, PRICE, label_of
+from builderhelp.admin.backup import private_file
 from builderhelp.api.errors import SiteError
-from builderhelp.api.marks import OPEN
+from builderhelp.api.offers import OPEN
 from builderhelp.cli.customer_requests.finding import data_on, out_of_reach, put_on_record
 from builderhelp.cli.options import on_site, opened
 from builderhelp.cli.printing import note, print_json
-from builderhelp.cli.private_files import private_file
-from builderhelp.engine.wording import timestamp
-from builderhelp.loading.open_site import OpenSite
-from builderhelp.loading.site import Site
-from builderhelp.store import audit
-from builderhelp.store.customer_data import CustomerData
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite
+from builderhelp.store.activity import audit
+from builderhelp.store.erasure import CustomerData
+from builderhelp.values.wording import timestamp
 
 
 @click.command()

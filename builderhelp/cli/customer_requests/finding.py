@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.hooks import CallRecord
-from builderhelp.engine.sources import Stored
-from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
-from builderhelp.store import audit, customer_data
-from builderhelp.store.customer_data import CustomerData
+from builderhelp.engine.catalog.source import Stored
+from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite
+from builderhelp.store import erasure
+from builderhelp.store.activity import audit
+from builderhelp.store.erasure import CustomerData
 
 
 def own_roles(site: OpenSite) -> list[str]:
@@ -17,9 +18,9 @@ def own_roles(site: OpenSite) -> list[str]:
 
 async def data_on(site: OpenSite, customer: str, *, even_erased: bool = False) -> CustomerData:
     async with site.store.records.reading() as connection:
-        data = await customer_data.read_customer(connection, customer, own_roles(site))
+        data = await erasure.read_customer(connection, customer, own_roles(site))
         is_known = data.name is not None or data.stored or data.plugin_rows
-        if is_known or (even_erased and await customer_data.was_erased(connection, customer)):
+        if is_known or (even_erased and await erasure.was_erased(connection, customer)):
             return data
     raise SiteError(f'No customer "{customer}", and no row bears that id. `customer list` shows the ids.')
 

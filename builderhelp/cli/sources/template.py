@@ -8,9 +8,9 @@ import click
 from builderhelp.api.errors import SiteError
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json, print_table
-from builderhelp.importing.templates import template_named, template_names
-from builderhelp.loading.site import Site
-from builderhelp.loading.source_file import source_path
+from builderhelp.importer.templates import template_named, template_names
+from builderhelp.site.folder import Site
+from builderhelp.sources.definition import source_path
 
 
 @click.command("template")

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 from builderhelp.api.errors import ToolError
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.api.results import RESULT_BYTES, ParcelMatch, ParcelMatches
-from builderhelp.engine.encoding import encode
-from builderhelp.engine.resolving import parcels_named
+from builderhelp.engine.block_format import encode
+from builderhelp.engine.rows.parcel_ids import parcels_named
 from builderhelp.engine.search import words
 from builderhelp.engine.search.profiles import Profile, Profiles
 from builderhelp.engine.search.queries import NAMES, Reading, looks_like_id, readings_of, without_id_heading
-from builderhelp.engine.waiting import read_each
+from builderhelp.engine.timeouts import read_each
 
 if TYPE_CHECKING:
-    from builderhelp.engine.call import Call
+    from builderhelp.engine.calls.call import Call
 
 LISTED_PARCELS = 50
 FOUND_PARCELS = 10

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from builderhelp.engine.encoding import row_type
+from builderhelp.engine.block_format import row_type
 from builderhelp.engine.search.words import shelves_of, terms_of
 
 SEGMENT = 1 << 16  # parcels are numbered in order of id, and two bytes place one within its segment

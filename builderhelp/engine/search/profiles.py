@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from builderhelp.access.calls import switched_on_for
 from builderhelp.access.fields import PERSONAL
-from builderhelp.access.offers import switched_on_for
 from builderhelp.access.rows import Sight
 from builderhelp.api.results import ParcelMatch
-from builderhelp.engine.encoding import values_of
-from builderhelp.engine.lookups import CUSTOMER_FIELD, PARCEL_FIELD
-from builderhelp.engine.projection import SourceView, visible_rows
-from builderhelp.engine.search.index import NAME_FIELD
+from builderhelp.engine.block_format import values_of
+from builderhelp.engine.catalog.views import SourceView, visible_rows
+from builderhelp.engine.records import NAME_FIELD
 from builderhelp.engine.search.queries import NAMES
 from builderhelp.engine.search.words import terms_of
+from builderhelp.sources.lookups import CUSTOMER_FIELD, PARCEL_FIELD
 
 if TYPE_CHECKING:
-    from builderhelp.engine.call import Call
+    from builderhelp.engine.calls.call import Call
 
 _MAX_SHOWN_FIELDS = 8
 _MAX_SHOWN_TEXT = 120

@@ -2,9 +2,9 @@
 
 import re
 
+from builderhelp.admin.audit import audit_query
 from builderhelp.api.errors import SiteError
-from builderhelp.loading.audit_query import audit_query
-from builderhelp.store import audit
+from builderhelp.store.activity import audit
 from builderhelp.web.admin.desk import PAGE_ROWS, Desk, Page
 
 SEARCH_SECONDS = 2

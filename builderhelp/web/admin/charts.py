@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from builderhelp.figures.weeks import WEEK
+from builderhelp.admin.weeks import WEEK
 
 WIDTH, HEIGHT = 380, 124
 LEFT, RIGHT, TOP, BOTTOM = 46, WIDTH - 2, 8, HEIGHT - 22

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 
 from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
-from builderhelp.store import directory
-from builderhelp.store.directory import CustomerRecord
+from builderhelp.store.records import directory
+from builderhelp.store.records.directory import CustomerRecord
 from builderhelp.web.admin.desk import PAGE_ROWS, Desk, Done, Page
 from builderhelp.web.admin.people import people_of
 

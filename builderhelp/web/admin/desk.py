@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.hooks import CallRecord
-from builderhelp.loading.open_site import LOCAL_CLIENT, OpenSite
-from builderhelp.store import audit
+from builderhelp.server.worker import Worker
+from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite
+from builderhelp.store.activity import audit
 from builderhelp.web.admin.routes import ADMIN_ROLE
-from builderhelp.web.worker import Worker
 
 PAGE_ROWS = 50
 
@@ -70,13 +70,13 @@ class Desk(Struct, frozen=True, kw_only=True):
         return self.site.services.clock()
 
     def require_audit(self) -> None:
-        if self.site.services.trail.is_full:
+        if self.site.services.audit_buffer.is_full:
             raise SiteError("The audit trail cannot be written, so nothing was done. Try later.")
 
     def record(
         self, what: str, detail: str = "", parcels: Sequence[str] = (), customers: Sequence[str] = ()
     ) -> None:
         who = self.admin, LOCAL_CLIENT, ADMIN_ROLE
-        self.site.services.trail.records.append(
+        self.site.services.audit_buffer.records.append(
             CallRecord(self.now, *who, "dashboard", what, parcels, customers, audit.ALLOWED, detail[:300])
         )

@@ -3,9 +3,9 @@
 from collections import Counter
 from datetime import timedelta
 
-from builderhelp.loading.source_listing import list_sources
-from builderhelp.store import usage
-from builderhelp.store.incidents import list_incidents
+from builderhelp.admin.sources import list_sources
+from builderhelp.store.activity import counters
+from builderhelp.store.records.catalog_state import list_incidents
 from builderhelp.web.admin.desk import Desk, Page
 
 _DAYS = 7
@@ -16,7 +16,7 @@ async def show(desk: Desk) -> Page:
     await desk.worker.reporter.flush()
     first = site.today - timedelta(days=_DAYS - 1)
     counts: dict[str, Counter[str]] = {"verdict": Counter(), "source": Counter()}
-    for total in await usage.totals_by_day(site.store.activity, list(counts), first, site.today):
+    for total in await counters.totals_by_day(site.store.activity, list(counts), first, site.today):
         counts[total.kind][total.name] += total.count
     return Page(
         "health.html",

@@ -9,9 +9,9 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from builderhelp.importing.options import ImportOptions
-from builderhelp.importing.report import ImportReport
-from builderhelp.loading.site import Site
+from builderhelp.importer.options import ImportOptions
+from builderhelp.importer.report import ImportReport
+from builderhelp.site.folder import Site
 
 log = structlog.get_logger()
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.intake import blaming
-from builderhelp.importing.options import ImportOptions
-from builderhelp.importing.pipeline import import_file
-from builderhelp.importing.reading.files import open_grid
-from builderhelp.importing.reading.table import read_table
-from builderhelp.importing.summary import import_summary
-from builderhelp.loading.open_site import open_site
-from builderhelp.loading.site import find_site
+from builderhelp.importer.formats.files import open_grid
+from builderhelp.importer.formats.table import read_table
+from builderhelp.importer.options import ImportOptions
+from builderhelp.importer.passes import blaming
+from builderhelp.importer.pipeline import import_file
+from builderhelp.importer.summary import import_summary
+from builderhelp.site.folder import find_site
+from builderhelp.site.open_site import open_site
 from builderhelp.web.admin.importer import Order, Outcome, SampledColumn, read_order
 
 _EXAMPLES, _EXAMPLE_LENGTH = 3, 40

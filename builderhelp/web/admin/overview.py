@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection
 from datetime import date
 from functools import partial
 
-from builderhelp.figures.draining import Drain
-from builderhelp.figures.report import Report, weekly_report
-from builderhelp.figures.targets import HIT_RATE_TARGET, ROUTING_TARGET, percent
-from builderhelp.figures.weeks import WEEK, Week
+from builderhelp.admin.deprecations import Drain
+from builderhelp.admin.report import HIT_RATE_TARGET, ROUTING_TARGET, Report, percent, weekly_report
+from builderhelp.admin.weeks import WEEK, Week
 from builderhelp.web.admin.charts import Chart, Point, chart, count_levels
 from builderhelp.web.admin.desk import Desk, Page
 

@@ -9,10 +9,10 @@ from litestar import Response
 from litestar.datastructures import UploadFile
 from msgspec import Struct
 
+from builderhelp.admin.report import percent
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.sealing import BrokenSeal
-from builderhelp.engine.wording import written_day
-from builderhelp.figures.targets import percent
+from builderhelp.values.wording import written_day
 from builderhelp.web.admin import (
     audit_search,
     charts,

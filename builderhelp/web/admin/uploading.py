@@ -9,11 +9,11 @@ import msgspec
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JOB
-from builderhelp.api.marks import OPEN
-from builderhelp.importing.options import ImportOptions
-from builderhelp.loading.imported_sources import IMPORT_DRIVER
-from builderhelp.loading.source_file import checked_source_name
-from builderhelp.store import uploads
+from builderhelp.api.offers import OPEN
+from builderhelp.importer.options import ImportOptions
+from builderhelp.sources.definition import checked_source_name
+from builderhelp.sources.stored import IMPORT_DRIVER
+from builderhelp.store.activity import uploads
 from builderhelp.web.admin.desk import Desk, Done, Page
 from builderhelp.web.admin.importer import Order, Outcome, SampledColumn, run_import
 

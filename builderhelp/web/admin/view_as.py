@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from builderhelp.api.errors import SiteError, ToolError
 from builderhelp.api.results import Section
-from builderhelp.engine.call import Call
-from builderhelp.engine.encoding import encode, exact_values
-from builderhelp.engine.explaining import Decision, Explanation, SectionExplanation, explain
-from builderhelp.engine.wording import counted
-from builderhelp.oauth.people import require_fit, require_user
-from builderhelp.store.directory import require_customers
+from builderhelp.engine.block_format import encode, exact_values
+from builderhelp.engine.calls.call import Call
+from builderhelp.engine.calls.explain import Decision, Explanation, SectionExplanation, explain
+from builderhelp.oauth.accounts import require_fit, require_user
+from builderhelp.store.records.directory import require_customers
+from builderhelp.values.wording import counted
 from builderhelp.web.admin.desk import Desk, Page
 
 

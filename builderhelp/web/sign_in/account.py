@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from litestar import get, post
 from litestar.di import NamedDependency
 
-from builderhelp.engine.snapshot import Snapshot
-from builderhelp.engine.wording import written_day
-from builderhelp.oauth.agents import connected_agents, disconnect
-from builderhelp.web.addresses import MCP_PATH
+from builderhelp.engine.catalog.snapshot import Snapshot
+from builderhelp.oauth.accounts import connected_agents, disconnect
+from builderhelp.server.addresses import MCP_PATH
+from builderhelp.values.wording import written_day
 from builderhelp.web.sign_in.visits import ACCOUNT_PATH, Page, Visit
 
 _NOTICES = {"password": "Your password is set.", "disconnected": "Disconnected. Its access has ended."}

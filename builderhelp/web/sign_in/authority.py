@@ -8,16 +8,16 @@ from joserfc.jws import CompactSignature
 from builderhelp.access.roles import Identity
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.refusals import NotAdmitted
-from builderhelp.loading.open_site import OpenSite
-from builderhelp.oauth.context import Context
+from builderhelp.oauth.adapter import Context
 from builderhelp.oauth.settings import SignInSettings, read_sign_in
 from builderhelp.oauth.tokens import REFUSAL
-from builderhelp.web.addresses import MCP_PATH, STRICT_PATH, is_loopback
-from builderhelp.web.refusing import advertised_scopes
-from builderhelp.web.worker import Worker
+from builderhelp.server.addresses import MCP_PATH, STRICT_PATH, is_loopback
+from builderhelp.server.http_errors import advertised_scopes
+from builderhelp.server.worker import Worker
+from builderhelp.site.open_site import OpenSite
 
 if TYPE_CHECKING:
-    from builderhelp.oauth.documents import Documents
+    from builderhelp.oauth.client_metadata import Documents
     from builderhelp.oauth.providers import Provider
 
 log = structlog.get_logger()

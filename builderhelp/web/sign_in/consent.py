@@ -7,11 +7,11 @@ from litestar import route
 from litestar.di import NamedDependency
 
 from builderhelp.oauth import redirects
-from builderhelp.oauth.agents import connected_agents
+from builderhelp.oauth.accounts import connected_agents
 from builderhelp.oauth.clients import BadMetadata
-from builderhelp.store.sign_in.clients import Client, find_client
-from builderhelp.store.sign_in.throttles import Throttle, Throttled, count_attempt
-from builderhelp.store.sign_in.users import User
+from builderhelp.store.auth.clients import Client, find_client
+from builderhelp.store.auth.throttles import Throttle, Throttled, count_attempt
+from builderhelp.store.auth.users import User
 from builderhelp.web.sign_in.account import in_plain_words
 from builderhelp.web.sign_in.requests import GET_AND_POST, address_of
 from builderhelp.web.sign_in.visits import Interrupted, Page, Visit
@@ -47,7 +47,7 @@ async def authorize(visit: NamedDependency[Visit]) -> Page:
 
 
 async def _client(visit: Visit) -> Client:
-    from builderhelp.oauth.documents import Documents, is_document_url
+    from builderhelp.oauth.client_metadata import Documents, is_document_url
 
     client_id, authority = visit.query.get("client_id", ""), visit.authority
     try:

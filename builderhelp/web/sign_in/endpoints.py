@@ -6,7 +6,7 @@ from litestar import HttpMethod, Response, Router, get, post, route
 from litestar.di import NamedDependency
 
 from builderhelp.oauth.clients import BadMetadata, register
-from builderhelp.store.sign_in.throttles import Throttled
+from builderhelp.store.auth.throttles import Throttled
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.requests import FORM_TYPE, AnyRequest, address_of, issuer_of, parameters_of
 
@@ -84,8 +84,10 @@ async def registration(request: AnyRequest, authority: NamedDependency[Authority
         return _error(400, fault.error, str(fault))
     except Throttled as throttled:
         return try_later(429, "Too many registrations. Try again later.", throttled.seconds)
-    trail = authority.worker.site.services.trail
-    trail.count("deprecated", "dynamic client registration", trail.bounded(registered.client_name))
+    audit_buffer = authority.worker.site.services.audit_buffer
+    audit_buffer.count(
+        "deprecated", "dynamic client registration", audit_buffer.bounded(registered.client_name)
+    )
     return Response(registered, status_code=201)
 
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from builderhelp.api.errors import SiteError
 from builderhelp.oauth import passwords
-from builderhelp.oauth.guessing import check_password
-from builderhelp.oauth.people import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
-from builderhelp.store.sign_in.passes import Purpose, holder_of, spend_pass
-from builderhelp.store.sign_in.throttles import Throttled
-from builderhelp.store.sign_in.users import User, save_password
+from builderhelp.oauth.accounts import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
+from builderhelp.oauth.login_throttle import check_password
+from builderhelp.store.auth.sessions import Purpose, holder_of, spend_secret
+from builderhelp.store.auth.throttles import Throttled
+from builderhelp.store.auth.users import User, save_password
 from builderhelp.web.sign_in.requests import GET_AND_POST, address_of
 from builderhelp.web.sign_in.visits import ACCOUNT_PATH, SIGN_IN_PATH, Interrupted, Page, Visit
 
@@ -60,7 +60,7 @@ async def enter(visit: NamedDependency[Visit], secret: FromPath[str]) -> Page:
         return visit.page("sign_in/templates/enter.html", leaves_site=True, name=person.name)
     # The session comes first, so that a revocation finds either it or the link.
     await visit.sign_in(person)
-    if not await spend_pass(visit.database, secret):
+    if not await spend_secret(visit.database, secret):
         await visit.sign_out()
         raise _dead_link(visit)
     return visit.redirect(visit.next_path())
@@ -87,7 +87,7 @@ async def _set_password(visit: Visit, person: User, link: str | None) -> Page:
         return form(400, str(problem))
     except Throttled as throttled:
         return _with_wait(form(429, _wait_advice(throttled)), throttled)
-    if link is not None and not await spend_pass(visit.database, link):
+    if link is not None and not await spend_secret(visit.database, link):
         raise _dead_link(visit)
     if not await save_password(visit.database, person, password_hash):
         return form(409, "Your account was changed just now, so this password was not saved.")

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 from litestar import HttpMethod, Request
 from litestar.exceptions import PermissionDeniedException
 
-from builderhelp.web.addresses import base_url
-from builderhelp.web.worker import Worker
+from builderhelp.server.addresses import base_url
+from builderhelp.server.worker import Worker
 
 AnyRequest = Request[Any, Any, Any]
 

@@ -11,10 +11,10 @@ from litestar.datastructures import Cookie, MultiDict
 from litestar.di import NamedDependency
 from litestar.exceptions import ClientException
 
-from builderhelp.api.durations import seconds
-from builderhelp.oauth.guessing import mark_browser
-from builderhelp.store.sign_in.passes import holder_of, issue_passes, spend_pass, still_stands
-from builderhelp.store.sign_in.users import User
+from builderhelp.api.settings import seconds
+from builderhelp.oauth.login_throttle import mark_browser
+from builderhelp.store.auth.sessions import holder_of, issue_secrets, spend_secret, still_stands
+from builderhelp.store.auth.users import User
 from builderhelp.web.sign_in.authority import Authority
 from builderhelp.web.sign_in.pages import render, security_headers
 from builderhelp.web.sign_in.requests import AnyRequest, issuer_of, parameters_of
@@ -104,7 +104,7 @@ class Visit:
     async def sign_in(self, person: User) -> None:
         await self.sign_out()
         lifetime = seconds(self.authority.settings.session_lifetime)
-        [self._cookie] = await issue_passes(self.database, "session", [person.name], self.now, lifetime)
+        [self._cookie] = await issue_secrets(self.database, "session", [person.name], self.now, lifetime)
         self.person = person
         await self.confirm_person(self.next_path())
         self.browser_mark = mark_browser(self.site.store.sealer, person)
@@ -117,7 +117,7 @@ class Visit:
 
     async def sign_out(self) -> None:
         if self.person is not None:
-            await spend_pass(self.database, self._cookie)
+            await spend_secret(self.database, self._cookie)
         self.person, self._cookie = None, secrets.token_urlsafe(32)
 
     def page(self, template: str, /, status: int = 200, leaves_site: bool = False, **values: Any) -> Page:

@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importing.ledger import Ledger, Reason
-from builderhelp.importing.reading import workbook
+from builderhelp.importer.formats import workbook
+from builderhelp.importer.report import Ledger, Reason
 from tests.importing.tables import read
 
 ROWS = [

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.values.numbers import read_number
-from builderhelp.importing.values.conversion import read_simple_column
+from builderhelp.values.converter import read_simple_column
+from builderhelp.values.numbers import read_number
 from tests.importing.tables import read
 
 

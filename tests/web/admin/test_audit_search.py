@@ -4,7 +4,7 @@ import re
 import pytest
 
 from builderhelp.api.hooks import CallRecord
-from builderhelp.store import audit
+from builderhelp.store.activity import audit
 from builderhelp.web.admin import audit_search
 
 

@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from sqlalchemy import func, select
 
-from builderhelp.store.uploads import KEEP_SECONDS, upload_parts
+from builderhelp.store.activity.uploads import KEEP_SECONDS, upload_parts
 from builderhelp.testing import ScratchSite
 from builderhelp.web.admin import importer
 

@@ -34,7 +34,7 @@ def test_it_is_audited_under_the_admins_name(office, admin):
 
 
 def test_nothing_is_shown_while_it_cannot_be_audited(office, admin, monkeypatch):
-    monkeypatch.setattr(type(office.server.app.worker.site.services.trail), "is_full", True)
+    monkeypatch.setattr(type(office.server.app.worker.site.services.audit_buffer), "is_full", True)
     text = view(admin, role="homeowner", customer="boyd")
     assert "audit trail cannot be written" in text and "Boyd Blue" not in text
 

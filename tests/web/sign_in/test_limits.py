@@ -5,8 +5,8 @@ import unicodedata
 
 import pytest
 
-from builderhelp.oauth import clients, grants, guessing, tokens
-from builderhelp.store.sign_in.clients import list_clients
+from builderhelp.oauth import clients, grants, login_throttle, tokens
+from builderhelp.store.auth.clients import list_clients
 from tests.oauth.flows import PASSWORD, App, Browser, Person, error_of, invite, records_of, status_of
 
 
@@ -14,7 +14,7 @@ def test_guessing_does_not_lock_out_a_browser_that_the_person_has_used(site, mon
     async def matches(_, password):
         return password == PASSWORD
 
-    monkeypatch.setattr(guessing, "password_matches", matches)
+    monkeypatch.setattr(login_throttle, "password_matches", matches)
     own, stranger = Browser(site), Browser(site)
     (name, link), (_, strangers_link) = invite(site, "office", ()), invite(site, "office", ())
     for browser, its_link in ((own, link), (stranger, strangers_link)):
@@ -71,7 +71,7 @@ def test_one_connection_refreshes_only_so_often(served, monkeypatch):
 
 
 def test_past_a_persons_limit_their_longest_idle_connection_ends(served, monkeypatch):
-    monkeypatch.setattr(grants, "MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(grants, "MAX_CONSENTS", 2)
     person, app = Person(served), App(served)
     busy, idle = app.connect(person), app.connect(person)
     app.refresh(busy)

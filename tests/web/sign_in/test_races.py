@@ -7,22 +7,22 @@ from threading import Event
 
 import pytest
 
-from builderhelp.oauth import guessing, people
+from builderhelp.oauth import accounts, login_throttle
 from builderhelp.oauth.server import Server
-from builderhelp.store import revocations
-from builderhelp.store.sign_in.users import find_user, save_password
+from builderhelp.store.auth import revocations
+from builderhelp.store.auth.users import find_user, save_password
 from tests.oauth.flows import PASSWORD, App, Browser, Person, invite, records_of, status_of
 
 
 def test_a_sign_in_under_way_does_not_outlive_a_change_of_password(served, monkeypatch):
-    (name, link), database, matches = invite(served), records_of(served), guessing.password_matches
+    (name, link), database, matches = invite(served), records_of(served), login_throttle.password_matches
     Browser(served).submit(link, password=PASSWORD, again=PASSWORD)
 
     async def matches_while_it_changes(*arguments):
         await save_password(database, await find_user(database, name), "another hash")
         return await matches(*arguments)
 
-    monkeypatch.setattr(guessing, "password_matches", matches_while_it_changes)
+    monkeypatch.setattr(login_throttle, "password_matches", matches_while_it_changes)
     browser = Browser(served)
     browser.submit("/sign-in", name=name, password=PASSWORD)
     assert not browser.is_signed_in()
@@ -32,7 +32,7 @@ def test_a_reset_that_waited_for_the_store_ends_what_was_made_meanwhile(served):
     asked_at = time.time()
     person, app = Person(served), App(served)
     tokens = app.connect(person)
-    link = served.server.run(people.reset(records_of(served), person.name, asked_at))
+    link = served.server.run(accounts.reset(records_of(served), person.name, asked_at))
     served.settle()
     assert not person.is_signed_in()
     assert (status_of(served, tokens["access_token"]), app.refresh(tokens).status_code) == (401, 400)
@@ -44,7 +44,7 @@ def test_a_consent_under_way_gives_no_code_after_a_reset(served, monkeypatch):
     asked_at = time.time()
 
     async def decide_after_a_reset(*arguments):
-        await people.reset(records_of(served), person.name, asked_at)
+        await accounts.reset(records_of(served), person.name, asked_at)
         return await decide(*arguments)
 
     monkeypatch.setattr(Server, "decide", decide_after_a_reset)

@@ -1,0 +1,1 @@
+"""What an operator can do: one function for each action, which validates, writes and audits."""

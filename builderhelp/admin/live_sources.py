@@ -1,0 +1,119 @@
+"""Asking a live source for one id, and copying all of its rows into the store."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+
+import msgspec
+from msgspec import Struct
+from structlog.testing import capture_logs
+
+from builderhelp.api.driver_http import SourceDown
+from builderhelp.api.errors import SiteError, Unavailable
+from builderhelp.api.ids import split_parcel_id
+from builderhelp.api.results import Row
+from builderhelp.engine.block_format import exact_values
+from builderhelp.importer.writing import KeyedRow, import_rows
+from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.live.registry import LiveSource
+from builderhelp.sources.live.retry import shown
+from builderhelp.sources.live.shape import Shape, joined
+
+
+class Asked(Struct):
+    id: str
+    requests: list[str]
+    rows: list[Row]
+    milliseconds: int
+    error: str | None
+
+
+async def ask_source(live: LiveSource, typed: str) -> Asked:
+    asked = Asked(_key(live, typed), [], [], 0, None)
+    shown.set(asked.requests)
+    began = time.perf_counter()
+    try:
+        with capture_logs():  # the error below says the same
+            shares = (await live.client.ask((asked.id, (asked.id,)))).shares.values()
+        asked.rows = [row for share in shares for _, body in share for row in _rows(body)]
+    except Unavailable as error:
+        last = live.client.last
+        asked.error = last.fault.detail if last and last.fault else str(error)
+    asked.milliseconds = round(1000 * (time.perf_counter() - began))
+    return asked
+
+
+def _rows(block: bytes) -> list[Row]:
+    return exact_values(msgspec.json.decode(block, type=list[msgspec.Raw]))
+
+
+def _key(live: LiveSource, typed: str) -> str:
+    keys, own = live.client.back_end.spec.keys, live.source.definition.jurisdiction
+    if keys.is_customer:
+        return typed
+    jurisdiction, local_id = split_parcel_id(typed)
+    if jurisdiction is None and own is None:
+        raise SiteError(f"{live.source.name} serves every jurisdiction, so write JURISDICTION:{local_id}.")
+    if own is not None and jurisdiction not in (None, own):
+        raise SiteError(f"{live.source.name} serves {own}, not {jurisdiction}.")
+    key = f"{jurisdiction or own}:{local_id}"
+    return key if keys.asked(key) else f"{jurisdiction or own}:{keys.id_rules(local_id)}"
+
+
+class Copied(Struct):
+    source: str
+    rows: int = 0
+    without_id: int = 0
+
+
+async def copy_source(
+    site: OpenSite, live: LiveSource, force: bool, progress: Callable[[int], None]
+) -> Copied:
+    """All or nothing: if the source fails partway, the last copy stays."""
+    source, back_end = live.source, live.client.back_end
+    keys, jurisdiction = back_end.spec.keys, source.definition.jurisdiction
+    if live.driver.owner_column is not None:
+        raise SiteError(f"A source with the {live.driver.name} driver cannot be copied.")
+    if keys.ask_as.rules and not keys.id_rules.rules:
+        raise source.file.error(
+            "A copy needs id_rules, to bring its ids back to the site's spelling.", "ask_as"
+        )
+    searched = next(one.search for one in site.snapshot.sources if one.name == source.name)
+    copied = Copied(source.name)
+    checks_merges = keys.id_rules.rules and not force
+    spellings: dict[str, str] = {}
+
+    async def batches(shape: Shape) -> AsyncIterator[list[KeyedRow]]:
+        async with aclosing(back_end.pages(shape, shape.query())) as pages:
+            async for page in pages:
+                batch = []
+                for row in page:
+                    cells = shape.id_cells(row)
+                    key = keys.key_of(cells, jurisdiction)
+                    if key is None or (jurisdiction and not key.startswith(f"{jurisdiction}:")):
+                        copied.without_id += 1
+                        continue
+                    if checks_merges and spellings.setdefault(key, joined(cells)) != joined(cells):
+                        raise SiteError(
+                            f'id_rules would merge "{spellings[key]}" and "{joined(cells)}" into {key}, '
+                            "so nothing was copied. Use a rule that keeps them apart, or add --force."
+                        )
+                    batch.append(KeyedRow(key, shape.customer_of(row), shape.served(row)))
+                copied.rows += len(batch)
+                progress(copied.rows)
+                yield batch
+
+    try:
+        shape = await back_end.shape()
+        await import_rows(
+            site,
+            source,
+            batches(shape),
+            kinds=shape.kinds,
+            newest_by=shape.newest_by,
+            searched=searched,
+            force=force,
+        )
+    except SourceDown as fault:
+        raise SiteError(f"{source.name} could not be read, so nothing was copied. {fault.detail}") from None
+    return copied

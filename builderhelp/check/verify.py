@@ -1,0 +1,62 @@
+"""Every check, in order."""
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.check.findings import Finding
+from builderhelp.check.policy_cases import run_cases
+from builderhelp.check.probe import probe
+from builderhelp.check.site_files import check_files, check_live_sources
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite, open_site
+
+
+class Report(Struct, kw_only=True):
+    ok: bool = False
+    problems: list[str] = []
+    warnings: list[str] = []
+    verified: list[str] = []  # what was done, a line for each step
+
+    def add(self, findings: list[Finding]) -> None:
+        for finding in findings:
+            (self.warnings if finding.is_warning else self.problems).append(finding.message)
+
+
+async def verify(site: Site) -> Report:
+    report = Report()
+    try:
+        async with open_site(site) as loaded:
+            report.problems += map(str, loaded.loader.problems)
+            # With a part missing, the later steps would blame everything that names it.
+            if not report.problems:
+                await _verify_loaded(loaded, report)
+    except SiteError as error:
+        report.problems.append(str(error))
+    report.ok = not report.problems
+    return report
+
+
+async def _verify_loaded(site: OpenSite, report: Report) -> None:
+    assembly, snapshot = site.loader.assembly, site.snapshot
+    report.add(await check_files(site))
+    report.verified.append(
+        f"Loaded {len(assembly.source_files)} sources, {len(assembly.plugins)} plugins, "
+        f"{len(snapshot.tools)} tools and {len(snapshot.roles)} roles."
+    )
+
+    if live := site.loader.live.serving:
+        report.add(await check_live_sources(site))
+        report.verified.append(f"Asked the live sources: {', '.join(live)}.")
+
+    outcomes = await run_cases(site)
+    report.problems += [str(outcome) for outcome in outcomes if not outcome.passed]
+    report.verified.append(f"Ran {len(outcomes)} policy cases.")
+
+    probed = await probe(site)
+    report.add(probed.findings)
+    report.verified.append(
+        f"Made {probed.calls:,} calls as 2 invented and {probed.real_customers} real customers "
+        f"in each of {probed.roles} roles."
+    )
+    if probed.not_called:
+        report.verified.append(f"Did not call the tools that write: {', '.join(probed.not_called)}.")

@@ -1,1 +1,0 @@
-"""Backing a site up, and bringing it back."""

@@ -1,1 +1,0 @@
-"""The owner packet on paper."""

@@ -1,0 +1,137 @@
+"""Builds the demo's site as an office would build its own: templates, spreadsheets, imports and links."""
+
+import random
+import re
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from builderhelp.access.reach import Link
+from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
+from builderhelp.demo import builder, county, papers
+from builderhelp.demo.homes import (
+    BUILDER,
+    CUSTOMERS,
+    HOMES,
+    JURISDICTION,
+    RESOLD,
+    RESOLD_DAYS_AGO,
+    SECOND_OWNER,
+    SPLIT_LOTS,
+    SPLIT_TRACT,
+)
+from builderhelp.engine.audit_buffer import CounterKey
+from builderhelp.importer.options import ImportOptions
+from builderhelp.importer.pipeline import import_file
+from builderhelp.importer.templates import Template, template_named
+from builderhelp.oauth.accounts import sign_in_link
+from builderhelp.site.folder import Site, create_site
+from builderhelp.site.open_site import OpenSite, open_site
+from builderhelp.site.settings import SETTINGS_FILE
+from builderhelp.store.activity import counters
+from builderhelp.store.auth.users import User, add_users
+from builderhelp.store.records import aliases, directory
+from builderhelp.web.admin.routes import ADMIN_PATH, ADMIN_ROLE
+
+
+async def build_demo_site(folder: Path) -> Site:
+    """A new site of invented records, dated from today. Its spreadsheets are left in `sheets/`."""
+    # The operator's own settings, such as a database's URL, must never receive invented records.
+    site = Site(create_site(folder).folder, {})
+    settings = site.folder / SETTINGS_FILE
+    settings.write_text(f'name = "{BUILDER}"\n\n{settings.read_text(encoding="utf-8")}', encoding="utf-8")
+    today = datetime.now(UTC).date()
+    documents = _marked_invented(template_named("documents"))
+    documents.set_up(site)
+    papers.write_documents(site.folder / str(documents.folder))
+    async with open_site(site, strict=True, starts_plugins=True) as loaded:
+        records = loaded.store.records
+        await directory.add_customers(records, CUSTOMERS)
+        await directory.link(records, _links(today))
+        await _import_sections(loaded, today)
+        split_on = SPLIT_LOTS[0].day(today, "Permits", -60)
+        await aliases.add_alias(records, SPLIT_TRACT, [lot.parcel_id for lot in SPLIT_LOTS], split_on)
+        await papers.write_punch_lists(loaded, today)
+    return site
+
+
+def _links(today: date) -> list[Link]:
+    resale = today - timedelta(days=RESOLD_DAYS_AGO)
+    first_owners = [
+        Link(home.customer, home.parcel_id, until=resale if home is RESOLD else None)
+        for home in HOMES
+        if home.customer
+    ]
+    return [*first_owners, Link(SECOND_OWNER, RESOLD.parcel_id, since=resale)]
+
+
+async def _import_sections(loaded: OpenSite, today: date) -> None:
+    sheets = loaded.site.folder / "sheets"
+    sheets.mkdir()
+    for name, rows_of in (builder.SECTIONS | county.SECTIONS).items():
+        homes = [home for home in HOMES if home.number or name not in county.SECTIONS]
+        template, sheet = template_named(name), sheets / f"{name}.csv"
+        _marked_invented(template).set_up(loaded.site)
+        template.write_sheet(
+            sheet, [(home.written_id, *row) for home in homes for row in rows_of(home, today)]
+        )
+        await import_file(loaded, ImportOptions(file=sheet, name=name, jurisdiction=JURISDICTION))
+
+
+def _marked_invented(template: Template) -> Template:
+    """Every section then names its source as invented, in whatever an agent or a book shows."""
+    return replace(template, text=re.sub(r'(?m)^(title = ".*)"$', r'\1 (invented)"', template.text))
+
+
+_WEEKS = 22
+_HOST, _DESKTOP, _LENDER = "office-assistant", "desktop-chat", "lender-portal"
+
+
+async def invent_history(site: OpenSite) -> None:
+    """Weeks of traffic for the dashboard to plot. They end before this one, and are marked as invented."""
+    """For the demo's own throwaway site alone."""
+    this_week = monday_of(site.today)
+    chance = random.Random(7)
+    for number, monday in enumerate(mondays(this_week - WEEK * _WEEKS, this_week - WEEK)):
+        await counters.add(site.store.activity, monday, _week(number / (_WEEKS - 1), chance))
+
+
+def _week(progress: float, chance: random.Random) -> dict[CounterKey, int]:
+    """`progress` runs from 0 to 1: hosts learn to cache, older clients leave, and logging lingers."""
+
+    def about(first: float, last: float, spread: float = 0.08) -> int:
+        return round((first + (last - first) * progress) * chance.uniform(1 - spread, 1 + spread))
+
+    modern, misses = about(9000, 21000), about(2600, 900, 0.15)
+    failures = about(16, 4, 0.6)
+    return {
+        (INVENTED, "", ""): 1,
+        ("modern", "tools/call", _HOST): modern,
+        ("legacy", "tools/call", _DESKTOP): about(5200, 700),
+        ("legacy", "tools/call", _LENDER): about(900, 260),
+        ("legacy name", "Desktop Chat (invented)", _DESKTOP): 1,
+        ("legacy name", "Lender Portal (invented)", _LENDER): 1,
+        ("cache", "hit", _HOST): about(1200, 5600),
+        ("cache", "miss:expired", _HOST): misses - misses // 5,
+        ("cache", "miss:changed", _HOST): misses // 5,
+        ("list", "within ttl", _DESKTOP): about(700, 120),
+        ("list", "after ttl", _DESKTOP): about(260, 90),
+        ("routing", "right", ""): modern - failures,
+        ("routing", "wrong pool", ""): failures,
+        ("deprecated", "tasks/list", _DESKTOP): about(420, 110),
+        ("deprecated", "logging", _LENDER): about(90, 130, 0.04),
+    }
+
+
+DEMO_ADMIN = "demo-admin"
+_LINK_SECONDS = 24 * 3600
+
+
+async def prepare_dashboard(site: Site) -> str:
+    """Gives the site a past and an admin, and returns the path of their one-time link."""
+    async with open_site(site) as loaded:
+        now = loaded.services.clock()
+        await invent_history(loaded)
+        await add_users(loaded.store.records, [User(DEMO_ADMIN, ADMIN_ROLE, now)])
+        return f"{await sign_in_link(loaded.store.records, DEMO_ADMIN, now, _LINK_SECONDS)}?next={ADMIN_PATH}"

@@ -1,0 +1,1 @@
+"""Running a tool, a resource or a prompt."""

@@ -1,0 +1,233 @@
+"""Why a caller sees, or does not see, each tool, section, row and field.
+
+Every verdict here comes from the function that enforces it. An explanation names what is hidden, and counts
+other customers' rows, so it is for operators alone.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from builderhelp.access.calls import Audience, Availability, judge_offer, switched_on_for
+from builderhelp.access.fields import Field
+from builderhelp.access.reach import Standing
+from builderhelp.access.rows import Owner, Sight, judge_row
+from builderhelp.api.errors import NotFound
+from builderhelp.engine.calls.call import Call
+from builderhelp.engine.calls.handles import Bound
+from builderhelp.engine.catalog.admission import Catalog
+from builderhelp.engine.catalog.source import Block, Fetched, SectionEntry, Source, Stored
+from builderhelp.engine.catalog.views import SourceView
+from builderhelp.engine.rows import sections
+
+_decode_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Decision(Struct, frozen=True):
+    name: str
+    shown: bool
+    reason: str
+
+
+class RowGroup(Struct, frozen=True):
+    """A source's rows on one parcel that bear one customer's id, or none."""
+
+    customer: str | None
+    count: int
+    shown: bool
+    reason: str
+    fields: list[Decision]  # empty where the rows are hidden
+
+
+class SourceExplanation(Struct, frozen=True, kw_only=True):
+    name: str
+    shown: bool
+    reason: str
+    scope: str | None
+    owner: Owner
+    fields: list[Decision]  # of the caller's own rows; empty where the source is hidden
+    rows: list[RowGroup] = []
+    unavailable: str | None = None  # why its rows could not be counted
+
+
+class SectionExplanation(Struct, frozen=True):
+    name: str
+    shown: bool
+    reason: str
+    sources: list[SourceExplanation]
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    role: str
+    reaches_all: bool
+    customers: list[str]
+    parcels: list[str]  # empty for a caller who reaches all
+    scopes: list[str]
+    labels: list[str]
+    tools: list[Decision]
+    resources: list[Decision]
+    prompts: list[Decision]
+    target: Decision | None  # the parcel or customer that was asked about
+    sections: list[SectionExplanation]
+
+
+async def explain(call: Call, *, parcel: str | None = None, customer: str | None = None) -> Explanation:
+    """The caller's catalog, and the packet of one `parcel`, in its stored spelling, or of one `customer`."""
+    admission = call.admission
+    catalog, reach = admission.catalog, admission.reach
+    snapshot = catalog.snapshot
+    entries = list(snapshot.sections.values())
+    target: Decision | None = None
+    handle: Bound | None = None
+    if parcel is not None:
+        target = await explain_parcel(call, parcel)
+        handle = call.open_parcel(parcel) if target.shown else None
+        entries = [entry for entry in entries if entry.keyed_on == "parcel"]
+    elif customer is not None:
+        target, handle = await _open_customer(call, customer)
+        entries = [entry for entry in entries if entry.keyed_on == "customer"]
+    if target is not None and handle is None:
+        explained = [SectionExplanation(entry.name, False, target.reason, []) for entry in entries]
+    else:
+        explained = [await _section(catalog, entry, handle) for entry in entries]
+    return Explanation(
+        role=admission.role.name,
+        reaches_all=reach.everything,
+        customers=sorted(reach.customers),
+        parcels=sorted(reach.parcels),
+        scopes=sorted(admission.caller.scopes),
+        labels=sorted(admission.role.labels),
+        tools=[explain_tool(catalog, name) for name in snapshot.tools],
+        resources=[explain_offer(catalog, one.offer.uri, one.audience) for one in snapshot.resources],
+        prompts=[explain_offer(catalog, name, one.audience) for name, one in snapshot.prompts.items()],
+        target=target,
+        sections=explained,
+    )
+
+
+def explain_offer(catalog: Catalog, name: str, audience: Audience) -> Decision:
+    verdict = judge_offer(audience, catalog.viewpoint)
+    return Decision(name, verdict is Availability.OFFERED, _worded(verdict, audience))
+
+
+def explain_tool(catalog: Catalog, name: str) -> Decision:
+    tool = catalog.snapshot.tools[name]
+    if tool.notice is not None and catalog.is_removed(name):
+        return Decision(name, False, f"it was removed on {tool.notice.removal}")
+    return Decision(name, name in catalog.tools, _worded(catalog.availability(tool), tool.audience))
+
+
+def _worded(verdict: Availability, audience: Audience) -> str:
+    if audience.scope is None and verdict is Availability.OFFERED:
+        return "it needs no scope"
+    return verdict.value.replace("its scope", f"the scope {audience.scope}")
+
+
+def explain_field(view: SourceView, field: Field, sight: Sight, suppressed: bool = False) -> Decision:
+    shown, reason = view.judge(field, sight, suppressed)
+    if not shown and suppressed and view.judge(field, sight)[0]:
+        reason = "this parcel's personal fields are suppressed for everyone"
+    elif not shown and sight is Sight.PASSED_ON and view.judge(field, Sight.UNNAMED)[0]:
+        reason = f'it is labelled "{field.label}", which does not pass on to a later owner'
+    elif shown and field not in view.fields:
+        reason = 'it has no label or known type, so it shows unless its value is a number, which is "cost"'
+    return Decision(field.name, shown, reason)
+
+
+async def explain_parcel(call: Call, parcel: str) -> Decision:
+    reach = call.admission.reach
+    standing = reach.standing(parcel)
+    if reach.everything:
+        return Decision(parcel, True, "the role reaches all customers")
+    if standing is not None:
+        return Decision(parcel, True, _standing_in_words(standing))
+    links = await call.services.records.links_of_parcel(parcel)
+    if coming := [link for link in links if link.customer in reach.customers]:
+        return Decision(parcel, False, f"{coming[0].customer} holds it only from {coming[0].since}")
+    return Decision(parcel, False, "no customer of the caller's is linked to it, and no grant opens it")
+
+
+def _standing_in_words(standing: Standing) -> str:
+    linked = ", ".join(sorted(standing.customers))
+    if not standing.current:
+        return f"{linked} once held it, so only rows that bear that id show"
+    earlier = ", ".join(sorted(standing.predecessors - standing.customers))
+    if not linked:
+        return "the parcel is granted to the caller"
+    return f"it is linked to {linked}" + (f", and {earlier} held it earlier" if earlier else "")
+
+
+async def _open_customer(call: Call, customer: str) -> tuple[Decision, Bound | None]:
+    reach = call.admission.reach
+    try:
+        handle = await call.customer(customer)
+    except NotFound:
+        reason = (
+            "there is no such customer" if reach.has_customer(customer) else "not a customer of the caller's"
+        )
+        return Decision(customer, False, reason), None
+    reason = "the role reaches all customers" if reach.everything else "a customer of the caller's"
+    return Decision(customer, True, reason), handle
+
+
+async def _section(catalog: Catalog, entry: SectionEntry, handle: Bound | None) -> SectionExplanation:
+    if handle is None or entry.name not in catalog.sections:
+        explained = [await _source(catalog, source, handle) for source in entry.sources]
+    else:
+        covering = [source for source in entry.sources if source.covers(handle.id.partition(":")[0])]
+        tried = [(source, await _source(catalog, source, handle)) for source in covering]
+        explained = [found for source, found in tried if found.rows or not source.leaves_out(handle.id)]
+        if not explained:
+            return SectionExplanation(entry.name, True, "no source serves this jurisdiction", [])
+    deciding = next((source for source in explained if source.shown), explained[0])
+    return SectionExplanation(entry.name, deciding.shown, deciding.reason, explained)
+
+
+async def _source(catalog: Catalog, source: Source, handle: Bound | None) -> SourceExplanation:
+    offer = explain_offer(catalog, source.name, source.audience)
+    if offer.shown and handle is not None:
+        reach = handle.call.admission.reach
+        if not switched_on_for(source.audience, reach, handle.standing.customers):
+            offer = Decision(source.name, False, Availability.OTHER_CUSTOMERS.value)
+    view = SourceView(source, catalog.viewpoint.labels)
+    suppressed = handle is not None and handle.suppressed
+    blocks = await _blocks(handle, view) if offer.shown and handle is not None else ()
+    return SourceExplanation(
+        name=source.name,
+        shown=offer.shown,
+        reason=offer.reason,
+        scope=source.audience.scope,
+        owner=source.owner,
+        fields=_fields(view, Sight.WHOLE if offer.shown else Sight.NONE, suppressed),
+        rows=[] if handle is None or isinstance(blocks, str) else _groups(handle, view, blocks),
+        unavailable=blocks if isinstance(blocks, str) else None,
+    )
+
+
+def _fields(view: SourceView, sight: Sight, suppressed: bool) -> list[Decision]:
+    if sight is Sight.NONE:
+        return []
+    return [explain_field(view, field, sight, suppressed) for field in view.source.fields]
+
+
+async def _blocks(handle: Bound, view: SourceView) -> Sequence[Block] | str:
+    origin = view.source.origin
+    if isinstance(origin, Stored):
+        stored = await handle.call.services.records.blocks((origin.generation,), handle.id)
+        return [(customer, body) for _, customer, body in stored]
+    fetched = await sections.fetch_live(handle, view, None)
+    return fetched.blocks if isinstance(fetched, Fetched) else fetched
+
+
+def _groups(handle: Bound, view: SourceView, blocks: Sequence[Block]) -> list[RowGroup]:
+    counts: Counter[str | None] = Counter()
+    for customer, body in blocks:
+        counts[customer] += len(_decode_rows(body))
+    groups = []
+    for customer, count in counts.items():
+        sight, reason = judge_row(view.source.owner, customer, handle.call.admission.reach, handle.standing)
+        fields = _fields(view, sight, handle.suppressed)
+        groups.append(RowGroup(customer, count, sight is not Sight.NONE, reason, fields))
+    return groups

@@ -1,0 +1,158 @@
+"""The handles that plugins get, each bound to one call by one caller."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from builderhelp.access.calls import switched_on_for
+from builderhelp.access.reach import Standing
+from builderhelp.api.errors import NotFound, Unavailable, suggest
+from builderhelp.api.handles import Customer, Handle, Parcel
+from builderhelp.api.results import RESULT_BYTES, Packet, Row, RowFilter, Section
+from builderhelp.engine.block_format import encode, exact_values
+from builderhelp.engine.catalog.source import KeyedOn, Source
+from builderhelp.engine.catalog.views import Plan, plan_for
+from builderhelp.engine.rows import paging
+from builderhelp.engine.rows.filters import narrow, sums_of
+from builderhelp.engine.rows.sections import load
+
+if TYPE_CHECKING:
+    from builderhelp.engine.calls.call import Call
+
+
+class Bound(Handle):
+    __slots__ = ("_within", "call", "id", "name", "standing", "suppressed")
+    keyed_on: KeyedOn
+
+    def __init__(
+        self, call: Call, key: str, standing: Standing, name: str = "", within: tuple[Source, ...] = ()
+    ) -> None:
+        self.call = call
+        self.id = key
+        self.name = name
+        self.standing = standing
+        self.suppressed = key in call.admission.catalog.snapshot.suppressed
+        self._within = within
+
+    def for_lookup(self, source: Source) -> Self:
+        """The handle for a lookup, which leaves that lookup out of what it reads, so that none recurs."""
+        return type(self)(self.call, self.id, self.standing, self.name, (*self._within, source))
+
+    def _plan(self, names: Sequence[str] | None) -> Plan:
+        self.call.check_open()
+        admission = self.call.admission
+        plan = admission.catalog.plan(self.keyed_on, self.id.partition(":")[0], (*names,) if names else None)
+        if not (plan.has_restricted or self._within):
+            return plan
+        kept = []
+        for name, views in plan.sections:
+            usable = [
+                view
+                for view in views
+                if view.source not in self._within
+                and switched_on_for(view.source.audience, admission.reach, self.standing.customers)
+            ]
+            if usable or not views:
+                kept.append((name, usable))
+        return plan_for(kept)
+
+    async def rows(self, section: str) -> list[Row]:
+        loaded, _ = await load(self, self._plan((section,)))
+        if section not in loaded:
+            return []
+        if loaded[section].status == "unavailable":
+            raise Unavailable(loaded[section].reason)
+        return msgspec.json.decode(encode(loaded[section].rows), type=list[Row])
+
+    async def section(
+        self,
+        name: str,
+        cursor: str | None = None,
+        only: RowFilter | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Section:
+        plan = self._plan((name,))
+        loaded, size = await load(self, plan, options)
+        section = loaded.get(name)
+        if section is None:
+            raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
+        if only is not None and (section.rows or section.status == "empty"):
+            fields = self.call.admission.catalog.sections[name].fields
+            section.rows = narrow(exact_values(section.rows), only, fields)
+            if section.status == "ok" and not section.rows:
+                # Old rows that stand in for a source that is down cannot show that it has no such row.
+                section.status = "unavailable" if section.stale and plan.live else "empty"
+        self._add_sums(loaded)
+        if cursor or size > RESULT_BYTES // 2:
+            paging.page(self.call, f"{self.id} {name}", section, cursor)
+        return section
+
+    async def sections(
+        self, names: Sequence[str] | None = None, size: int = RESULT_BYTES
+    ) -> dict[str, Section]:
+        loaded, rows_size = await load(self, self._plan(names))
+        self._fit(loaded, rows_size, size)
+        return loaded
+
+    def _fit(self, loaded: Mapping[str, Section], rows_size: int, size: int) -> list[str]:
+        """Adds the sums, then cuts the sections to `size` bytes in all, and names those that go on."""
+        self._add_sums(loaded)
+        if rows_size + paging.SECTION_OVERHEAD * len(loaded) <= size:
+            return []
+        paging.share(self.call, self.id, loaded, size)
+        return [name for name, section in loaded.items() if section.next_cursor]
+
+    def _section_names(self) -> list[str]:
+        return [name for name, _ in self._plan(None).sections]
+
+    def _add_sums(self, loaded: Mapping[str, Section]) -> None:
+        for name, fields in self.call.admission.catalog.summed.items():
+            section = loaded.get(name)
+            if section is not None and section.status == "ok":
+                sums, spoiled = sums_of(exact_values(section.rows), fields)
+                section.sums = sums or None
+                if spoiled and section.reason is None:
+                    section.reason = f"No sum of {', '.join(spoiled)}: a value there is not a number."
+
+
+class BoundParcel(Bound, Parcel):
+    __slots__ = ()
+    keyed_on = "parcel"
+
+    async def packet(self, sections: Sequence[str] | None = None, size: int = RESULT_BYTES) -> Packet:
+        loaded, rows_size = await load(self, self._plan(sections))
+        packet = Packet(self.id, loaded)
+        notes = []
+        if sections and not loaded.keys() >= set(sections):
+            notes.append(f"Not all of those sections exist. These do: {', '.join(self._section_names())}.")
+        if cut := self._fit(loaded, rows_size, size):
+            notes.append(
+                f"Rows were left out of: {', '.join(cut)}. Pass a section's next_cursor to its own tool."
+            )
+        if notes:
+            packet.note = " ".join(notes)
+        return packet
+
+    async def customer_ids(self) -> list[str]:
+        self.call.check_open()
+        reach, today = self.call.admission.reach, self.call.today
+        links = await self.call.services.records.links_of_parcel(self.id)
+        return sorted(
+            {link.customer for link in links if link.is_current(today) and reach.has_customer(link.customer)}
+        )
+
+
+class BoundCustomer(Bound, Customer):
+    __slots__ = ()
+    keyed_on = "customer"
+
+    async def parcel_ids(self) -> list[str]:
+        self.call.check_open()
+        reach = self.call.admission.reach
+        if reach.everything:
+            links = await self.call.services.records.links_around([self.id])
+            return sorted({link.parcel for link in links if link.customer == self.id})
+        return sorted(parcel for parcel, standing in reach.parcels.items() if self.id in standing.customers)

@@ -1,0 +1,176 @@
+"""Meets a verified token with the policies, grants and links, which gives the caller's catalog.
+
+Listing and calling both read that catalog, so they cannot disagree.
+"""
+
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from msgspec import Struct
+
+from builderhelp.access.calls import Audience, Availability, Viewpoint, judge_offer
+from builderhelp.access.fields import readable_labels
+from builderhelp.access.reach import Reach, customers_of, limited_reach, live_grants, reaches_everything
+from builderhelp.access.roles import Identity, Role, effective_scopes
+from builderhelp.access.rows import Sight
+from builderhelp.api.handles import Caller
+from builderhelp.engine.catalog.entries import PromptEntry, ToolEntry, advice
+from builderhelp.engine.catalog.snapshot import Snapshot
+from builderhelp.engine.catalog.source import KeyedOn
+from builderhelp.engine.catalog.views import Plan, SectionView, SourceView, plan_for
+from builderhelp.engine.records import Records
+from builderhelp.engine.refusals import BadRequest, NotAdmitted, Refusal, ScopeMissing
+
+_MAX_CATALOGS = 500
+
+
+class Catalog:
+    def __init__(self, snapshot: Snapshot, viewpoint: Viewpoint, today: date) -> None:
+        self.snapshot = snapshot
+        self.viewpoint = viewpoint
+        self.today = today
+        self.labels = readable_labels(viewpoint.labels, Sight.WHOLE, suppressed=False)
+        self.sections: dict[str, SectionView] = {}
+        for name, entry in snapshot.sections.items():
+            sources = [source for source in entry.sources if self.offers(source.audience)]
+            if sources:
+                views = tuple(SourceView(source, viewpoint.labels) for source in sources)
+                self.sections[name] = SectionView(entry, views)
+        self.tools = {
+            name: tool
+            for name, tool in snapshot.tools.items()
+            if self.availability(tool) is Availability.OFFERED and not self.is_removed(name)
+        }
+        self.resources = [entry for entry in snapshot.resources if self.offers(entry.audience)]
+        self.prompts = {
+            name: entry for name, entry in snapshot.prompts.items() if self.offers(entry.audience)
+        }
+        self.summed = {
+            name: summed
+            for name, section in self.sections.items()
+            if (summed := sorted({field for view in section.sources for field in view.source.sums}))
+        }
+        self.listings: dict[str, Any] = {}  # the wire layer keeps its encoded lists here
+        self._plans: dict[tuple[KeyedOn, str | None, tuple[str, ...] | None], Plan] = {}
+
+    def offers(self, audience: Audience) -> bool:
+        return judge_offer(audience, self.viewpoint) is Availability.OFFERED
+
+    def availability(self, tool: ToolEntry) -> Availability:
+        """A section's tool is offered if any of its sources is."""
+        if tool.section is None:
+            return judge_offer(tool.audience, self.viewpoint)
+        sources = self.snapshot.sections[tool.section].sources
+        verdicts = [judge_offer(source.audience, self.viewpoint) for source in sources]
+        best = (Availability.OFFERED, Availability.TOKEN_LACKS_SCOPE)
+        return next((verdict for verdict in best if verdict in verdicts), verdicts[0])
+
+    def is_removed(self, name: str) -> bool:
+        tool = self.snapshot.tools.get(name)
+        return tool is None or (tool.notice is not None and self.today >= tool.notice.removal)
+
+    def tool(self, name: str) -> ToolEntry:
+        tool = self.tools.get(name)
+        if tool is not None:
+            return tool
+        notice = self.snapshot.notices.get(name)
+        if not self.is_removed(name):
+            withheld = self.snapshot.tools[name]
+            if self.availability(withheld) is Availability.TOKEN_LACKS_SCOPE:
+                raise ScopeMissing(withheld.audience.scope or "")
+        elif notice is not None and self._role_could_have(notice.audience):
+            raise BadRequest(f'The tool "{name}" has been removed. {advice(notice)}')
+        raise BadRequest(f'Unknown tool "{name[:128]}". Your list may be out of date: call tools/list again.')
+
+    def prompt(self, name: str) -> PromptEntry:
+        if name not in self.prompts:
+            withheld = [entry.audience for known, entry in self.snapshot.prompts.items() if known == name]
+            raise self.refusal(withheld, f'Unknown prompt "{name[:128]}". Call prompts/list again.')
+        return self.prompts[name]
+
+    def refusal(self, withheld: Iterable[Audience], unknown: str) -> Refusal:
+        """Asks for the scope if that is all that is lacking. Otherwise the thing does not exist."""
+        for audience in withheld:
+            if judge_offer(audience, self.viewpoint) is Availability.TOKEN_LACKS_SCOPE:
+                return ScopeMissing(audience.scope or "")
+        return BadRequest(unknown)
+
+    def _role_could_have(self, audience: Audience) -> bool:
+        return judge_offer(audience, self.viewpoint) in (Availability.OFFERED, Availability.TOKEN_LACKS_SCOPE)
+
+    def plan(self, keyed_on: KeyedOn, jurisdiction: str | None, names: tuple[str, ...] | None) -> Plan:
+        """For the named sections, or with None for all of a packet's."""
+        plan = self._plans.get((keyed_on, jurisdiction, names))
+        if plan is not None:
+            return plan
+        if jurisdiction is not None and jurisdiction not in self.snapshot.jurisdictions:
+            return self.plan(keyed_on, None, names)
+        plan = plan_for(
+            (name, [view for view in section.sources if view.source.covers(jurisdiction)])
+            for name, section in self.sections.items()
+            if section.entry.keyed_on == keyed_on
+            and (section.entry.in_packet if names is None else name in names)
+        )
+        if names is None or (len(names) == 1 and plan.sections):
+            self._plans[keyed_on, jurisdiction, names] = plan
+        return plan
+
+
+def catalog_for(snapshot: Snapshot, viewpoint: Viewpoint, today: date) -> Catalog:
+    catalog: Catalog | None = snapshot.catalogs.get((viewpoint, today))
+    if catalog is None:
+        if len(snapshot.catalogs) >= _MAX_CATALOGS:
+            snapshot.catalogs.clear()
+        catalog = snapshot.catalogs[viewpoint, today] = Catalog(snapshot, viewpoint, today)
+    return catalog
+
+
+class Admission(Struct):
+    """All that is known of a caller. It holds until `valid_until`, or until a change is announced."""
+
+    identity: Identity
+    caller: Caller
+    role: Role
+    reach: Reach
+    catalog: Catalog
+    today: date
+    valid_until: float
+    list_fresh_until: float = 0.0  # when the tool list last sent to this token runs out
+
+
+async def admit(identity: Identity, snapshot: Snapshot, records: Records, now: float) -> Admission:
+    if now >= identity.expires_at:
+        raise NotAdmitted("The token has expired.")
+    if await records.is_revoked(identity):
+        raise NotAdmitted("The token has been revoked.")
+    role = snapshot.roles.get(identity.role)
+    if role is None:
+        raise NotAdmitted("The token's role no longer exists.")
+
+    today = snapshot.day_at(now)
+    if reaches_everything(role, identity):
+        reach = Reach(everything=True)
+    else:
+        grants = live_grants(role, await records.grants(identity.subject), now)
+        links = await records.links_around(customers_of(identity, grants))
+        reach = limited_reach(identity, grants, links, today)
+
+    scopes = effective_scopes(role, identity)
+    switched_on = frozenset(named for named in snapshot.restrictions if not named.isdisjoint(reach.customers))
+    viewpoint = Viewpoint(role.scopes, scopes, role.labels, reach.everything, switched_on)
+    caller = Caller(
+        subject=identity.subject,
+        client_id=identity.client_id,
+        role=role.name,
+        scopes=scopes,
+        customers=reach.customers,
+        reaches_all=reach.everything,
+        expires_at=identity.expires_at,
+    )
+    # Links, sunsets and warranties all turn at the site's midnight.
+    midnight = datetime.combine(today + timedelta(days=1), time.min, snapshot.timezone).timestamp()
+    valid_until = min(identity.expires_at, reach.valid_until, midnight)
+    return Admission(
+        identity, caller, role, reach, catalog_for(snapshot, viewpoint, today), today, valid_until
+    )

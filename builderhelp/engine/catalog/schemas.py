@@ -1,0 +1,106 @@
+"""JSON Schemas from types, in the plain form that every client reads: no `$ref`, an object at the root."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.offers import HEADER_KEY, LABEL_KEY
+
+Schema = dict[str, Any]
+
+_MAPS_OF_SCHEMAS = ("properties", "patternProperties")
+_SINGLE_SCHEMAS = ("items", "additionalProperties")
+_LISTS_OF_SCHEMAS = ("anyOf", "prefixItems")
+
+
+def schema_of(kind: Any) -> Schema:
+    try:
+        (root,), definitions = msgspec.json.schema_components([kind], ref_template="{name}")
+    except TypeError as error:
+        raise SiteError(f"{kind!r} has no JSON form: {error}") from None
+    return _inline(root, definitions, ())
+
+
+def _inline(schema: Schema, definitions: Mapping[str, Schema], within: tuple[str, ...]) -> Schema:
+    if name := schema.get("$ref"):
+        if name in within:
+            raise SiteError(f"{name} contains itself, which many clients cannot read. Flatten it.")
+        schema, within = {**definitions[name], **schema}, (*within, name)
+    schema = {key: value for key, value in schema.items() if key not in ("$ref", "title", "discriminator")}
+    if schema.get("format") == "decimal":
+        schema["type"] = "number"
+        del schema["format"]
+    if schema.get("required") == []:
+        del schema["required"]
+    return _map_children(schema, lambda child: _inline(child, definitions, within))
+
+
+def _map_children(schema: Schema, change: Any) -> Schema:
+    changed = dict(schema)
+    for key, value in schema.items():
+        if key in _MAPS_OF_SCHEMAS:
+            changed[key] = {name: change(child) for name, child in value.items()}
+        elif key in _LISTS_OF_SCHEMAS:
+            changed[key] = [change(child) for child in value]
+        elif key in _SINGLE_SCHEMAS and isinstance(value, dict):
+            changed[key] = change(value)
+    return changed
+
+
+def descendants(schema: Schema) -> list[Schema]:
+    """The schema and all within it."""
+    found = [schema]
+    _map_children(schema, lambda child: found.extend(descendants(child)))
+    return found
+
+
+def without_null(schema: Schema) -> Schema:
+    """An optional value is simply left out, so its schema need not offer `null`."""
+    rest = {key: value for key, value in schema.items() if (key, value) != ("default", None)}
+    options = [option for option in rest.pop("anyOf", ()) if option != {"type": "null"}]
+    if len(options) == 1:
+        return {**options[0], **rest}
+    return {**rest, "anyOf": options} if options else rest
+
+
+def label_in(schema: Schema) -> str | None:
+    """A field's label, wherever in its type the mark was put, short of a nested struct's own fields."""
+    found = [schema[LABEL_KEY]] if LABEL_KEY in schema else []
+    unnamed = {key: value for key, value in schema.items() if key != "properties"}
+    _map_children(unnamed, lambda child: found.append(label_in(child)))
+    labels = set(found) - {None}
+    if len(labels) > 1:
+        raise SiteError(f"One field has the labels {', '.join(sorted(labels))}. Give it one.")
+    return labels.pop() if labels else None
+
+
+def visible_schema(schema: Schema, labels: frozenset[str]) -> Schema:
+    """The schema less the fields whose labels are not among `labels`."""
+    schema = {key: value for key, value in schema.items() if key != LABEL_KEY}
+    if "properties" in schema:
+        label_by_name = {name: label_in(child) for name, child in schema["properties"].items()}
+        schema["properties"] = {
+            name: child
+            for name, child in schema["properties"].items()
+            if label_by_name[name] is None or label_by_name[name] in labels
+        }
+        # Even a label that the role reads is withheld on a suppressed parcel.
+        if required := [name for name in schema.pop("required", ()) if label_by_name.get(name) is None]:
+            schema["required"] = required
+    return _map_children(schema, lambda child: visible_schema(child, labels))
+
+
+def header_paths(
+    schema: Mapping[str, Any], path: tuple[str, ...] = ()
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each `Mcp-Param-*` name, and the path to the argument that it mirrors."""
+    for name, child in schema.get("properties", {}).items():
+        if not isinstance(child, Mapping):
+            continue
+        if HEADER_KEY in child:
+            if child.get("type") not in ("string", "integer", "boolean"):
+                raise SiteError(f'"{name}" cannot go in a header: only a str, int or bool can.')
+            yield child[HEADER_KEY], (*path, name)
+        yield from header_paths(child, (*path, name))

@@ -1,0 +1,145 @@
+"""A plugin function's parameters: which the client supplies, and which the server fills in."""
+
+import inspect
+import types
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from builderhelp.api.errors import SiteError, ToolError
+from builderhelp.api.handles import Caller, Context, Customer, Parcel
+from builderhelp.api.ids import MAX_ID_LENGTH
+from builderhelp.api.offers import Function
+from builderhelp.engine.catalog.schemas import Schema, schema_of, without_null
+
+MAX_TEXT_ARGUMENT = 10_000
+REQUIRED: Any = inspect.Parameter.empty
+
+_HANDLE_ARGUMENTS = {
+    Parcel: ("parcel_id", "JURISDICTION:ID, or the bare id"),
+    Customer: ("customer_id", "The builder's id for the customer"),
+}
+
+
+class Parameter(Struct, frozen=True):
+    name: str
+    kind: Any
+    default: Any = REQUIRED
+
+
+def hints_of(function: Function) -> dict[str, Any]:
+    try:
+        return get_type_hints(function, include_extras=True)
+    except NameError as error:
+        raise SiteError(f"Its annotations cannot be read: {error}.") from None
+
+
+def parameters_of(function: Function) -> list[Parameter]:
+    if not inspect.iscoroutinefunction(function):
+        raise SiteError("It must be an async function. Write `async def`.")
+    hints = hints_of(function)
+    named = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    for parameter in named:
+        if parameter.name not in hints or parameter.kind in (
+            parameter.VAR_POSITIONAL,
+            parameter.POSITIONAL_ONLY,
+        ):
+            raise SiteError(f'"{parameter.name}" must be a named parameter with a type annotation.')
+    return [Parameter(parameter.name, hints[parameter.name], parameter.default) for parameter in named]
+
+
+def _options(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
+
+
+def _bounded(kind: Any) -> Any:
+    """Bare text gets a length limit, so that a plugin's author cannot forget one."""
+    if kind is str:
+        return Annotated[str, Meta(max_length=MAX_TEXT_ARGUMENT)]
+    if get_origin(kind) is Annotated:
+        inner, *marks = get_args(kind)
+        if any(getattr(mark, "max_length", None) for mark in marks):
+            return kind
+        return Annotated[(_bounded(inner), *marks)]
+    if len(options := _options(kind)) > 1:
+        return Union[tuple(map(_bounded, options))]  # noqa: UP007
+    return kind
+
+
+class Signature:
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self.parameters = tuple(parameters)
+        self.plain: list[Parameter] = []
+        self.handles: dict[type, Parameter] = {}
+        self._contexts = [parameter.name for parameter in parameters if parameter.kind is Context]
+        self._callers = [parameter.name for parameter in parameters if parameter.kind is Caller]
+
+        fields: list[Any] = []
+        for parameter in parameters:
+            if parameter.kind is Context or parameter.kind is Caller:
+                continue
+            handle = next((kind for kind in _options(parameter.kind) if kind in (Parcel, Customer)), None)
+            if handle is None:
+                self.plain.append(parameter)
+                name, kind = parameter.name, _bounded(parameter.kind)
+            else:
+                self.handles[handle] = parameter
+                name, meaning = _HANDLE_ARGUMENTS[handle]
+                kind = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH, description=meaning)]
+                kind = kind if parameter.default is REQUIRED else kind | None
+            fields.append((name, kind) if parameter.default is REQUIRED else (name, kind, parameter.default))
+
+        self.names = [field[0] for field in fields]
+        if len(set(self.names)) < len(self.names):
+            raise SiteError(f"Two of its parameters would be the same argument: {', '.join(self.names)}.")
+        self._arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+        schema = schema_of(self._arguments)
+        properties = {name: without_null(child) for name, child in schema["properties"].items()}
+        self.schema: Schema = {**schema, "properties": properties}
+        self._decoder = msgspec.json.Decoder(self._arguments)
+
+    @property
+    def is_confined(self) -> bool:
+        return any(handle.default is REQUIRED for handle in self.handles.values())
+
+    @property
+    def knows_caller(self) -> bool:
+        return bool(self.handles or self._contexts or self._callers)
+
+    def decode(self, arguments: bytes | msgspec.Raw) -> Any:
+        try:
+            return self._decoder.decode(arguments)
+        except (ValueError, RecursionError) as error:
+            raise self._bad_arguments(error) from None
+
+    def convert(self, arguments: Mapping[str, Any]) -> Any:
+        """For arguments that arrive as text: those of a prompt or a URI."""
+        try:
+            return msgspec.convert(arguments, self._arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._bad_arguments(error) from None
+
+    def _bad_arguments(self, error: Exception) -> ToolError:
+        required = self.schema.get("required", ())
+        takes = ", ".join(
+            f"{name} ({child.get('type', 'see the schema')}{'' if name in required else ', optional'})"
+            for name, child in self.schema["properties"].items()
+        )
+        fault = str(error)[:300]
+        hints = "".join(
+            f" {name}: {child['description']}."
+            for name, child in self.schema["properties"].items()
+            if f"{name}`" in fault and "description" in child
+        )
+        return ToolError(f"Bad arguments: {fault}.{hints} Call again with: {takes or 'no arguments'}.")
+
+    def supplied(self, context: Context) -> dict[str, Any]:
+        """The keywords that the server fills in."""
+        keywords: dict[str, Any] = {}
+        for name in self._contexts:
+            keywords[name] = context
+        for name in self._callers:
+            keywords[name] = context.caller
+        return keywords

@@ -1,0 +1,71 @@
+"""Everything that a site serves at one moment. It never changes: a change makes a new one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, tzinfo
+from typing import Any
+
+from msgspec import Struct, field
+
+from builderhelp.access.roles import Role
+from builderhelp.api.hooks import CallRecord
+from builderhelp.api.ids import IdRules, is_placeholder
+from builderhelp.engine.catalog.entries import Notice, PromptEntry, ResourceEntry, ToolEntry
+from builderhelp.engine.catalog.source import SectionEntry, Source
+
+
+class Timeouts(Struct, frozen=True):
+    """In seconds."""
+
+    ttl_ceiling: float
+    lookup_seconds: float
+    tool_seconds: float
+
+
+class Snapshot(Struct, kw_only=True, eq=False):
+    digest: str  # of its content, so that workers can tell whether they agree
+    timezone: tzinfo
+    timeouts: Timeouts
+    roles: Mapping[str, Role]
+    scopes: Mapping[str, str]  # each with what it allows, in plain words
+    labels: Mapping[str, str]
+    sections: Mapping[str, SectionEntry]
+    tools: Mapping[str, ToolEntry]
+    resources: Sequence[ResourceEntry]
+    prompts: Mapping[str, PromptEntry]
+    notices: Mapping[str, Notice]
+    suppressed: frozenset[str]
+    forced_private: frozenset[str]
+    observers: Sequence[Callable[[CallRecord], None]]
+
+    sources: Sequence[Source] = ()
+    jurisdictions: frozenset[str] = frozenset()
+    parcel_generations: tuple[int, ...] = ()
+    restrictions: frozenset[frozenset[str]] = frozenset()
+    catalogs: dict[Any, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sources = [source for section in self.sections.values() for source in section.sources]
+        of_parcels = [source for source in self.sources if source.keyed_on == "parcel"]
+        self.jurisdictions = frozenset(place for source in of_parcels for place in source.jurisdictions or ())
+        self.parcel_generations = tuple(
+            sorted({one.generation for source in of_parcels for one in source.stored})
+        )
+        offered: list[Source | ToolEntry | ResourceEntry | PromptEntry | Notice] = [
+            *self.sources,
+            *self.tools.values(),
+            *self.resources,
+            *self.prompts.values(),
+            *self.notices.values(),
+        ]
+        audiences = [item.audience for item in offered]
+        self.restrictions = frozenset(one.only_for for one in audiences if one.only_for is not None)
+
+    def day_at(self, moment: float) -> date:
+        """In the site's time zone."""
+        return datetime.fromtimestamp(moment, self.timezone).date()
+
+    def spellings(self, jurisdiction: str, local_id: str) -> list[str]:
+        """The full ids that a typed id becomes under each source's rules."""
+        rules = [IdRules()] + [s.id_rules for s in self.sources if s.id_rules and s.covers(jurisdiction)]
+        spelled = (rule(typed) for rule in rules for typed in (local_id, local_id.upper()))
+        return [f"{jurisdiction}:{one}" for one in dict.fromkeys(spelled) if not is_placeholder(one)]

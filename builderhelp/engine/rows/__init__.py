@@ -1,0 +1,1 @@
+"""A caller's rows of one parcel or customer."""

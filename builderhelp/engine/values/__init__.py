@@ -1,1 +1,0 @@
-"""Numbers, dates and ids as people write them, read alike from files and from back ends."""

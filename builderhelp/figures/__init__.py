@@ -1,1 +1,0 @@
-"""The operator's weekly figures, for `builderhelp report` and the dashboard alike."""

@@ -1,0 +1,133 @@
+"""CSV and TSV, streamed."""
+
+import csv
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, islice
+from typing import BinaryIO
+
+from charset_normalizer import from_bytes
+
+from builderhelp.api.errors import SiteError
+from builderhelp.importer.formats.grid import (
+    BATCH_ROWS,
+    HEADER_WITHIN,
+    Grid,
+    Rows,
+    fewer_if_wide,
+    filled,
+    header_holding,
+)
+
+SEPARATORS = ",;\t|"
+MAX_LINE_BYTES = 4 << 20
+# In order of preference: tables are too unlike prose for the library's own ranking.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 1 << 18
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
+_DIGITS = re.compile(r"\d+")
+_QUOTING = 'Remove it, or write it twice inside quotes: "36"" door".'
+_SAVE_AGAIN = 'Save it again as "CSV UTF-8".'
+
+
+def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
+    csv.field_size_limit(MAX_LINE_BYTES)  # a county's export may hold each parcel's outline
+    text = io.TextIOWrapper(file, _encoding(file), newline="")
+    try:
+        top = list(islice(text, HEADER_WITHIN * 2))
+    except UnicodeError:
+        raise _mixed_encodings(text, 0) from None
+    text.seek(0)
+    if top and (declared := _SEPARATOR_LINE.fullmatch(top[0])):
+        text.readline()
+        separator, skipped = declared[1], 1
+    else:
+        separator, skipped = max(SEPARATORS, key=lambda each: _fit(top, each, wanted)), 0
+    batch_rows = fewer_if_wide(BATCH_ROWS, sum(map(len, top)) / (len(top) or 1))
+    return Grid(
+        batches=_batches(text, separator, skipped, batch_rows),
+        dialect="commas" if separator == "," else "unknown",
+        place="line",
+    )
+
+
+def _encoding(file: BinaryIO) -> str:
+    """Judged on the first stretch that is not plain ASCII, which may lie deep in the file."""
+    sample, unbroken = b"", 0
+    while chunk := file.read(_SAMPLE_BYTES):
+        unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+        if unbroken >= MAX_LINE_BYTES:
+            raise SiteError(f"it has a line of over {MAX_LINE_BYTES >> 20} MB, so it is not a table.")
+        if sample.isascii():
+            sample = chunk
+            while sample[-1] > 127 and len(sample) < _SAMPLE_BYTES + 1000 and (more := file.read(2)):
+                sample += more  # so as not to end inside a character
+    file.seek(0)
+    if sample.isascii():
+        return "utf-8"
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if not matches:
+        raise SiteError(f"it is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}")
+    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
+
+
+def _fit(top: list[str], separator: str, wanted: Collection[str]) -> tuple[int, int]:
+    """How well a separator splits the top of the file: into a header with the wanted names, and evenly."""
+    try:
+        rows = list(csv.reader(top, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return 0, 0
+    header = header_holding(rows, wanted)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return 0 if header is None else filled(rows[header]), max(widths.values(), default=0)
+
+
+def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: int) -> Iterator[Rows]:
+    # Strict, because a quote left open would pour the rows below it into one customer's cell.
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    size = os.fstat(text.fileno()).st_size
+    while True:
+        first = reader.line_num + skipped + 1
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(reader, batch_rows))
+        except UnicodeError:
+            raise _mixed_encodings(text, reader.line_num) from None
+        except csv.Error as error:
+            raise SiteError(
+                f"the row that starts on line {_starts(rows, first)[-1]} has a stray quote mark or an "
+                f"overlong cell ({error}). {_QUOTING}"
+            ) from None
+        if not rows:
+            return
+        after = reader.line_num + skipped + 1
+        lines: Sequence[int] = range(first, after)
+        if len(lines) != len(rows):
+            lines = _starts(rows, first)[:-1]
+            for line, following, row in zip(lines, [*lines[1:], after], rows, strict=True):
+                if following > line + 1 and _holds_other_rows(row, separator):
+                    raise SiteError(
+                        f"a quote mark on line {line} takes the rows below it into one cell. {_QUOTING}"
+                    )
+        yield Rows(lines, rows, os.lseek(text.fileno(), 0, os.SEEK_CUR) / size)
+
+
+def _holds_other_rows(row: list[str], separator: str) -> bool:
+    """Two stray quote marks make valid CSV, in which each line of a "cell" is a whole row like the last."""
+    lines = [_DIGITS.sub("9", line).split(separator) for line in _LINE_END.split(separator.join(row))]
+    if len(row) < 3 or any(len(cells) != len(row) for cells in lines):
+        return False
+    return any("9" in cells[0] and len(set(cells)) == 1 for cells in zip(*lines, strict=True))
+
+
+def _starts(rows: list[list[str]], first: int) -> list[int]:
+    """The line on which each row starts, and then the next would, where cells hold line breaks."""
+    return list(accumulate((1 + len(_LINE_END.findall(",".join(row))) for row in rows), initial=first))
+
+
+def _mixed_encodings(text: io.TextIOWrapper, line: int) -> SiteError:
+    return SiteError(f"it starts as {text.encoding}, but after line {line} it is not. {_SAVE_AGAIN}")

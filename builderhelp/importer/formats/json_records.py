@@ -1,0 +1,111 @@
+"""JSON: a list of records, one record a line, or the attributes of GeoJSON and ArcGIS features."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import BinaryIO
+
+import msgspec
+
+from builderhelp.api.errors import SiteError
+from builderhelp.importer.formats.grid import BATCH_ROWS, MAX_COLUMNS, Grid, Rows, spell
+
+MAX_JSON_BYTES = 256 << 20
+_MAX_DEPTH = 4  # of objects inside a record, which become columns such as `address_city`
+
+Record = Mapping[str, object]
+
+
+def read_json(file: BinaryIO) -> Grid:
+    data = file.read(MAX_JSON_BYTES + 1)
+    if len(data) > MAX_JSON_BYTES:
+        raise SiteError(
+            f"it is over {MAX_JSON_BYTES >> 20} MB of JSON. Export it as CSV, which has no limit."
+        )
+    try:
+        text = data.decode(json.detect_encoding(data))
+        documents = list(_documents(text))
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise SiteError(f"it is not valid JSON ({error}). Export it again.") from None
+    found = _records(documents[0]) if len(documents) == 1 else documents
+    return record_grid([_attributes(record, number) for number, record in enumerate(found, 1)])
+
+
+def record_grid(records: Sequence[Record]) -> Grid:
+    """Records as a table, under a header of every name that any of them uses."""
+    flat = [dict(_flatten(record)) for record in records]
+    names = list({name: None for record in flat for name in record})
+    if len(names) > MAX_COLUMNS:
+        raise SiteError(f"its records have {len(names):,} different names, and the limit is {MAX_COLUMNS:,}.")
+    return Grid(batches=_batches(names, flat), dialect="typed", place="record")
+
+
+def _documents(text: str) -> Iterator[object]:
+    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=str, strict=False)
+    position = 0
+    while (position := _skip_space(text, position)) < len(text):
+        document, position = decoder.raw_decode(text, position)
+        yield document
+
+
+def _skip_space(text: str, position: int) -> int:
+    while position < len(text) and text[position].isspace():
+        position += 1
+    return position
+
+
+def _records(document: object) -> list[object]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if document.get("exceededTransferLimit") or _properties(document).get("exceededTransferLimit"):
+        raise SiteError(
+            "it is only the first page of a query (exceededTransferLimit). Download the whole layer."
+        )
+    if isinstance(features := document.get("features"), list):
+        return features
+    lists = {
+        name: value
+        for name, value in document.items()
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
+    }
+    if len(lists) > 1:
+        raise SiteError(f"it holds several lists of records ({', '.join(lists)}). Save each in its own file.")
+    return next(iter(lists.values()), [document])
+
+
+def _properties(feature: Record) -> Record:
+    properties = feature.get("properties")
+    return properties if isinstance(properties, dict) else {}
+
+
+def _attributes(record: object, number: int) -> Record:
+    if not isinstance(record, dict):
+        raise SiteError(f"record {number} is not an object. Each record must name its fields.")
+    if record.get("type") == "Feature":
+        return _properties(record)
+    attributes = record.get("attributes")
+    if isinstance(attributes, dict) and record.keys() <= {"attributes", "geometry"}:
+        return attributes
+    return record
+
+
+def _flatten(record: Record, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, object]]:
+    """Nested values get columns of their own, so that each can be typed and labelled."""
+    for name, value in record.items():
+        if isinstance(value, dict) and depth < _MAX_DEPTH:
+            yield from _flatten(value, f"{prefix}{name} ", depth + 1)
+        else:
+            yield prefix + name, value
+
+
+def _batches(names: list[str], records: list[dict[str, object]]) -> Iterator[Rows]:
+    yield Rows([0], [names])
+    for start in range(0, len(records), BATCH_ROWS):
+        batch = records[start : start + BATCH_ROWS]
+        end = start + len(batch)
+        try:
+            cells = [[spell(record.get(name)) for name in names] for record in batch]
+            msgspec.json.encode(cells)  # half of a surrogate pair is valid JSON, but is not text
+        except (UnicodeError, RecursionError) as error:
+            raise SiteError(f"one of records {start + 1} to {end} is not text: {error}.") from None
+        yield Rows(range(start + 1, end + 1), cells, end / len(records))

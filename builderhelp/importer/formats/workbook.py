@@ -1,0 +1,125 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import BinaryIO
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.importer.formats.grid import (
+    BATCH_ROWS,
+    HEADER_WITHIN,
+    Grid,
+    Rows,
+    fold,
+    header_holding,
+    spell,
+)
+
+MAX_UNPACKED_BYTES = 1 << 30
+
+
+def read_workbook(file: BinaryIO, wanted: Collection[str], sheet_name: str | None) -> Grid:
+    try:
+        _refuse_oversize(file)
+        book = CalamineWorkbook.from_filelike(file)
+        names = [_named(book, sheet_name)] if sheet_name else _visible(book)
+        sheet = next((each for name in names if _holds(each := _load(book, name), wanted)), None)
+        sheet = sheet or _load(book, names[0])
+    except PasswordError:
+        raise SiteError("it has a password. Save a copy without one.") from None
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise SiteError(
+            f"it cannot be read as a workbook ({error}). Unpack it if it is an archive, or save it again."
+        ) from None
+    others = ", ".join(f'"{name}"' for name in names if name != sheet.name)
+    notes = (f'Read the sheet "{sheet.name}", and not {others}; --sheet picks another.',) if others else ()
+    return Grid(batches=_batches(sheet, wanted), dialect="typed", place="row", notes=notes)
+
+
+def _refuse_oversize(file: BinaryIO) -> None:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise SiteError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save the sheet as CSV.")
+    file.seek(0)
+
+
+def _named(book: CalamineWorkbook, given: str) -> str:
+    for name in sorted(book.sheet_names, key=lambda name: name != given):
+        if fold(name) == fold(given):
+            return name
+    raise SiteError(f'it has no sheet "{given}". {suggest(given, book.sheet_names)}')
+
+
+def _visible(book: CalamineWorkbook) -> list[str]:
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    if not names:
+        raise SiteError("it has no visible sheet. Name a hidden one with --sheet.")
+    return names
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except CalamineError:  # OpenDocument does not tell of merged cells; any other fault comes up again
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
+        yield [cell.value if isinstance(cell, CellError) else spell(cell) for cell in row]
+
+
+def _holds(sheet: CalamineSheet, wanted: Collection[str]) -> bool:
+    return header_holding(list(islice(_rows(sheet), HEADER_WITHIN)), wanted) is not None
+
+
+def _merged_down(sheet: CalamineSheet, wanted: Collection[str]) -> dict[int, list[int]]:
+    """For each row, the id columns that share their cell with the row above.
+
+    Other merged cells are not repeated: an amount would count once for every row.
+    """
+    top = list(islice(_rows(sheet), HEADER_WITHIN))
+    header = header_holding(top, wanted)
+    if header is None or sheet.start is None or sheet.end is None:
+        return {}
+    names = set(map(fold, wanted))
+    keys = {index for index, heading in enumerate(top[header]) if fold(heading) in names}
+    try:
+        ranges = sheet.merged_cell_ranges
+    except CalamineError:
+        return {}
+    merged: dict[int, list[int]] = {}
+    for (first, left), (last, _) in ranges:
+        if first > header and (column := left - sheet.start[1]) in keys:
+            for row in range(first + 1, min(last, sheet.end[0]) + 1):
+                merged.setdefault(row, []).append(column)
+    return merged
+
+
+def _batches(sheet: CalamineSheet, wanted: Collection[str]) -> Iterator[Rows]:
+    merged = _merged_down(sheet, wanted)
+    rows, start, above = _rows(sheet), 0, list[str]()
+    while batch := list(islice(rows, BATCH_ROWS)):
+        for index, row in enumerate(batch, start):
+            for column in merged.get(index, ()):
+                row[column] = above[column]
+            above = row
+        end = start + len(batch)
+        yield Rows(range(start + 1, end + 1), batch, end / (sheet.total_height + 1))
+        start = end

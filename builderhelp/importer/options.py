@@ -1,0 +1,47 @@
+"""What an import is asked to do."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from builderhelp.access.fields import FieldKind
+from builderhelp.api.offers import Ownership
+from builderhelp.values.dates import DateOrder
+from builderhelp.values.numbers import DecimalMark
+
+# The stage, and the share of the whole import that is done. It may be called from another thread.
+Progress = Callable[[str, float], None]
+
+
+def quietly(stage: str, done: float) -> None:
+    pass
+
+
+class ImportOptions(Struct, frozen=True, kw_only=True):
+    """Whatever is left out stays as sources/NAME.toml has it."""
+
+    file: Path
+    name: str
+    jurisdiction: str | None = None
+    jurisdiction_column: str | None = None
+    parcel: tuple[str, ...] | None = None
+    parcel_separator: str | None = None  # between the ids of a row that is about several parcels
+    job: str | None = None  # the column that names a job whose parcel is blank
+    via: str | None = None  # SOURCE or SOURCE.FIELD, when the `parcel` column names a record there
+    id_rules: tuple[str, ...] | None = None
+    customer: str | None = None
+    rows: Ownership | None = None
+    scope: str | None = None
+    section: str | None = None
+    stale_after: str | None = None
+    fields: tuple[str, ...] = ()
+    labels: Mapping[str, str] = {}
+    types: Mapping[str, FieldKind] = {}
+    sheet: str | None = None
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    newest_by: str | None = None
+    dry_run: bool = False
+    force: bool = False  # takes an empty or much smaller file
+    allow_merges: bool = False

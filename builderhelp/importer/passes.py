@@ -1,0 +1,168 @@
+"""The two passes over a file: one surveys its columns, and the other converts and places its rows.
+
+A column's type is known only at the file's end. The records wait on disk, so the file is read once.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import compress
+from typing import IO, Any
+
+import msgspec
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.importer.fields import as_known, declared_kinds, fenced_fields, ordering_field
+from builderhelp.importer.formats.files import open_grid
+from builderhelp.importer.formats.grid import Column, columns_named, spell
+from builderhelp.importer.formats.table import JOINT, PackedBatch, Table, read_table
+from builderhelp.importer.helper_process import Helper
+from builderhelp.importer.key_columns import CountKnown, KeyColumns, find_keys, refuse_overlooked_parcel
+from builderhelp.importer.options import Progress
+from builderhelp.importer.placement import Placer, RowEncoder
+from builderhelp.importer.plan import BY_CUSTOMER, Parent, Plan
+from builderhelp.importer.report import Ledger, Reason
+from builderhelp.importer.row_filter import sift
+from builderhelp.importer.staging import Staging, needing_room
+from builderhelp.store.backends.database import Database
+from builderhelp.store.records.imported_keys import all_blocks
+from builderhelp.values.classifier import Conventions, Reading, decide
+from builderhelp.values.columns import hint_of
+from builderhelp.values.survey import Survey, Surveyor
+from builderhelp.values.toml_file import BrokenPart
+
+
+class Scan(Struct, frozen=True, kw_only=True):
+    surveys: dict[Column, Survey]  # less the columns that have neither a heading nor a cell
+    rows_read: int  # all but the header
+    spooled: int
+    spool: IO[bytes]
+
+    def batches(self) -> Iterator[PackedBatch]:
+        """The records again."""
+        self.spool.seek(0)
+        return (pickle.load(self.spool) for _ in range(self.spooled))
+
+
+def scan(
+    table: Table,
+    keys: KeyColumns,
+    ledger: Ledger,
+    spool: IO[bytes],
+    helper: Helper,
+    progress: Callable[[float], None],
+) -> Scan:
+    for line in table.lines_above:
+        ledger.set_aside(line, Reason.TITLE)
+    rows_read, spooled = len(table.lines_above), 0
+
+    def records() -> Iterator[PackedBatch | None]:
+        nonlocal rows_read, spooled
+        for batch in table.batches:
+            rows_read += len(batch.lines)
+            progress(batch.done)
+            ids = keys.ids(batch)
+            if keep := sift(batch, ids, keys.identifying(), table.columns, ledger):
+                batch, ids = batch.only(keep), list(compress(ids, keep))
+            if ids:
+                packed = PackedBatch(batch.lines, JOINT.join(ids), batch.texts, batch.done)
+                with needing_room():
+                    pickle.dump(packed, spool)
+                    spool.flush()
+                spooled += 1
+                yield packed
+        yield None
+
+    surveyor = Surveyor([hint_of(one.heading, one.field) for one in table.columns], skipped=keys.all())
+    (surveys,) = (found for _, found in helper.map(surveyor, records()) if found is not None)
+    used = {
+        column: survey
+        for index, (column, survey) in enumerate(zip(table.columns, surveys, strict=True))
+        if column.heading or survey.traits or index in keys.all()
+    }
+    return Scan(surveys=used, rows_read=rows_read, spooled=spooled, spool=spool)
+
+
+READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress bar
+
+
+class Intake(Struct, frozen=True, kw_only=True):
+    readings: Mapping[Column, Reading]
+    fenced: tuple[str, ...]
+    ledger: Ledger
+    place: str
+    header_line: int
+    rows_read: int
+    new_ids: Mapping[str, set[str]]
+    notes: tuple[str, ...]
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Puts a file's name before any fault that is found in it."""
+    try:
+        yield
+    except BrokenPart:
+        raise
+    except SiteError as error:
+        raise SiteError(f"{name}: {error}") from None
+
+
+async def load_parents(database: Database, parent: Parent, staging: Staging) -> None:
+    record = msgspec.defstruct("Record", [("number", object, "")], rename={"number": parent.field})
+    decode: Callable[[bytes], list[Any]] = msgspec.json.Decoder(list[record]).decode  # type: ignore[valid-type]
+    async for blocks in all_blocks(database, parent.generation.id):
+        staging.add_parents(
+            (spell(row.number), key, customer or "") for key, customer, body in blocks for row in decode(body)
+        )
+
+
+def take_in(
+    plan: Plan,
+    staging: Staging,
+    renamed: Mapping[str, str],
+    held: Collection[str],
+    count_known: CountKnown,
+    helper: Helper,
+    progress: Progress,
+) -> Intake:
+    names, recipe, ledger = plan.key_names, plan.recipe, Ledger()
+    # A record that hangs off a customer's is that customer's too, without a column to say so.
+    inherits = plan.parent is not None and not plan.options.customer and plan.customer == plan.parent.customer
+    wanted = [name for name in names.wanted() if not (inherits and name == names.customer)]
+    with open_grid(plan.options.file, wanted, recipe.sheet) as grid, tempfile.TemporaryFile() as spool:
+        table = read_table(grid, wanted)
+        table = msgspec.structs.replace(table, columns=as_known(table.columns, plan))
+        if inherits and not columns_named(names.customer or "", table.columns):
+            names = msgspec.structs.replace(names, customer=None)
+        if plan.jurisdiction == BY_CUSTOMER and plan.options.jurisdiction and not plan.found.generations:
+            refuse_overlooked_parcel(table.columns)
+        keys = find_keys(table, names, count_known)
+        declared = declared_kinds(plan, table.columns, keys.all())
+        scanned = scan(
+            table, keys, ledger, spool, helper, lambda done: progress("Reading", done * READ_SHARE)
+        )
+        conventions = Conventions(dates=recipe.dates, decimal=recipe.decimal)
+        live = plan.found.generations.values()
+        numbers = {name for generation in live for name, kind in generation.kinds.items() if kind == "number"}
+        readings = decide(scanned.surveys, declared, conventions, grid, numbers)
+        fenced = fenced_fields(plan, readings, [table.columns[key] for key in keys.all()])
+        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), fenced)
+        placer = Placer(plan, keys, renamed, held, staging, ledger)
+        for batch, encoded in helper.map(encode, scanned.batches()):
+            for cell in encoded.odd_cells:
+                ledger.note_odd(*cell)
+            placer.stage(batch, encoded.days, encoded.bodies)
+            progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
+    return Intake(
+        readings=readings,
+        fenced=tuple(fenced),
+        ledger=ledger,
+        place=grid.place,
+        header_line=table.header_line,
+        rows_read=scanned.rows_read,
+        new_ids=placer.new_ids,
+        notes=grid.notes,
+    )

@@ -1,0 +1,218 @@
+"""An import from start to end. It changes nothing until its last step, which is one transaction."""
+
+import asyncio
+import os
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+from builderhelp.access.fields import Field, label_of
+from builderhelp.api.ids import field_name
+from builderhelp.api.offers import OPEN
+from builderhelp.importer import safeguards
+from builderhelp.importer.fields import definition_changes
+from builderhelp.importer.helper_process import Helper, open_helper
+from builderhelp.importer.joins import CustomerCheck, Joins
+from builderhelp.importer.lock import import_lock
+from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.passes import STAGED_SHARE, Intake, blaming, load_parents, take_in
+from builderhelp.importer.plan import BY_CUSTOMER, Plan, make_plan
+from builderhelp.importer.report import FieldReport, ImportReport, JoinReport
+from builderhelp.importer.source_file import edited, find_source, parse, replacing
+from builderhelp.importer.staging import Staging, open_staging
+from builderhelp.importer.visibility import try_definition
+from builderhelp.importer.writing import Writer, writing
+from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import SourceFile
+from builderhelp.store.records import directory, imported_keys, imports
+from builderhelp.store.records.aliases import Holding, Move, plan_moves, read_holdings, renamed_ids
+from builderhelp.store.records.imports import BlockRow, Generation, ImportedSource, Publication
+
+
+async def import_file(site: OpenSite, options: ImportOptions, progress: Progress = quietly) -> ImportReport:
+    """Raises `SiteError`, having changed nothing. `site` serves the new rows once its loader loads again."""
+    async with import_lock(site.site, progress):
+        plan = make_plan(options, await find_source(site, options.name))
+        size = options.file.stat().st_size if os.path.isfile(options.file) else 0
+        with open_staging() as staging, open_helper(size) as helper:
+            return await _Import(site, plan, staging, helper, progress).run()
+
+
+class _Import:
+    def __init__(
+        self, site: OpenSite, plan: Plan, staging: Staging, helper: Helper, progress: Progress
+    ) -> None:
+        self._helper = helper
+        self._site, self._plan, self._staging, self._progress = site, plan, staging, progress
+        self._database = site.store.records
+        self._notes: list[str] = []
+        self._rows_stored = 0
+
+    async def run(self) -> ImportReport:
+        site, plan, options, found = self._site, self._plan, self._plan.options, self._plan.found
+        with blaming(options.file.name):
+            intake, moves = await self._read()
+            text = edited(found, definition_changes(plan, list(intake.readings), self._staging.counts))
+        drafts = self._drafts(intake)
+        kept = [one for place, one in found.generations.items() if place not in self._staging.counts]
+        trial = try_definition(site, ImportedSource(found.name, text, (*drafts, *kept)), found.imported)
+        if plan.jurisdiction is None and kept:
+            self._notes.append(
+                f"Not in this file, and left as before: {', '.join(one.jurisdiction for one in kept)}."
+            )
+
+        customers = None
+        if plan.customer:
+            known = await directory.list_customers(self._database)
+            customers = CustomerCheck(known, moves, by_parcel=plan.jurisdiction != BY_CUSTOMER)
+        async with writing(site, found.name, self._staging, trial.searched, options.dry_run) as writer:
+            written = [await self._write(writer, draft, customers) for draft in drafts]
+            if not options.dry_run:
+                await self._publish(text, [generation for generation, _ in written], moves)
+
+        if writer.rows_of_erased:
+            self._notes.append(
+                f"Rows of erased customers, left out: {writer.rows_of_erased:,}. Delete them in the file."
+            )
+        source, ledger = parse(found.name, text), intake.ledger
+        in_file = {column.field for column in intake.readings}
+        return ImportReport(
+            source=found.name,
+            file=str(options.file),
+            dry_run=options.dry_run,
+            counted_in=intake.place,
+            header_line=intake.header_line,
+            rows_read=intake.rows_read,
+            rows_taken=intake.rows_read - ledger.counts.total() - writer.rows_of_erased,
+            rows_set_aside=ledger.counts.total() + writer.rows_of_erased,
+            reasons=dict(ledger.counts),
+            set_aside=sorted(ledger.rows, key=attrgetter("line")),
+            fields=_field_reports(source, intake),
+            missing_fields=[
+                name for name in map(field_name, source.definition.fields) if name not in in_file
+            ],
+            joins=[joins for _, joins in written],
+            customers=customers.report if customers else None,
+            moves=moves,
+            visibility=trial.visibility,
+            notes=[*intake.notes, *self._notes],
+        )
+
+    async def _read(self) -> tuple[Intake, list[Move]]:
+        plan, staging, loop = self._plan, self._staging, asyncio.get_running_loop()
+        async with self._database.reading() as connection:
+            holdings = await read_holdings(connection)
+        if plan.parent:
+            await load_parents(self._database, plan.parent, staging)
+        renamed, held = await renamed_ids(self._database), {one.parcel for one in holdings}
+
+        def count_known(ids: Collection[str]) -> int:
+            keys = [f"{plan.jurisdiction}:{one}" for one in ids]
+            return len(asyncio.run_coroutine_threadsafe(self._with_rows(keys), loop).result())
+
+        intake = await asyncio.to_thread(
+            take_in, plan, staging, renamed, held, count_known, self._helper, self._progress
+        )
+        if not plan.options.force or not staging.counts:
+            safeguards.refuse_shrinking(staging.counts, plan.found.generations, intake.ledger)
+        moves = await self._moves(intake, holdings)
+        if not plan.options.allow_merges:
+            await asyncio.to_thread(safeguards.refuse_merges, staging, intake.place)
+            others = {generation.id: name for name, generation in self._others()}
+            await safeguards.refuse_crossing(self._database, staging, others)
+            safeguards.refuse_joining_strangers(moves, holdings)
+        return intake, moves
+
+    def _others(self) -> list[tuple[str, Generation]]:
+        found = self._plan.found
+        others = (source for name, source in found.imported.items() if name != found.name)
+        return [(source.name, one) for source in others for one in source.generations if one.jurisdiction]
+
+    async def _with_rows(self, keys: Sequence[str]) -> set[str]:
+        """Those of the parcels that another source has."""
+        generations = [generation.id for _, generation in self._others()]
+        return {key for _, key in await imported_keys.held(self._database, generations, keys)}
+
+    async def _moves(self, intake: Intake, holdings: Collection[Holding]) -> list[Move]:
+        """Links follow their rows to a new id, and also stay where another source still has the old one."""
+        new_ids = {}
+        for old, new in intake.new_ids.items():
+            if len(new) > 1:
+                self._notes.append(f"{old} is now {' and '.join(sorted(new))}. Link its customers afresh.")
+            elif old not in new:
+                new_ids[old] = next(iter(new))
+        kept = await self._with_rows(list(new_ids))
+        if not self._plan.found.generations:  # a new source has no say over the parcels of the others
+            new_ids = {old: new for old, new in new_ids.items() if old not in kept}
+        return plan_moves(holdings, new_ids, kept)
+
+    def _drafts(self, intake: Intake) -> list[Generation]:
+        kinds = {column.field: reading.kind for column, reading in intake.readings.items()}
+        now = self._site.services.clock()
+        return [
+            Generation(
+                0,
+                place,
+                now,
+                count,
+                kinds,
+                id_rules=(*self._plan.recipe_in(place).id_rules,),
+                fenced=intake.fenced,
+            )
+            for place, count in sorted(self._staging.counts.items())
+        ]
+
+    async def _write(
+        self, writer: Writer, draft: Generation, customers: CustomerCheck | None
+    ) -> tuple[Generation, JoinReport]:
+        place, found = draft.jurisdiction, self._plan.found
+        joins = Joins(
+            self._database, place, {name: one for name, one in self._others() if one.jurisdiction == place}
+        )
+
+        async def watch(blocks: Sequence[BlockRow], sizes: Sequence[int]) -> None:
+            await joins.add(blocks, sizes)
+            if customers:
+                customers.add(blocks, sizes)
+            self._rows_stored += sum(sizes)
+            self._progress(
+                "Storing",
+                STAGED_SHARE + (1 - STAGED_SHARE) * self._rows_stored / self._staging.counts.total(),
+            )
+
+        generation = await writer.write(draft, self._helper, watch)
+        return generation, await joins.report(
+            found.name, generation, found.generations.get(place), self._staging
+        )
+
+    async def _publish(self, text: str, written: list[Generation], moves: list[Move]) -> None:
+        found = self._plan.found
+        publication = Publication(
+            source=found.name,
+            definition=text,
+            written=written,
+            found=found.imported.get(found.name),
+            definition_before=found.governing.file.text if found.governing else None,
+            moves=moves,
+        )
+        with replacing(self._site, found, text, self._notes):
+            await imports.publish(self._database, publication, self._site.services.clock())
+
+
+def _field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:
+    served = set(map(field_name, source.definition.fields))
+    labels = {field_name(name): label for name, label in source.definition.labels.items()}
+    reports = []
+    for column, reading in intake.readings.items():
+        label = label_of(Field(column.field, reading.kind, labels.get(column.field)), source.scope)
+        reports.append(
+            FieldReport(
+                name=column.field,
+                heading=column.heading,
+                kind=reading.kind,
+                served=column.field in served,
+                label=None if label == OPEN else label,
+                odd_count=intake.ledger.odd_counts[column.field],
+                odd_cells=intake.ledger.odd_cells.get(column.field, []),
+            )
+        )
+    return reports

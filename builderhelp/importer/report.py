@@ -1,0 +1,139 @@
+"""What an import did, or would do, with the rows that it set aside and the cells that did not fit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from builderhelp.access.fields import FieldKind
+from builderhelp.access.rows import Owner
+from builderhelp.store.records.aliases import Move
+
+MAX_LISTED = 50_000  # of each reason; all are counted
+MAX_ODD_LISTED = 20  # of each column
+
+
+class Reason(StrEnum):
+    TITLE = "above the header"
+    BLANK = "blank"
+    HEADING = "heading or note"
+    HEADER = "repeated header"
+    TOTAL = "total"
+    OVERLONG = "more cells than headings"
+    NO_ID = "no id"
+    PLACEHOLDER = "placeholder id"
+    DAMAGED = "id damaged by a spreadsheet"
+    TOO_LONG = "id too long"
+    NO_JURISDICTION = "no usable jurisdiction"
+    NO_PARENT = "no such record in the source it hangs off"
+    SEVERAL_PARENTS = "its record is on several parcels or customers"
+
+
+LAYOUT = frozenset({Reason.TITLE, Reason.BLANK, Reason.HEADING, Reason.HEADER, Reason.TOTAL})
+
+
+class SetAside(Struct, frozen=True, gc=False):
+    line: int
+    reason: Reason
+    value: str = ""
+
+
+class OddCell(Struct, frozen=True):
+    line: int
+    value: str
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.counts: Counter[Reason] = Counter()
+        self.rows: list[SetAside] = []
+        self.odd_counts: Counter[str] = Counter()
+        self.odd_cells: dict[str, list[OddCell]] = {}
+
+    def set_aside(self, line: int, reason: Reason, value: str = "") -> None:
+        self.counts[reason] += 1
+        if self.counts[reason] <= MAX_LISTED:
+            self.rows.append(SetAside(line, reason, value[:80]))
+
+    def note_odd(self, field: str, line: int, value: str) -> None:
+        self.odd_counts[field] += 1
+        if self.odd_counts[field] <= MAX_ODD_LISTED:
+            self.odd_cells.setdefault(field, []).append(OddCell(line, value[:80]))
+
+
+class FieldReport(Struct, frozen=True, kw_only=True):
+    name: str
+    heading: str
+    kind: FieldKind
+    served: bool
+    label: str | None  # in effect, whether given or by default
+    odd_count: int  # cells that are not of its kind, and were kept as text
+    odd_cells: Sequence[OddCell]
+
+
+class BetterRule(Struct, frozen=True):
+    source: str  # the one to import with these rules
+    id_rules: tuple[str, ...]
+    more_ids: int
+    lost_zeros: bool
+
+
+class JoinReport(Struct, frozen=True, kw_only=True):
+    jurisdiction: str
+    rows: int
+    rows_before: int | None
+    ids: int
+    joined_ids: int = 0
+    joined_rows: int = 0
+    by_source: Mapping[str, int] = {}  # how many of the ids each other source has
+    better_rule: BetterRule | None = None
+
+
+class Unlinked(Struct, frozen=True):
+    customer: str
+    parcel: str
+
+
+class CustomerReport(Struct, kw_only=True):
+    rows_without_customer: int = 0
+    unknown_rows: int = 0
+    unknown: list[str] = []
+    unlinked_rows: int = 0
+    unlinked: list[Unlinked] = []
+
+
+class RoleSight(Struct, frozen=True):
+    role: str
+    fields: list[str]
+    hidden: list[str]
+    why_none: str | None = None
+
+
+class Visibility(Struct, frozen=True, kw_only=True):
+    tool: str
+    scope: str
+    owner: Owner
+    roles: list[RoleSight]
+
+
+class ImportReport(Struct, frozen=True, kw_only=True):
+    """`rows_read`, which is every row but the header, is `rows_taken` plus `rows_set_aside`."""
+
+    source: str
+    file: str
+    dry_run: bool
+    counted_in: str  # what a `line` is in this file: a line, a row or a record
+    header_line: int
+    rows_read: int
+    rows_taken: int
+    rows_set_aside: int
+    reasons: Mapping[Reason, int]
+    set_aside: Sequence[SetAside]
+    fields: Sequence[FieldReport]
+    missing_fields: Sequence[str]  # served, but not in this file
+    joins: Sequence[JoinReport]
+    customers: CustomerReport | None
+    moves: Sequence[Move]
+    visibility: Visibility | None
+    notes: Sequence[str]

@@ -1,0 +1,130 @@
+"""Telling records from the rest of a sheet: blank rows, headings, totals, and rows without a usable id."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import filterfalse
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
+from builderhelp.importer.formats.grid import Column, fold
+from builderhelp.importer.formats.table import Batch, shapes_of
+from builderhelp.importer.report import Ledger, Reason
+from builderhelp.values.numbers import form_of
+
+_ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
+_DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")
+_TOTAL_WORDS = r"(?:(?:grand|sub)[- ]?)?totals?|sum|summe|gesamt"
+_TOTAL = re.compile(rf"(?:{_TOTAL_WORDS}):?", re.IGNORECASE)
+_TOTAL_OF = re.compile(rf"(?:{_TOTAL_WORDS})(?:[: ].*)?|.* (?:{_TOTAL_WORDS}):?", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]{3}")
+_DIGITS = re.compile(r"\d+")
+
+
+def is_damaged(written_id: str) -> bool:
+    """`4.22E+15` has lost its digits. `370085E00` is an id like any other."""
+    return _DAMAGED_ID.fullmatch(written_id) is not None
+
+
+def sift(
+    batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[Column], ledger: Ledger
+) -> list[bool] | None:
+    """Which rows are records, or None if all are. `ids` has each row's id, made from the columns `keys`."""
+    shapes = shapes_of(ids)
+    doubtful = set(filterfalse(_ORDINARY_ID.fullmatch, set(shapes)))
+    suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
+    for cells, text in zip(batch.columns, batch.texts, strict=True):
+        if "otal" in text or "OTAL" in text:
+            suspects.update(index for index, cell in enumerate(cells) if _TOTAL.fullmatch(cell))
+    if batch.overlong:
+        suspects.update(index for index, line in enumerate(batch.lines) if line in batch.overlong)
+    if not suspects:
+        return None
+    judge = _Judge(batch, ids, keys, columns)
+    keep = [True] * len(ids)
+    for index in sorted(suspects):
+        if verdict := judge.verdict(index):
+            keep[index] = False
+            ledger.set_aside(batch.lines[index], *verdict)
+    return None if all(keep) else keep
+
+
+class _Judge:
+    def __init__(self, batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[Column]) -> None:
+        self._batch, self._ids, self._keys = batch, ids, keys
+        self._headings = [fold(column.heading) for column in columns]
+        self._key_headings = {self._headings[key] for key in keys}
+        self._rows = list(zip(*batch.columns, strict=True))
+        self._flaws: dict[tuple[str, ...], Reason | None] = {}
+
+    def verdict(self, index: int) -> tuple[Reason, str] | None:
+        row, written = self._rows[index], self._ids[index]
+        if self._batch.lines[index] in self._batch.overlong:
+            return Reason.OVERLONG, written
+        parts = (written,) if written.startswith(f"{JOB}:") else (written, *(row[key] for key in self._keys))
+        if parts not in self._flaws:
+            self._flaws[parts] = self._flaw(written, parts[1:])
+        flaw = self._flaws[parts]
+        if flaw is None and "" not in row:
+            return None
+        cells = [cell for cell in row if cell]
+        if not cells:
+            return Reason.BLANK, ""
+        if flaw is Reason.HEADER:
+            if any(cell and fold(cell) != heading for cell, heading in zip(row, self._headings, strict=True)):
+                raise SiteError(
+                    f"line {self._batch.lines[index]} starts a table with other columns. Split the file."
+                )
+            return flaw, ""
+        if flaw is Reason.TOTAL or self._is_total(row, written):
+            return Reason.TOTAL, " ".join(cells)
+        if len(cells) == 1 and len(row) > 2 and (not written or self._unlike_the_ids(written)):
+            return Reason.HEADING, cells[0]
+        return (flaw, written) if flaw else None
+
+    def _flaw(self, written: str, parts: Sequence[str]) -> Reason | None:
+        if not written:
+            return Reason.NO_ID
+        if any(map(is_damaged, parts)):
+            return Reason.DAMAGED
+        if is_placeholder(written) or any(is_placeholder(part) and part[-1:].isalpha() for part in parts):
+            return Reason.PLACEHOLDER
+        if _WORD.search(written):
+            if self._key_headings.intersection(map(fold, filter(None, parts))):
+                return Reason.HEADER
+            if any(map(_TOTAL.fullmatch, parts)):
+                return Reason.TOTAL
+        return Reason.TOO_LONG if len(written) > MAX_ID_LENGTH else None
+
+    def _is_total(self, row: Sequence[str], written: str) -> bool:
+        """Amounts under no id, or beside the word "total" and nothing else."""
+        others = [cell for index, cell in enumerate(row) if cell and index not in self._keys]
+        words = [cell for cell in others if form_of(cell) is None]
+        if not written:
+            amounts = len(others) - len(words)
+            return all(map(_TOTAL_OF.fullmatch, words)) and 0 < amounts < len(row) - len(self._keys)
+        if _TOTAL_OF.fullmatch(written):
+            return not words
+        return len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None and self._lacks_a_usual_cell(row)
+
+    def _lacks_a_usual_cell(self, row: Sequence[str]) -> bool:
+        return any(not cell and usual for cell, usual in zip(row, self._usually_filled, strict=True))
+
+    def _unlike_the_ids(self, written: str) -> bool:
+        """`Phase 2` alone on a row is a heading, unless full rows have such ids too."""
+        return (
+            bool(_WORD.search(written) and self._id_forms) and _DIGITS.sub("9", written) not in self._id_forms
+        )
+
+    @cached_property
+    def _usually_filled(self) -> list[bool]:
+        return [cells.count("") * 2 <= len(cells) for cells in self._batch.columns]
+
+    @cached_property
+    def _id_forms(self) -> set[str]:
+        full = (
+            written
+            for written, row in zip(self._ids, self._rows, strict=True)
+            if len(row) - row.count("") > 1
+        )
+        return {_DIGITS.sub("9", written) for written in set(full) if written}

@@ -1,0 +1,142 @@
+"""sources/NAME.toml as an import finds it and leaves it, with its owner's comments and edits intact."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from typing import Any
+
+import tomlkit
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import SourceFile, checked_source_name, read_source_file, source_path
+from builderhelp.sources.stored import IMPORT_DRIVER, governing_file, import_keys
+from builderhelp.store.records.imports import Generation, ImportedSource, read_imported_sources
+from builderhelp.values.toml_file import TomlFile
+
+_NEW_FILE = f"""\
+# Written by `builderhelp import`. Edit it freely: importing again keeps your changes.
+driver = "{IMPORT_DRIVER}"
+revision = 0  # ties this file to its rows; leave it as it is
+"""
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    """A source, and the others beside it, at the start of an import."""
+
+    name: str
+    on_disk: str | None
+    governing: SourceFile | None  # None for a new source, and for one whose file was deleted
+    imported: Mapping[str, ImportedSource]
+
+    @property
+    def generations(self) -> dict[str, Generation]:
+        own = self.imported.get(self.name) if self.governing else None
+        return {one.jurisdiction: one for one in own.generations} if own else {}
+
+
+async def find_source(site: OpenSite, name: str) -> Found:
+    checked_source_name(name)
+    database = site.store.records
+    imported, text = await read_imported_sources(database), read_text(site.site, name)
+    source = None if text is None else parse(name, text)
+    if name in imported:
+        source = governing_file(source, imported[name], database.is_shared)
+    if source is not None and source.definition.driver != IMPORT_DRIVER:
+        raise SiteError(
+            f'{source_path(name)} has the driver "{source.definition.driver}". Import under another name.'
+        )
+    # A source whose file was deleted is gone, though the store still has its rows.
+    present = {
+        other: rows
+        for other, rows in imported.items()
+        if other == name or database.is_shared or (site.site.folder / source_path(other)).exists()
+    }
+    return Found(name=name, on_disk=text, governing=source, imported=present)
+
+
+def parse(name: str, text: str) -> SourceFile:
+    return read_source_file(TomlFile(source_path(name), text))
+
+
+def read_text(site: Site, name: str) -> str | None:
+    try:
+        return site.read(source_path(name))
+    except FileNotFoundError:
+        return None
+
+
+def edited(found: Found, changes: Mapping[str, Any]) -> str:
+    """The file with these keys set, or removed where None. If all are so already, it is left as it is."""
+    document = tomlkit.parse(found.governing.file.text if found.governing else _NEW_FILE)
+    if _set(document, changes):
+        published = found.imported.get(found.name)
+        revisions = [document.get("revision", 0)]
+        revisions += [import_keys(parse(found.name, published.definition)).revision] if published else []
+        document["revision"] = max(revisions) + 1
+    return tomlkit.dumps(document)
+
+
+def _set(table: MutableMapping[str, Any], changes: Mapping[str, Any]) -> bool:
+    changed = False
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            inner = table[key] if key in table else tomlkit.table()
+            if _set(inner, value):
+                table.setdefault(key, inner)
+                changed = True
+        elif table.get(key) != value:
+            changed = True
+            if value is None:
+                del table[key]
+            elif isinstance(value, list) and key in table and value[: len(table[key])] == table[key]:
+                table[key].extend(value[len(table[key]) :])  # keeps the comments among its items
+            else:
+                table[key] = tomlkit.item(value).multiline(True) if key == "fields" else value
+    return changed
+
+
+def undoing(before: Mapping[str, Any], after: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes that take back what an import set, except where someone has since set it by hand."""
+    changes: dict[str, Any] = {}
+    for key in (before.keys() | after.keys()) - {"revision"}:
+        old, new, current = before.get(key), after.get(key), now.get(key)
+        if isinstance(new, Mapping) and isinstance(current, Mapping) and (old or current != new):
+            changes[key] = undoing(old or {}, new, current)
+        elif current == new:
+            changes[key] = old
+    return changes
+
+
+@contextmanager
+def replacing(site: OpenSite, found: Found, text: str | None, notes: list[str]) -> Iterator[None]:
+    """Has the new file ready before the block runs, and puts it in place after. None deletes it."""
+    name = source_path(found.name)
+    path = site.site.folder / name
+    if read_text(site.site, found.name) != found.on_disk:
+        raise SiteError(f"{name} was edited meanwhile, so nothing was changed. Try again.")
+    if text == found.on_disk:
+        yield
+        return
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        draft.write_text(text or "", encoding="utf-8")
+    except OSError as error:
+        if not site.store.records.is_shared:
+            raise SiteError(f"{name} cannot be written: {error.strerror}. Nothing was changed.") from None
+        yield
+        notes.append(f"{name} cannot be written here, so the copy in the store governs.")
+        return
+    try:
+        yield
+        if found.on_disk is not None and found.governing and found.governing.file.text != found.on_disk:
+            path.with_suffix(".toml.old").write_text(found.on_disk, encoding="utf-8")
+            notes.append(f"{name} was of another revision than its rows, and is now {name}.old.")
+        if text is None:
+            path.unlink()
+        else:
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

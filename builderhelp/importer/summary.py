@@ -1,0 +1,142 @@
+"""An import's report, as a person reads it."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from builderhelp.importer.report import LAYOUT, CustomerReport, ImportReport, JoinReport, Reason, Visibility
+from builderhelp.importer.undo import UndoReport
+from builderhelp.store.records.aliases import Move
+from builderhelp.values.wording import counted
+
+_SHOWN = 10
+_WHOSE = {
+    "parcel": "anyone who reaches the parcel",
+    "customer": "the customer that it names",
+    "inherited": "the customer that it names, and later owners less its personal and price fields",
+    "staff": "roles that reach all customers (--customer or --rows opens it to others)",
+}
+_NOT_A_KIND = {"number": "a number", "date": "a date", "boolean": "true or false"}
+
+
+def import_summary(report: ImportReport) -> Iterator[str]:
+    verb = "Dry run: nothing was changed. Would import" if report.dry_run else "Imported"
+    places = _some(one.jurisdiction for one in report.joins if one.jurisdiction)
+    yield (
+        f"{verb} {report.rows_taken:,} of {counted(report.rows_read, 'row')} "
+        f"as {report.source}, {f'in {places}' if places else 'keyed on the customer'}."
+    )
+    yield from report.notes
+    for part in (
+        _set_aside(report),
+        _fields(report),
+        (line for joins in report.joins for line in _joins(joins, report.source)),
+        _customers(report.customers) if report.customers else (),
+        moves_summary(report.moves, report.dry_run),
+        visibility_summary(report.visibility),
+    ):
+        if lines := list(part):
+            yield from ("", *lines)
+
+
+def undo_summary(report: UndoReport) -> Iterator[str]:
+    yield f"Undid the last import of {report.source}. It now has {counted(report.rows, 'row')}."
+    yield from (*report.notes, *moves_summary(report.moves), *visibility_summary(report.visibility))
+
+
+def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]:
+    moved, copied = ("Would move", "Would copy") if dry_run else ("Moved", "Copied")
+    for move in moves:
+        what = f"the {move.kind} of {move.holder}" if move.holder else f"the {move.kind}"
+        if move.keeps_old and not move.was_there:
+            yield f"{copied} {what} from {move.old} to {move.new}; another source still uses the old id."
+        elif not move.keeps_old:
+            yield f"{moved} {what} from {move.old} to {move.new}."
+
+
+def _some(items: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    return ", ".join(distinct[:_SHOWN]) + ", ..." * (len(distinct) > _SHOWN)
+
+
+def _ranges(lines: Sequence[int]) -> Iterator[str]:
+    for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0]):
+        first, *rest = (line for _, line in run)
+        yield f"{first}-{rest[-1]}" if rest else str(first)
+
+
+def _set_aside(report: ImportReport) -> Iterator[str]:
+    if report.rows_set_aside:
+        yield f"Set aside {counted(report.rows_set_aside, 'row')} (--json lists each):"
+    for reason in sorted(report.reasons, key=lambda reason: reason in LAYOUT):
+        rows = [row for row in report.set_aside if row.reason is reason]
+        lines = _some(_ranges([row.line for row in rows]))
+        values = _some(f'"{row.value}"' for row in rows if row.value)
+        where = f"{report.counted_in}{'s' * (len(rows) > 1)} {lines}"
+        yield f"  {report.reasons[reason]:>7,}  {reason}: {where}" + f" ({values})" * bool(values)
+    if Reason.DAMAGED in report.reasons:
+        yield "  A damaged id has lost its digits. Export the file again with that column formatted as text."
+
+
+def _fields(report: ImportReport) -> Iterator[str]:
+    served = [field for field in report.fields if field.served]
+    for kind in ("text", "number", "date", "boolean", "unknown"):
+        names = [f"{one.name} [{one.label}]" if one.label else one.name for one in served if one.kind == kind]
+        if names:
+            yield f"{'Untyped' if kind == 'unknown' else kind.title()} fields: {', '.join(names)}"
+    for field in report.fields:
+        if field.odd_count:
+            cells = _some(f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.odd_cells)
+            count, kind = counted(field.odd_count, "cell"), _NOT_A_KIND[field.kind]
+            yield f"{field.name} has {count} kept as text, for not being {kind}: {cells}"
+    if unserved := [field.name for field in report.fields if not field.served]:
+        yield (
+            f"Not served until named, with --field or in sources/{report.source}.toml: {', '.join(unserved)}"
+        )
+    if report.missing_fields:
+        yield f"Served, but missing from this file: {', '.join(report.missing_fields)}"
+
+
+def _joins(joins: JoinReport, source: str) -> Iterator[str]:
+    before = "" if joins.rows_before is None else f" (before: {joins.rows_before:,})"
+    if not joins.jurisdiction:
+        yield f"{counted(joins.rows, 'row')}{before} of {counted(joins.ids, 'customer')}."
+        return
+    yield f"{joins.jurisdiction}: {counted(joins.rows, 'row')}{before} on {counted(joins.ids, 'parcel')}."
+    if joins.by_source:
+        each = ", ".join(f"{name} {count:,}" for name, count in joins.by_source.items())
+        rows, ids = counted(joins.joined_rows, "row"), counted(joins.joined_ids, "id")
+        yield f"  Joining another source: {rows}, on {ids} ({each})."
+    if rule := joins.better_rule:
+        options = " ".join(f"--id-rule {shlex.quote(each)}" for each in rule.id_rules)
+        if rule.lost_zeros:
+            yield f"  Ids in {rule.source} seem to have lost their leading zeros."
+        which = "this file" if rule.source == source else rule.source
+        yield f"  At least {rule.more_ids:,} more would join if {which} were imported with {options}"
+
+
+def _customers(report: CustomerReport) -> Iterator[str]:
+    if report.unknown:
+        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {_some(report.unknown)}"
+        yield "  Add each with: builderhelp customer add ID"
+    if report.unlinked:
+        pairs = _some(f"{one.customer} on {one.parcel}" for one in report.unlinked)
+        yield f"Customers not linked to the parcel, in {counted(report.unlinked_rows, 'row')}: {pairs}"
+        yield "  Link each with: builderhelp customer link ID PARCEL_ID"
+    if report.rows_without_customer:
+        yield f"No customer is named in {counted(report.rows_without_customer, 'row')}."
+
+
+def visibility_summary(visibility: Visibility | None) -> Iterator[str]:
+    if visibility is None:
+        return
+    yield f"Who sees {visibility.tool} (scope {visibility.scope}). A row is for {_WHOSE[visibility.owner]}."
+    width = max((len(one.role) for one in visibility.roles), default=0)
+    for one in visibility.roles:
+        if one.why_none:
+            seen = f"nothing: {one.why_none}"
+        elif one.hidden:
+            seen = f"{', '.join(one.fields) or 'no field'}; not {', '.join(one.hidden)}"
+        else:
+            seen = "every field"
+        yield f"  {one.role:<{width}}  {seen}"

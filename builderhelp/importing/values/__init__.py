@@ -1,1 +1,0 @@
-"""What a column of text holds: numbers, dates, truth values, or just text."""

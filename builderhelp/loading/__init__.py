@@ -1,1 +1,0 @@
-"""Settings, sources, policies and plugins, read into one snapshot."""

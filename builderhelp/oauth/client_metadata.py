@@ -1,0 +1,106 @@
+"""Clients whose id is the URL of their metadata. Anyone may name one, so it is fetched with suspicion."""
+
+import asyncio
+import ipaddress
+import re
+import socket
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+
+from builderhelp.oauth.clients import BadMetadata, read_metadata
+from builderhelp.oauth.fetching import FETCH_SECONDS, Fetched, FetchFailed, fetch
+from builderhelp.store.auth.clients import Client
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+
+MAX_BYTES = 16_384
+MAX_CACHED = 500
+MAX_AT_ONCE = 16
+USUAL_SECONDS, LONGEST_SECONDS = 600, 86400
+
+_URL = re.compile(r"https://[a-z0-9.-]{1,253}(:\d{1,5})?/[\w.~!$&'()+,;=:@%/?-]{1,500}", re.ASCII)
+_UNICAST_V6 = ipaddress.ip_network("2000::/3")  # leaves out mapped and translated IPv4 addresses
+_resolvers = ThreadPoolExecutor(4, "resolver")  # apart, so that a slow name holds up nothing else
+
+
+def is_document_url(client_id: str) -> bool:
+    return bool(_URL.fullmatch(client_id)) and {".", ".."}.isdisjoint(client_id.split("/"))
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address)
+    if isinstance(parsed, ipaddress.IPv6Address) and (
+        parsed not in _UNICAST_V6 or parsed.sixtofour or parsed.teredo
+    ):
+        return False
+    return parsed.is_global and not parsed.is_multicast
+
+
+async def _resolve(host: str) -> list[str]:
+    loop = asyncio.get_running_loop()
+    found = await loop.run_in_executor(_resolvers, socket.getaddrinfo, host, None, 0, socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+class Documents:
+    def __init__(
+        self, resolve: Resolver = _resolve, transport: httpx2.AsyncBaseTransport | None = None
+    ) -> None:
+        self._resolve = resolve
+        self._transport = transport
+        self._cached: dict[str, tuple[Client, float]] = {}
+        self._places = asyncio.Semaphore(MAX_AT_ONCE)
+
+    def cached(self, url: str, now: float) -> Client | None:
+        client, fresh_until = self._cached.get(url, (None, now))
+        return client if now < fresh_until else None
+
+    async def fetch(self, url: str, now: float) -> Client:
+        """Raises `BadMetadata`."""
+        if self._places.locked():
+            raise BadMetadata("Too many metadata documents are being fetched. Try again in a moment.")
+        try:
+            async with self._places:
+                fetched = await self._fetch_public(httpx2.URL(url))
+        except httpx2.InvalidURL:
+            raise BadMetadata("The client_id is not a URL.") from None
+        except FetchFailed as failure:
+            raise BadMetadata(f"The metadata document {failure}.") from None
+        metadata = read_metadata(fetched.body)
+        if metadata.client_id != url:
+            raise BadMetadata("The metadata document's client_id must be its own URL.")
+        if not metadata.client_name:
+            raise BadMetadata("The metadata document has no client_name.")
+        client = Client(
+            id=url, name=metadata.name, origin="document", redirect_uris=tuple(metadata.redirect_uris)
+        )
+        if len(self._cached) >= MAX_CACHED:
+            del self._cached[next(iter(self._cached))]
+        self._cached[url] = client, now + _lifetime(fetched.cache_control)
+        return client
+
+    async def _fetch_public(self, url: httpx2.URL) -> Fetched:
+        try:
+            addresses = await asyncio.wait_for(self._resolve(url.host), FETCH_SECONDS)
+        except (OSError, UnicodeError):
+            addresses = []
+        # One answer for both cases, so that it tells nothing of the names on a private network.
+        if not addresses or not all(map(is_public, addresses)):
+            raise FetchFailed("is not at a public address")
+        # To the address that was checked, since a second look-up might give another. IPv4 is the surer.
+        return await fetch(
+            url.copy_with(host=min(addresses, key=lambda address: ":" in address)),
+            MAX_BYTES,
+            transport=self._transport,
+            headers={"host": url.netloc.decode()},
+            extensions={"sni_hostname": url.raw_host.decode()},
+        )
+
+
+def _lifetime(cache_control: str) -> int:
+    if "no-store" in cache_control or "no-cache" in cache_control:
+        return 0
+    stated = re.search(r"\bmax-age=(\d{1,9})", cache_control)
+    return min(int(stated[1]), LONGEST_SECONDS) if stated else USUAL_SECONDS

@@ -1,0 +1,115 @@
+"""One request to an MCP URL, and the writing of its response."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextvars import Context
+from typing import TYPE_CHECKING
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
+
+from builderhelp.engine.catalog.admission import Admission
+from builderhelp.mcp.messages import Exchange, Reply
+from builderhelp.server.addresses import MCP_PATH
+from builderhelp.server.http_errors import HttpRefusal
+from builderhelp.server.worker import Worker
+
+if TYPE_CHECKING:
+    from builderhelp.server.short_cut import ShortCutProtocol
+
+_STREAM_HEAD = (
+    b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncache-control: no-store\r\n"
+    b"x-accel-buffering: no\r\ntransfer-encoding: chunked\r\n%b\r\n"
+)
+_RESPONSE_HEAD = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n"
+
+
+class HttpExchange(Exchange):
+    """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
+
+    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "worker")
+    headers: dict[bytes, bytes]
+
+    extra_headers = b""  # whole lines
+    refusal: HttpRefusal | None = None  # found while the request was arriving
+    is_received = is_due = False  # it starts when it has arrived and the request before it has been answered
+    response_started = response_complete = disconnected = False
+
+    def __init__(
+        self,
+        connection: ShortCutProtocol,
+        path: str,
+        method: bytes,
+        headers: dict[bytes, bytes],
+        keep_alive: bool,
+    ) -> None:
+        self.connection = connection
+        self.worker: Worker = connection.worker
+        self.path = path
+        self.method = method
+        self.headers = headers
+        self.keep_alive = keep_alive
+        self.body: bytes | bytearray = b""
+
+    @property
+    def serves_older(self) -> bool:
+        sunset = self.worker.site.settings.legacy_sunset
+        return self.path == MCP_PATH and (sunset is None or self.admission.today < sunset)
+
+    async def readmit(self) -> Admission:
+        self.admission = await self.worker.token_cache.admit(self.headers[b"authorization"])
+        return self.admission
+
+    def abandon(self) -> None:
+        self.connection.transport.abort()
+
+    def _head(self) -> bytes:
+        lines = self.connection.date_line() + self.extra_headers
+        return lines if self.keep_alive else lines + b"connection: close\r\n"
+
+    async def send(self, message: bytes | None) -> None:
+        flow = self.connection.flow
+        if flow.write_paused:
+            await flow.drain()
+        head = b"" if self.response_started else _STREAM_HEAD % self._head()
+        self.response_started = True
+        self.connection.write(head + _event(message))
+
+    def last_bytes(self, reply: Reply) -> bytes:
+        """The whole response, or the end of one that has become a stream."""
+        body = reply.body
+        if self.response_started:
+            return (_event(body) if body else b"") + b"0\r\n\r\n"
+        head = _RESPONSE_HEAD % (STATUS_LINE[reply.status], len(body), self._head())
+        return head if self.method == b"HEAD" else head + body
+
+
+def _event(message: bytes | None) -> bytes:
+    event = b":\n\n" if message is None else b"event: message\ndata: %b\n\n" % message
+    return b"%x\r\n%b\r\n" % (len(event), event)
+
+
+MAX_HELD = 32  # so that in a long turn the first answer does not wait for the last
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._held: list[Callable[[], None]] = []
+        self._loop = asyncio.get_running_loop()
+        # A send may start its connection's next request, which must inherit nothing of another caller's.
+        self._context = Context()
+
+    def add(self, send: Callable[[], None]) -> None:
+        """`send` must not raise."""
+        held = self._held
+        held.append(send)
+        if len(held) == 1:
+            self._loop.call_soon(self.send_all)
+        elif len(held) == MAX_HELD:
+            self.send_all()
+
+    def send_all(self) -> None:
+        held, self._held = self._held, []
+        for send in held:
+            self._context.run(send)

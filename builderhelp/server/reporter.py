@@ -1,0 +1,75 @@
+"""Moves a worker's audit records and counters into the store."""
+
+import asyncio
+import time
+from collections import defaultdict
+
+import structlog
+
+from builderhelp.api.settings import seconds
+from builderhelp.site.open_site import OpenSite
+from builderhelp.store.activity import audit, counters
+from builderhelp.store.activity.uploads import forget_uploads
+
+log = structlog.get_logger()
+
+FLUSH_SECONDS = 0.25
+_BUSY_RECORDS = 1000
+_PRUNE_SECONDS = 3600
+
+
+class Reporter:
+    def __init__(self, site: OpenSite) -> None:
+        self._site = site
+        self._flushing = asyncio.Lock()
+        self._logged_verdicts: set[str] = set()
+        self._pruned_at = -float(_PRUNE_SECONDS)
+
+    async def flush(self) -> None:
+        """What cannot be written stays in the trail, whose filling up then stops the serving of records."""
+        async with self._flushing:
+            await self._flush_records()
+            await self._flush_counts()
+        if time.monotonic() - self._pruned_at >= _PRUNE_SECONDS:
+            self._pruned_at = time.monotonic()
+            self._logged_verdicts.clear()
+            oldest = self._site.services.clock() - seconds(self._site.settings.audit_retention)
+            await audit.forget_before(self._site.store.activity, oldest)
+            await forget_uploads(self._site.store.activity, self._site.services.clock())
+
+    async def flush_if_busy(self) -> None:
+        """Under load a quarter second's records would hold up the worker for milliseconds at once."""
+        if len(self._site.services.audit_buffer.records) >= _BUSY_RECORDS:
+            async with self._flushing:
+                await self._flush_records()
+
+    async def _flush_records(self) -> None:
+        waiting = self._site.services.audit_buffer.records
+        if not (batch := waiting.copy()):
+            return
+        await audit.append(self._site.store.activity, batch)
+        del waiting[: len(batch)]
+        for observe in self._site.snapshot.observers:
+            try:
+                for record in batch:
+                    observe(record)
+            except Exception:
+                log.exception("observer failed")
+
+    async def _flush_counts(self) -> None:
+        audit_buffer = self._site.services.audit_buffer
+        if not audit_buffer.counts:
+            return
+        counts, audit_buffer.counts = audit_buffer.counts, defaultdict(int)
+        today = self._site.today
+        try:
+            await counters.add(self._site.store.activity, today, counts)
+        except BaseException:
+            for key, amount in counts.items():
+                audit_buffer.count(*key, amount)
+            raise
+        # Every verdict is counted with its basis; each kind is also logged, once an hour.
+        for verdict in {name for kind, name, _ in counts if kind == "verdict"} - self._logged_verdicts:
+            self._logged_verdicts.add(verdict)
+            result, scope, basis = verdict.rsplit("|", 2)
+            log.info("cache scope", result=result, scope=scope, basis=basis)

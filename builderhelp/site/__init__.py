@@ -1,0 +1,1 @@
+"""A site's settings, policies, sources and plugins, read into one snapshot, and again on each change."""

@@ -1,0 +1,104 @@
+"""A site's folder."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from importlib import resources
+from pathlib import Path
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.site.settings import SETTINGS_FILE, Settings, read_settings
+from builderhelp.store.opening import Store, open_store
+from builderhelp.values.toml_file import TomlFile
+
+SECRET_FILE = "secret.key"
+SECRET_VARIABLE = "BUILDERHELP_SECRET_KEY"
+_MIN_SECRET_LENGTH = 32
+
+
+class Site(Struct, frozen=True):
+    folder: Path
+    environment: Mapping[str, str]
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data"
+
+    def read(self, path: str) -> str:
+        try:
+            return (self.folder / path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise SiteError(f"{path}: Not UTF-8 text. Save it as UTF-8.") from None
+
+    def write(self, path: str, text: str) -> None:
+        """In one step, since a running server must never read half of it."""
+        file = self.folder / path
+        file.parent.mkdir(exist_ok=True)
+        draft = file.with_name(f".{file.name}.new")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+
+    def settings_file(self) -> TomlFile:
+        return TomlFile(SETTINGS_FILE, self.read(SETTINGS_FILE))
+
+    def settings(self) -> Settings:
+        return read_settings(self.settings_file(), self.environment)
+
+    def secret(self) -> bytes | None:
+        """Seals cursors and signing keys."""
+        secret, path = self.environment.get(SECRET_VARIABLE), self.data / SECRET_FILE
+        if secret is None:
+            if not path.exists():
+                return None
+            secret = path.read_text()
+        if len(secret.strip()) < _MIN_SECRET_LENGTH:
+            raise SiteError(f"The secret key must have at least {_MIN_SECRET_LENGTH} random characters.")
+        return secret.strip().encode()
+
+    def _make_secret(self) -> bytes:
+        """Only for a new store: with a key of its own, a replica could read nothing that the others seal."""
+        secret = self.secret()  # another process may have made it meanwhile
+        if secret is None:
+            secret, draft = secrets.token_urlsafe(48).encode(), self.data / f"{SECRET_FILE}.new"
+            draft.touch(mode=0o600)
+            draft.write_bytes(secret)
+            draft.replace(self.data / SECRET_FILE)
+        return secret
+
+    def open_store(self) -> AbstractAsyncContextManager[Store]:
+        self.data.mkdir(mode=0o700, exist_ok=True)
+        return open_store(self.data, self.settings().database_url, self.secret(), self._make_secret)
+
+
+def site_folder(folder: Path | None) -> Path:
+    """`folder`, else `BUILDERHELP_SITE`, else here."""
+    return (folder or Path(os.environ.get("BUILDERHELP_SITE") or ".")).expanduser().resolve()
+
+
+def find_site(folder: Path | None = None) -> Site:
+    folder = site_folder(folder)
+    if not (folder / SETTINGS_FILE).is_file():
+        raise SiteError(
+            f"{folder} is not a site: it has no {SETTINGS_FILE}. "
+            "Make one with `builderhelp init DIR`, or name one with --site or BUILDERHELP_SITE."
+        )
+    return Site(folder, dict(os.environ))
+
+
+def create_site(folder: Path) -> Site:
+    if (folder / SETTINGS_FILE).exists():
+        raise SiteError(f"{folder} is a site already. Choose another folder.")
+    for name in ("sources", "policies", "plugins"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for policy in resources.files("builderhelp.policies").iterdir():
+        if policy.name.endswith(".toml") and not (folder / "policies" / policy.name).exists():
+            (folder / "policies" / policy.name).write_bytes(policy.read_bytes())
+    with (folder / ".gitignore").open("a") as ignored:
+        ignored.write("\ndata/\n__pycache__/\n")
+    (folder / "data").mkdir(exist_ok=True)
+    (folder / "data").chmod(0o700)
+    (folder / SETTINGS_FILE).write_bytes(Path(__file__).with_name("new_site.toml").read_bytes())
+    return find_site(folder)

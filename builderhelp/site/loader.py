@@ -1,0 +1,218 @@
+"""Reads a site into a snapshot, again and again. Where a part is broken, its last good form serves."""
+
+import asyncio
+import gc
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from builderhelp.api.errors import SiteError
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.site.assembly import Assembly, Parts, assemble
+from builderhelp.site.folder import Site
+from builderhelp.site.plugin_code import Plugin, PluginCode, find_plugins, forget_plugin, import_plugin
+from builderhelp.site.plugin_hooks import Lifespans, StillStarting
+from builderhelp.site.plugin_trial import try_plugin
+from builderhelp.site.settings import SETTINGS_FILE
+from builderhelp.sources.live.registry import LiveSources
+from builderhelp.store.opening import Store
+from builderhelp.store.records.catalog_state import CatalogState, keep_notices, read_catalog_state
+from builderhelp.values.toml_file import BrokenPart
+
+_KEPT_VERSIONS = 4  # of replaced plugins, whose last calls may still import from their package
+_START_PATIENCE_SECONDS = 0.2  # calls wait on a load, so a load must not wait on a plugin
+
+
+class Loader:
+    assembly: Assembly
+
+    def __init__(
+        self,
+        site: Site,
+        store: Store,
+        audit_buffer: AuditBuffer,
+        clock: Callable[[], float],
+        *,
+        starts_plugins: bool,
+    ) -> None:
+        self.audit_buffer = audit_buffer
+        self._site = site
+        self._store = store
+        self._lifespans = Lifespans(store.records) if starts_plugins else None
+        self._good: Parts = {}
+        self._plugins: dict[str, Plugin] = {}
+        self._imported: dict[PluginCode, None] = {}  # oldest first
+        self._unimportable: dict[PluginCode, BrokenPart] = {}
+        self.live = LiveSources(site, store, audit_buffer, clock)
+        self.problems: list[SiteError] = []
+        self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
+
+    async def import_plugins(self) -> None:
+        """Imports those that are new or changed. Slow, so it is apart from `load`."""
+        is_serving = bool(self._good)
+        settings = self.assembly.settings if is_serving else self._site.settings()
+        self.disabled_plugins = settings.disabled_plugins
+        plugins, unimportable = {}, {}
+        for code in await asyncio.to_thread(find_plugins, self._site.folder, settings.disabled_plugins):
+            plugin = self._plugins.get(code.part)
+            if code in self._unimportable and code.origin == "site" and not self._may_import_now(code):
+                unimportable[code] = self._unimportable[code]
+            elif plugin is None or plugin.code != code:
+                try:
+                    if is_serving:
+                        await try_plugin(code)
+                    plugin = await asyncio.to_thread(import_plugin, code, afresh=is_serving)
+                except SiteError as error:
+                    unimportable[code] = BrokenPart(code.part, str(error))
+            if plugin is not None:
+                plugins[code.part] = plugin
+        self._plugins, self._unimportable = plugins, unimportable
+        self._forget_replaced()
+
+    def _forget_replaced(self) -> None:
+        parts = (*self._good.values(), *self._plugins.values())
+        in_use = dict.fromkeys(part.code for part in parts if isinstance(part, Plugin))
+        replaced = [code for code in self._imported if code not in in_use]
+        self._imported = dict.fromkeys(replaced[-_KEPT_VERSIONS:]) | in_use
+        if forgotten := replaced[:-_KEPT_VERSIONS]:
+            for code in forgotten:
+                forget_plugin(code)
+            gc.collect()  # a module is a cycle, and a serving worker seldom collects the old ones
+
+    def _may_import_now(self, code: PluginCode) -> bool:
+        """An unchanged file fails as before, unless what it lacked was a package."""
+        return "ModuleNotFoundError" in str(self._unimportable[code])
+
+    async def load(self) -> Assembly:
+        """Raises only if nothing can be served; `problems` lists what was set aside."""
+        problems: list[SiteError] = list(self._unimportable.values())
+        parts: dict[str, str | Plugin] = {**self._read_files(problems), **self._plugins}
+        state = await read_catalog_state(self._store.records)
+        while True:
+            in_service = {name for name, part in parts.items() if self._good.get(name) == part}
+            # With a part missing, the scopes that it would declare cannot be told from misspelt ones.
+            trusted = parts.keys() if problems and not self._good else in_service
+            try:
+                assembly = await asyncio.to_thread(
+                    assemble, dict(parts), state, self._site.environment, self.live, set(trusted)
+                )
+                if self._lifespans is not None:
+                    await self._lifespans.start(
+                        assembly.plugins, _START_PATIENCE_SECONDS if self._good else None
+                    )
+                break
+            except BrokenPart as problem:
+                if not isinstance(problem, StillStarting):
+                    problems.append(problem)
+                state = self._set_aside(problem, parts, in_service, state)
+
+        self.assembly, self._good, self.problems = assembly, assembly.parts, problems
+        await self.live.keep_only(assembly.snapshot)
+        if self._lifespans is not None:
+            self._lifespans.keep_only(assembly.plugins, assembly.snapshot.timeouts.tool_seconds)
+            if assembly.snapshot.notices != state.notices:
+                await keep_notices(self._store.records, assembly.snapshot.notices.values())
+        return assembly
+
+    @property
+    def has_late_starter(self) -> bool:
+        """Whether a plugin that was too slow for the last load has now started, or failed to."""
+        return self._lifespans is not None and self._lifespans.has_late_starter
+
+    async def wait_for_starters(self) -> None:
+        if self._lifespans is not None:
+            await self._lifespans.wait_for_starters()
+
+    def _read_files(self, problems: list[SiteError]) -> dict[str, str | Plugin]:
+        folder = self._site.folder
+        paths = [path for name in ("policies", "sources") for path in (folder / name).glob("[!.]*.toml")]
+        texts: dict[str, str | Plugin] = {}
+        for name in (SETTINGS_FILE, *(path.relative_to(folder).as_posix() for path in paths)):
+            try:
+                texts[name] = self._site.read(name)
+            except (SiteError, OSError) as error:
+                problems.append(SiteError(str(error)))
+                if name in self._good:
+                    texts[name] = self._good[name]
+        return texts
+
+    def _set_aside(
+        self, problem: BrokenPart, parts: dict[str, str | Plugin], in_service: set[str], state: CatalogState
+    ) -> CatalogState:
+        """Takes one step back towards the last parts that worked together."""
+        changed = (parts.keys() | self._good.keys()) - in_service
+        if problem.part in changed:
+            suspects = {problem.part}
+        else:
+            # An unchanged part has lost something that it needs. A narrowed role is the last thing to undo.
+            suspects = {name for name in changed if not name.startswith("policies/")} or changed
+        for name in suspects:
+            if name in self._good:
+                parts[name] = self._good[name]
+            elif name == SETTINGS_FILE:
+                raise problem
+            else:
+                del parts[name]
+        if suspects:
+            return state
+        # Nothing is left to undo, so an import brought this about: that source is withdrawn.
+        name = problem.part.removeprefix("sources/").removesuffix(".toml")
+        if name not in state.imported:
+            raise problem
+        self._good = {part: content for part, content in self._good.items() if part != problem.part}
+        parts.pop(problem.part, None)
+        return msgspec.structs.replace(state, imported={k: v for k, v in state.imported.items() if k != name})
+
+    async def close(self) -> None:
+        await self.live.keep_only(None)
+        if self._lifespans is not None:
+            await self._lifespans.close()
+
+
+Stamps = set[tuple[str, int, int, int]]
+
+
+def _stamps(paths: list[str]) -> Stamps:
+    stamps = set()
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)
+            stamps.add((path, status.st_ino, status.st_size, status.st_ctime_ns))
+    return stamps
+
+
+def _files(folder: Path, suffix: str) -> list[str]:
+    try:
+        return [entry.path for entry in os.scandir(folder) if entry.name.endswith(suffix)]
+    except OSError:
+        return []
+
+
+def toml_stamps(site: Path) -> Stamps:
+    return _stamps(
+        [str(site / SETTINGS_FILE), *_files(site / "sources", ".toml"), *_files(site / "policies", ".toml")]
+    )
+
+
+def code_stamps(site: Path) -> Stamps:
+    """Installing or removing a package changes the stamp of the folder that holds it."""
+    return _stamps([*_files(site / "plugins", ".py"), *sys.path])
+
+
+class Watch:
+    def __init__(self, stamps: Callable[[], Stamps]) -> None:
+        self._stamps = stamps
+        self._acted_on = self._last_seen = stamps()
+
+    def has_changed(self, *, settled: bool = True) -> bool:
+        """True once for each change, when two looks in a row agree: a file may be half written."""
+        seen, last_seen = self._stamps(), self._last_seen
+        self._last_seen = seen
+        if seen == self._acted_on or (settled and seen != last_seen):
+            return False
+        self._acted_on = seen
+        return True

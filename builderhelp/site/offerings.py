@@ -1,0 +1,157 @@
+"""Gathers tools, sections, resources and prompts from plugins and sources, and refuses any clash."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+
+from builderhelp.access.calls import Audience
+from builderhelp.api.drivers import Driver
+from builderhelp.api.errors import SiteError
+from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource
+from builderhelp.engine.calls.output_filter import labels_in
+from builderhelp.engine.catalog.entries import (
+    PromptEntry,
+    ResourceEntry,
+    ToolEntry,
+    notice_for,
+    prompt_entry,
+    resource_entry,
+    tool_entry,
+)
+from builderhelp.engine.catalog.section_tools import section_tool
+from builderhelp.engine.catalog.signatures import hints_of
+from builderhelp.engine.catalog.source import SectionEntry, Source
+from builderhelp.site.plugin_hooks import Contribution, blame_plugin
+from builderhelp.site.policies import check_label, checked_scope
+from builderhelp.site.settings import Settings, ToolSettings
+from builderhelp.sources.definition import SourceFile
+from builderhelp.sources.lookups import lookup_source
+from builderhelp.values.toml_file import TomlFile
+
+
+class Offerings:
+    def __init__(self, settings: Settings, settings_file: TomlFile, labels: Collection[str]) -> None:
+        self._settings = settings
+        self._settings_file = settings_file
+        self._labels = labels
+        self._givers: dict[str, str] = {}
+        self.sections: dict[str, SectionEntry] = {}
+        self.tools: dict[str, ToolEntry] = {}
+        self.resources: list[ResourceEntry] = []
+        self.prompts: dict[str, PromptEntry] = {}
+        self.drivers: dict[str, Driver] = {}
+        self.scopes: set[str] = set()
+
+    def _claim(self, what: str, giver: str) -> None:
+        if what in self._givers:
+            raise SiteError(f"{what} is also given by {self._givers[what]}. Rename one of them.")
+        self._givers[what] = giver
+
+    def _tool_settings(self, name: str) -> ToolSettings:
+        return self._settings.tools.get(name, ToolSettings())
+
+    def _audience(self, offer: Offer, customers: Sequence[str] | None = None) -> Audience:
+        if offer.scope is not None:
+            self.scopes.add(checked_scope(offer.scope))
+        for label in labels_in(hints_of(offer.function).get("return", Any)):
+            check_label(label, self._labels)
+        named = offer.only_for if customers is None else customers
+        if isinstance(named, str):
+            raise SiteError(f'only_for is a list. Write ["{named}"].')
+        return Audience(offer.scope, None if named is None else frozenset(named))
+
+    def _add_tool(self, tool: ToolEntry, deprecation: Deprecation | None) -> None:
+        own = self._tool_settings(tool.name)
+        notice = None
+        if own.deprecated is not None:
+            with self._settings_file.blame("tools", tool.name, "deprecated"):
+                notice = notice_for(tool.name, tool.audience, own.deprecated, own.early_removal)
+        elif deprecation is not None:
+            notice = notice_for(tool.name, tool.audience, deprecation, own.early_removal)
+        self.tools[tool.name] = msgspec.structs.replace(tool, notice=notice)
+
+    def add_plugin(self, plugin: Contribution) -> None:
+        code, giver = plugin.code, plugin.code.part
+        for tool in plugin.tools:
+            with blame_plugin(code, tool.name):
+                self._claim(f'The tool "{tool.name}"', giver)
+                audience = self._audience(tool, self._tool_settings(tool.name).customers)
+                if isinstance(tool, Lookup):
+                    self._add_lookup(tool, audience, giver)
+                else:
+                    self._add_tool(tool_entry(tool, audience), tool.deprecated)
+        for resource in plugin.resources:
+            with blame_plugin(code, resource.name):
+                self.add_resource(resource, giver)
+        for prompt in plugin.prompts:
+            with blame_plugin(code, prompt.name):
+                self._claim(f'The prompt "{prompt.name}"', giver)
+                self.prompts[prompt.name] = prompt_entry(prompt, self._audience(prompt))
+        for driver in plugin.drivers:
+            with blame_plugin(code):
+                self._claim(f'The driver "{driver.name}"', giver)
+                self.drivers[driver.name] = driver
+
+    def add_resource(self, resource: Resource, giver: str, customers: Sequence[str] | None = None) -> None:
+        self._claim(f'The resource "{resource.uri}"', giver)
+        self.resources.append(resource_entry(resource, self._audience(resource, customers)))
+
+    def add_source_resource(self, resource: Resource, source: SourceFile) -> None:
+        """It exists only for those whom its source is switched on for."""
+        customers = source.definition.customers
+        if (of_tool := self._tool_settings(f"get_{source.section}").customers) is not None:
+            customers = [one for one in of_tool if customers is None or one in customers]
+        self.add_resource(resource, source.file.path, customers)
+
+    def _add_lookup(self, lookup: Lookup, audience: Audience, giver: str) -> None:
+        if lookup.scope is None:
+            raise SiteError("A lookup needs a scope.")
+        name = lookup.section or lookup.name
+        self._claim(f'The section "{name}"', giver)
+        source = lookup_source(lookup, audience.only_for)
+        section = self.sections[name] = SectionEntry(
+            name=name, sources=(source,), in_packet=bool(lookup.section)
+        )
+        tool = section_tool(lookup.name, lookup.description, section)
+        self._add_tool(msgspec.structs.replace(tool, title=lookup.title), lookup.deprecated)
+
+    def add_section(self, name: str, files: Sequence[tuple[SourceFile, Sequence[Source]]]) -> None:
+        """The files that share a section, each with its sources."""
+        first_file, (first, *_) = files[0]
+        for file, own in files:
+            if any(
+                (source.audience.scope, source.keyed_on) != (first.audience.scope, first.keyed_on)
+                for source in own
+            ):
+                raise file.file.error(
+                    f'It shares the section "{name}" with {first_file.file.path}, so it needs the scope '
+                    f'"{first.audience.scope}", and to be keyed on the {first.keyed_on} too.',
+                    "scope",
+                )
+        tool_name = f"get_{name}"
+        sources = [source for _, own in files for source in own]
+        if (customers := self._tool_settings(tool_name).customers) is not None:
+            sources = [_held_to(source, frozenset(customers)) for source in sources]
+        # All who have the tool read its description, so it comes from a source that all of them have.
+        audiences = {own[0].audience for _, own in files}
+        for_all = (
+            file
+            for file, own in files
+            if len(audiences) == 1 or own[0].audience == Audience(first.audience.scope)
+        )
+        described = next((file.definition.description for file in for_all if file.definition.description), "")
+        description = described or f"One {first.keyed_on}'s {name.replace('_', ' ')} records."
+        with first_file.file.blame("section"):
+            self._claim(f'The section "{name}"', first_file.file.path)
+            self._claim(f'The tool "{tool_name}"', first_file.file.path)
+            section = self.sections[name] = SectionEntry(name=name, sources=tuple(sources))
+            self._add_tool(section_tool(tool_name, description, section), None)
+
+
+def _held_to(source: Source, customers: frozenset[str]) -> Source:
+    own = source.audience.only_for
+    audience = msgspec.structs.replace(
+        source.audience, only_for=customers if own is None else customers & own
+    )
+    return msgspec.structs.replace(source, audience=audience)

@@ -1,0 +1,152 @@
+"""A site with its store open and its snapshot loaded: what the server and most commands work on."""
+
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from datetime import date
+
+from builderhelp.access.roles import Identity
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.ids import is_placeholder, split_parcel_id
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.engine.calls.call import Call, Services
+from builderhelp.engine.catalog.admission import Admission, admit
+from builderhelp.engine.catalog.snapshot import Snapshot
+from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.site.folder import Site
+from builderhelp.site.loader import Loader
+from builderhelp.site.settings import Settings
+from builderhelp.store.changes import last_change
+from builderhelp.store.opening import Store
+from builderhelp.store.records.aliases import renamed_ids
+from builderhelp.store.records.reading import StoreRecords
+
+LOCAL_CLIENT = "builderhelp"  # the client id of whatever is done on the site's own machine
+
+
+def local_identity(
+    subject: str, role: str, customers: Iterable[str] = (), scopes: Iterable[str] | None = None
+) -> Identity:
+    """For a caller with no token, whom no expiry or revocation applies to."""
+    return Identity(
+        subject=subject,
+        client_id=LOCAL_CLIENT,
+        role=role,
+        customers=frozenset(customers),
+        scopes=None if scopes is None else frozenset(scopes),
+        issued_at=math.inf,
+        expires_at=math.inf,
+    )
+
+
+class OpenSite:
+    def __init__(
+        self, site: Site, store: Store, loader: Loader, change: int, clock: Callable[[], float]
+    ) -> None:
+        self.site = site
+        self.store = store
+        self.loader = loader
+        self.loaded_at_change = change
+        self.services = Services(
+            StoreRecords(store.records), store.sealer, loader.audit_buffer, clock, ContaminationGuard()
+        )
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.loader.assembly.snapshot
+
+    @property
+    def settings(self) -> Settings:
+        return self.loader.assembly.settings
+
+    @property
+    def today(self) -> date:
+        return self.snapshot.day_at(self.services.clock())
+
+    async def has_parcel(self, parcel: str) -> bool:
+        """Whether an id, in its stored spelling, has an imported row or a link."""
+        return await self.services.records.has_parcel(self.snapshot.parcel_generations, parcel)
+
+    async def admit(self, identity: Identity) -> Admission:
+        return await admit(identity, self.snapshot, self.services.records, self.services.clock())
+
+    def require_role(self, role: str) -> None:
+        if role not in self.snapshot.roles:
+            broken = "".join(f"\n{problem}" for problem in self.loader.problems)
+            raise SiteError(f'No role "{role}". {suggest(role, self.snapshot.roles)}{broken}')
+
+    async def call_as(
+        self,
+        role: str,
+        customers: Iterable[str] = (),
+        subject: str = "operator",
+        scopes: Iterable[str] | None = None,
+    ) -> Call:
+        """A call with no token behind it, for the commands and pages that show what someone would see."""
+        self.require_role(role)
+        now = self.services.clock()
+        return Call(self.services, await self.admit(local_identity(subject, role, customers, scopes)), now)
+
+    async def parcel_id(self, typed: str, *, gives_reach: bool = False) -> str:
+        """An id that an operator typed, in its stored spelling. A full id need not exist yet.
+
+        A link or grant takes no id from before a split or merger: it may lead to a stranger's lot.
+        """
+        snapshot, records = self.snapshot, self.services.records
+        jurisdiction, local_id = split_parcel_id(typed)
+        if is_placeholder(local_id) or not local_id.isprintable():
+            raise SiteError(
+                f'"{typed}" is not a parcel id. Write JURISDICTION:ID, or job:NUMBER for a job without one.'
+            )
+        places = (
+            [jurisdiction]
+            if jurisdiction
+            else sorted({*snapshot.jurisdictions, *await records.linked_jurisdictions()})
+        )
+        exact = [f"{place}:{local_id}" for place in places]
+        respelled = [spelling for place in places for spelling in snapshot.spellings(place, local_id)]
+        aliased = [parcel for alias in respelled for parcel in await records.aliased(alias)]
+        for candidates in (exact, respelled, aliased):
+            found = sorted({one for one in candidates if await self.has_parcel(one)})
+            if len(found) > 1:
+                raise SiteError(
+                    f'"{typed}" names {len(found)} parcels: {", ".join(found[:20])}. Give one of them.'
+                )
+            if found and gives_reach and candidates is aliased:
+                await self._require_renamed(typed, respelled, found[0])
+            if found:
+                return found[0]
+        if jurisdiction is None:
+            raise SiteError(
+                f'No parcel "{typed}". Write JURISDICTION:ID to name one that has no records yet.'
+            )
+        return exact[0]
+
+    async def _require_renamed(self, typed: str, spellings: Iterable[str], parcel: str) -> None:
+        if parcel not in map((await renamed_ids(self.store.records)).get, spellings):
+            raise SiteError(
+                f'"{typed}" is an id from before a split or merger, and leads to {parcel}. '
+                "If that is the parcel you mean, give its own id."
+            )
+
+
+@asynccontextmanager
+async def open_site(
+    site: Site, *, strict: bool = False, starts_plugins: bool = False, clock: Callable[[], float] = time.time
+) -> AsyncIterator[OpenSite]:
+    """Unless `strict`, a broken file or plugin is left out and listed in `loader.problems`.
+
+    `starts_plugins` is for those who will run tools.
+    """
+    async with site.open_store() as store:
+        change = await last_change(store.records)
+        loader = Loader(site, store, AuditBuffer(), clock, starts_plugins=starts_plugins)
+        try:
+            await loader.import_plugins()
+            await loader.load()
+            if strict and loader.problems:
+                raise SiteError("\n".join(map(str, loader.problems)))
+            yield OpenSite(site, store, loader, change, clock)
+        finally:
+            await loader.close()

@@ -1,0 +1,97 @@
+"""policies/*.toml: roles, and the scopes and labels that they may name."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from builderhelp.access.fields import COST, PERSONAL, PRICE
+from builderhelp.access.roles import Role, RoleReach
+from builderhelp.api.errors import SiteError, require_known, suggest
+from builderhelp.api.offers import OPEN
+from builderhelp.values.toml_file import TomlFile
+
+EVERY = "*"
+
+_SCOPE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
+
+
+class RoleDefinition(Struct, frozen=True):
+    reach: RoleReach
+    scopes: list[str] = []
+    labels: list[str] = []
+    description: str = ""
+
+
+class PolicyDefinition(Struct, frozen=True):
+    scopes: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    roles: dict[str, dict[str, Any]] = {}
+    cases: list[dict[str, Any]] = []  # read by `policy test`
+
+
+class Policy(Struct, frozen=True):
+    file: TomlFile
+    definition: PolicyDefinition
+
+
+def checked_scope(scope: str) -> str:
+    if not _SCOPE.fullmatch(scope):
+        raise SiteError(f'"{scope}" cannot be a scope. Write one such as "permits:read", with no spaces.')
+    return scope
+
+
+def check_label(label: str, known: Collection[str]) -> None:
+    if label != OPEN and label not in known:
+        raise SiteError(
+            f'No label "{label}". {suggest(label, [*known, OPEN])} New ones go under [labels] in policies/.'
+        )
+
+
+def read_policy(file: TomlFile) -> Policy:
+    definition = file.convert(file.data, PolicyDefinition)
+    for scope in definition.scopes:
+        with file.blame("scopes", scope):
+            checked_scope(scope)
+    return Policy(file, definition)
+
+
+def declared_labels(policies: Sequence[Policy]) -> dict[str, str]:
+    built_in = dict.fromkeys((PERSONAL, PRICE, COST), "")
+    return built_in | {name: text for policy in policies for name, text in policy.definition.labels.items()}
+
+
+def declared_scopes(policies: Sequence[Policy]) -> dict[str, str]:
+    return {name: text for policy in policies for name, text in policy.definition.scopes.items()}
+
+
+def roles_of(
+    policies: Sequence[Policy],
+    scopes: Mapping[str, str],
+    labels: Mapping[str, str],
+    in_service: Collection[str],
+) -> dict[str, Role]:
+    """A file already `in_service` may go on naming a scope whose source or plugin has since gone."""
+    roles: dict[str, Role] = {}
+    for policy in policies:
+        file = policy.file
+        for name, table in policy.definition.roles.items():
+            if name in roles:
+                raise file.error(f'The role "{name}" is defined twice. Keep one.', "roles", name)
+            role = file.convert(table, RoleDefinition, "roles", name)
+            for scope in role.scopes:
+                if scope != EVERY and file.path not in in_service:
+                    with file.blame("roles", name, "scopes", scope):
+                        require_known("scope", scope, scopes)
+            for label in set(role.labels) - {EVERY}:
+                with file.blame("roles", name, "labels", label):
+                    check_label(label, labels)
+            roles[name] = Role(
+                name=name,
+                reach=role.reach,
+                scopes=frozenset(scopes if EVERY in role.scopes else role.scopes),
+                labels=frozenset(labels if EVERY in role.labels else role.labels),
+                description=role.description,
+            )
+    return roles

@@ -1,0 +1,84 @@
+"""builderhelp.toml, and the environment's overrides."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Annotated, Any, get_origin
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Meta, Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.offers import Deprecation
+from builderhelp.api.settings import seconds
+from builderhelp.values.toml_file import BrokenPart, TomlFile
+
+SETTINGS_FILE = "builderhelp.toml"
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+
+
+class ToolSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    customers: list[str] | None = None
+    deprecated: Deprecation | None = None
+    early_removal: bool = False
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    name: str = "BuilderHelp"
+    public_url: str | None = None
+    timezone: str = "UTC"
+    database_url: str | None = None
+    allowed_origins: list[str] = []
+    trusted_proxies: list[str] = []
+    rate_limit: Annotated[float, Meta(gt=0)] = 2000
+    ttl_ceiling: str = "5m"
+    lookup_timeout: str = "5s"
+    tool_timeout: str = "60s"
+    audit_retention: str = "730d"
+    drain_time: str = "0s"
+    legacy_sunset: date | None = None
+    disabled_plugins: list[str] = []
+    tools: dict[str, ToolSettings] = {}
+    plugins: dict[str, dict[str, Any]] = {}
+    sign_in: dict[str, Any] = {}  # read by the authorization server
+
+
+def read_settings(file: TomlFile, environment: Mapping[str, str]) -> Settings:
+    settings = file.convert(file.data, Settings)
+    for field in msgspec.structs.fields(Settings):
+        variable = f"BUILDERHELP_{field.name.upper()}"
+        overridden = variable in environment
+        try:
+            if overridden:
+                value = _from_environment(environment[variable], field.type)
+                settings = msgspec.structs.replace(settings, **{field.name: value})
+            _check(field.name, getattr(settings, field.name))
+        except (SiteError, ValueError) as error:
+            if overridden:
+                raise BrokenPart(variable, str(error)) from None
+            raise file.error(str(error), field.name) from None
+    return msgspec.structs.replace(settings, public_url=(settings.public_url or "").rstrip("/") or None)
+
+
+def _from_environment(text: str, kind: Any) -> Any:
+    if get_origin(kind) is dict:
+        return msgspec.json.decode(text, type=kind)
+    if get_origin(kind) is list:
+        return [item.strip() for item in text.split(",") if item.strip()]
+    return msgspec.convert(text or None, kind, strict=False)
+
+
+def _check(name: str, value: Any) -> None:
+    if name in ("ttl_ceiling", "lookup_timeout", "tool_timeout", "audit_retention", "drain_time"):
+        seconds(value)
+    elif name == "timezone":
+        try:
+            ZoneInfo(value)
+        except (KeyError, ValueError, OSError):
+            raise SiteError(f'No time zone "{value}". Write one such as "America/New_York".') from None
+    elif name == "public_url" and value:
+        url = urlsplit(value)
+        is_safe = url.scheme == "https" or (url.scheme == "http" and url.hostname in LOOPBACK_HOSTS)
+        if not (is_safe and url.hostname) or url.path.strip("/") or url.query or url.fragment or url.username:
+            raise SiteError('public_url must be https with no path, such as "https://records.example.com".')

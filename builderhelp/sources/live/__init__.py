@@ -1,0 +1,1 @@
+"""Sources that a driver serves from where their records live."""

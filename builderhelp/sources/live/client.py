@@ -1,0 +1,191 @@
+"""A live source's client and cache: requests are merged, capped and on a deadline, and answers are dated."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+
+import structlog
+from msgspec import Struct
+
+from builderhelp.api.driver_http import SourceDown
+from builderhelp.api.errors import Unavailable
+from builderhelp.engine.catalog.source import Block, Fetched, Stored
+from builderhelp.sources.live.backend import BackEnd, LiveContext
+from builderhelp.sources.live.retry import Breaker, by_deadline, forget_outcome
+from builderhelp.values.wording import age
+
+MAX_BYTES = 16_000_000
+_ENTRY_BYTES = 600
+_BLOCK_BYTES = 150
+
+# Blocks by whose they are. The key is None where all of a source's rows are alike in that.
+Shares = Mapping[str | None, Sequence[Block]]
+
+# A parcel's or customer's id, and the ids that its rows are filed under: a renamed parcel has several.
+Question = tuple[str, tuple[str, ...]]
+
+
+class Answer(Struct, frozen=True, gc=False):
+    shares: Shares
+    as_of: float
+
+    @property
+    def size(self) -> int:
+        blocks = (block for share in self.shares.values() for block in share)
+        return _ENTRY_BYTES + sum(_BLOCK_BYTES + len(body) for _, body in blocks)
+
+
+class AnswerCache:
+    """When it is full, the answer that was used longest ago goes."""
+
+    def __init__(self, capacity: int = MAX_BYTES) -> None:
+        self._answers: OrderedDict[Question, Answer] = OrderedDict()
+        self._room = capacity
+
+    def get(self, question: Question) -> Answer | None:
+        answer = self._answers.get(question)
+        if answer is not None:
+            self._answers.move_to_end(question)
+        return answer
+
+    def put(self, question: Question, answer: Answer) -> None:
+        if replaced := self._answers.pop(question, None):
+            self._room += replaced.size
+        self._answers[question] = answer
+        self._room -= answer.size
+        while self._room < 0:
+            self._room += self._answers.popitem(last=False)[1].size
+
+
+log = structlog.get_logger()
+
+MAX_WAITING = 1000  # different ids in flight or queued, for one source
+
+_BUSY = "The source has too many requests waiting. Try again shortly."
+
+
+class CachePolicy(Struct, frozen=True, kw_only=True):
+    """Times are in seconds."""
+
+    fresh_for: float
+    serve_stale_for: float = 0.0
+    concurrency: int = 8
+
+
+class Outcome(Struct, frozen=True):
+    at: float
+    fault: SourceDown | None
+
+
+class LiveClient:
+    """The client to one back end, shared by all who ask."""
+
+    def __init__(self, name: str, back_end: BackEnd, cache_policy: CachePolicy, context: LiveContext) -> None:
+        self.name = name
+        self.back_end = back_end
+        self.cache_policy = cache_policy
+        self.context = context
+        self.cache = AnswerCache()
+        self.last: Outcome | None = None
+        self._breaker = Breaker()
+        self._slots = asyncio.Semaphore(cache_policy.concurrency)
+        self._flights: dict[Question, asyncio.Task[Answer]] = {}
+
+    async def ask(self, question: Question) -> Answer:
+        flight = self._flights.get(question)
+        if flight is None:
+            if len(self._flights) >= MAX_WAITING:
+                self._count("failed")
+                raise Unavailable(_BUSY)
+            if not self._breaker.admits(self.context.clock()):
+                self._count("failed")
+                raise Unavailable(SourceDown.reason)
+            flight = self._flights[question] = asyncio.create_task(self._fly(question))
+            flight.add_done_callback(forget_outcome)
+        # The request belongs to no one waiter, and goes on when one of them leaves.
+        return await asyncio.shield(flight)
+
+    async def _fly(self, question: Question) -> Answer:
+        clock = self.context.clock
+        asked_at = clock()
+
+        async def read() -> Shares:
+            async with self._slots:
+                return await self.back_end.read(*question)
+
+        try:
+            answer = Answer(await by_deadline(self.back_end.timeout, read), asked_at)
+        except SourceDown as fault:
+            self.last = Outcome(clock(), fault)
+            self._breaker.failed(fault, clock())
+            if not fault.passing:
+                self.back_end.doubt_description()
+            self._count("failed")
+            log.warning("source failed", source=self.name, detail=fault.detail)
+            raise Unavailable(str(fault)) from None
+        finally:
+            del self._flights[question]
+        self.last = Outcome(clock(), None)
+        self._breaker.succeeded()
+        self._count("ok")
+        if self.cache_policy.fresh_for or self.cache_policy.serve_stale_for:
+            self.cache.put(question, answer)
+        return answer
+
+    def _count(self, outcome: str) -> None:
+        self.context.audit_buffer.count("source", f"{self.name}|{outcome}")
+
+    async def close(self) -> None:
+        flights = list(self._flights.values())
+        for flight in flights:
+            flight.cancel()
+        await asyncio.gather(*flights, return_exceptions=True)
+        await self.back_end.close()
+
+
+class LiveFeed(Struct, frozen=True, eq=False):
+    """A source's origin. `share` picks one owner's rows, and `copies` are what `source sync` stored."""
+
+    client: LiveClient
+    share: str | None = None
+    copies: tuple[Stored, ...] = ()  # one for each jurisdiction
+    jurisdiction: str | None = None  # the only one whose ids the back end holds
+    filed_ids: Mapping[str, tuple[str, ...]] = {}  # where they are not just the id itself
+
+    async def fetch(self, key: str) -> Fetched:
+        client = self.client
+        fresh_for = client.cache_policy.fresh_for
+        ids = self.filed_ids.get(key, (key,))
+        if self.jurisdiction is not None:
+            ids = tuple(one for one in ids if one.partition(":")[0] == self.jurisdiction)
+        answer = client.cache.get((key, ids))
+        if answer is None or not 0 <= client.context.clock() - answer.as_of < fresh_for:
+            try:
+                if not any(map(client.back_end.spec.keys.asked, ids)):
+                    answer = Answer({}, client.context.clock())
+                else:
+                    answer = await client.ask((key, ids))
+            except Unavailable as outage:
+                if fallback := await self._fallback(key, answer, str(outage)):
+                    return fallback
+                raise
+        return Fetched(answer.shares.get(self.share, ()), answer.as_of, answer.as_of + fresh_for)
+
+    async def _fallback(self, key: str, last: Answer | None, outage: str) -> Fetched | None:
+        """The newer of the last answer and the copy. Never an empty one: an outage is not "no records"."""
+        context, cache_policy = self.client.context, self.client.cache_policy
+        now = context.clock()
+        blocks: Sequence[Block] = ()
+        copied_at = min((copy.imported_at for copy in self.copies), default=0.0)
+        if last is not None and copied_at < last.as_of:
+            as_of = last.as_of
+            if now - as_of < cache_policy.fresh_for + cache_policy.serve_stale_for:
+                blocks = last.shares.get(self.share, ())
+        if not blocks and self.copies:
+            as_of = copied_at
+            stored = await context.records.blocks(tuple(copy.generation for copy in self.copies), key)
+            blocks = [(customer, body) for _, customer, body in stored]
+        if not blocks:
+            return None
+        marked = f"The source is unavailable. These rows are {age(now - as_of)} old."
+        return Fetched(blocks, as_of, 0, marked, outage)

@@ -1,0 +1,186 @@
+"""Sources that a driver serves from where their records live.
+
+The means of calling out are imported where first used, so that a site of imports alone never loads them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from builderhelp.access.fields import FieldKind
+from builderhelp.access.rows import Owner
+from builderhelp.api.driver_http import SourceDown
+from builderhelp.api.drivers import Driver
+from builderhelp.api.errors import require_known
+from builderhelp.api.ids import field_name
+from builderhelp.api.offers import Resource
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.engine.catalog.snapshot import Snapshot
+from builderhelp.engine.catalog.source import Source, Stored
+from builderhelp.site.folder import Site
+from builderhelp.sources.build import FiledIds, narrowed, renamed_from
+from builderhelp.sources.definition import SourceFile, describe_source
+from builderhelp.sources.live.backend import LiveContext
+from builderhelp.store.opening import Store
+from builderhelp.store.records.imports import ImportedSource
+from builderhelp.store.records.reading import StoreRecords
+from builderhelp.values.toml_file import TomlFile
+
+if TYPE_CHECKING:
+    from builderhelp.sources.live.client import LiveClient
+    from builderhelp.sources.live.health import Health
+
+log = structlog.get_logger()
+
+_OWNERS: tuple[Owner, ...] = ("parcel", "customer", "staff")
+# A change to any other key leaves a copy as true as it was: labels and scope are applied when it is read.
+_NO_BEARING_ON_A_COPY = {
+    *("scope", "section", "title", "description", "descriptions", "labels", "rows", "customers", "search"),
+    *("sums", "in_force_until", "term", "fresh_for", "serve_stale_for", "timeout", "concurrency"),
+}
+
+
+class LiveSource(Struct, frozen=True, eq=False):
+    source: SourceFile  # with its driver's defaults
+    driver: Driver
+    client: LiveClient
+
+
+class LiveSources:
+    """Keeps each source's connections and cache from one snapshot to the next."""
+
+    def __init__(
+        self, site: Site, store: Store, audit_buffer: AuditBuffer, clock: Callable[[], float]
+    ) -> None:
+        self._site = site
+        self.context = LiveContext(
+            records=StoreRecords(store.records), audit_buffer=audit_buffer, clock=clock
+        )
+        self.serving: dict[str, LiveSource] = {}
+        self._opened: list[LiveSource] = []
+        self._retired: set[LiveClient] = set()
+        self._warmed: set[LiveClient] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def open(self, source: SourceFile, drivers: Mapping[str, Driver]) -> LiveSource:
+        """Does no I/O."""
+        from builderhelp.sources.live.setup import open_client, with_defaults
+
+        name = source.definition.driver
+        with source.file.blame("driver"):
+            require_known("driver", name, drivers)
+        driver = drivers[name]
+        for live in self._opened:
+            is_same_file = live.source.name == source.name and live.source.file.text == source.file.text
+            if is_same_file and live.driver == driver:
+                return live
+        source = with_defaults(source, driver)
+        live = LiveSource(source, driver, open_client(source, driver, self._site.folder, self.context))
+        self._opened.append(live)
+        return live
+
+    def sources(
+        self,
+        source: SourceFile,
+        copy: ImportedSource | None,
+        filed_ids: FiledIds,
+        drivers: Mapping[str, Driver],
+        labels: Collection[str],
+    ) -> list[Source]:
+        """Does no I/O. `copy` holds any rows in the store under this source's name."""
+        from builderhelp.sources.live.cells import is_amount
+        from builderhelp.sources.live.client import LiveFeed
+
+        live = self.open(source, drivers)
+        definition, keys = live.source.definition, live.client.back_end.spec.keys
+        kinds: dict[str, FieldKind] = {}
+        for field in map(field_name, definition.fields):
+            if field in map(field_name, keys.columns):
+                kinds[field] = "text"
+            elif is_amount(field):
+                kinds[field] = "number"
+        copies, place = _usable(copy, source), definition.jurisdiction
+        sources = [
+            describe_source(
+                live.source,
+                LiveFeed(live.client, owner, copies, place, {} if keys.is_customer else filed_ids),
+                labels,
+                jurisdictions=None if place is None else {place, *renamed_from({place}, filed_ids)},
+                keyed_on_customer=keys.is_customer,
+                kinds=kinds,
+                owner=owner,
+            )
+            for owner in (_OWNERS if live.driver.owner_column else (None,))
+        ]
+        return [replace(narrowed(one, place, filed_ids), copies=copies) for one in sources]
+
+    def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
+        return self.open(source, drivers).client.back_end.reader.resources()
+
+    async def health(self) -> list[Health]:
+        """Asks every live source, all at once. It takes at most the longest of their deadlines."""
+        from builderhelp.sources.live.health import health_of
+
+        return await asyncio.gather(
+            *(health_of(live.client, live.source.definition.jurisdiction) for live in self.serving.values())
+        )
+
+    def warm_up(self) -> None:
+        """Has each new source describe itself, unawaited: a missing column is logged, and no caller waits."""
+        clients = {live.client for live in self.serving.values()}
+        for client in clients - self._warmed:
+            self._start(_describe(client))
+        self._warmed = clients
+
+    async def keep_only(self, snapshot: Snapshot | None) -> None:
+        """Lets go of what `snapshot` does not use; with None, of everything."""
+        used = {getattr(source.origin, "client", None) for source in snapshot.sources} if snapshot else set()
+        unused = [live.client for live in self._opened if live.client not in used]
+        self._opened = [live for live in self._opened if live.client in used]
+        self.serving = {
+            live.source.name: live for live in sorted(self._opened, key=lambda one: one.source.name)
+        }
+        self._retired.update(unused)
+        if snapshot is None:
+            for task in self._tasks:
+                task.cancel()
+            closing = (client.close() for client in self._retired)
+            await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
+            self._retired.clear()
+            return
+        self.context.timeout, self.context.zone = snapshot.timeouts.lookup_seconds, snapshot.timezone
+        for client in unused:
+            self._start(self._retire(client, snapshot.timeouts.tool_seconds))
+
+    async def _retire(self, client: LiveClient, grace_seconds: float) -> None:
+        await asyncio.sleep(grace_seconds)  # calls that began on the last snapshot still use it
+        await client.close()
+        self._retired.discard(client)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _describe(client: LiveClient) -> None:
+    try:
+        await client.back_end.shape()
+    except SourceDown as fault:
+        log.warning("source is not ready", source=client.name, detail=fault.detail)
+
+
+def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ...]:
+    """A copy made under other columns or ids could put a row before the wrong customer, so it is not used."""
+    if copy is None:
+        return ()
+    then, now = TomlFile(source.file.path, copy.definition).data, source.file.data
+    if any(then.get(key) != now.get(key) for key in (then.keys() | now.keys()) - _NO_BEARING_ON_A_COPY):
+        return ()
+    return tuple(Stored(generation.id, generation.imported_at) for generation in copy.generations)

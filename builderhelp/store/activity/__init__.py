@@ -1,0 +1,1 @@
+"""What has happened: the audit trail, counters, running workers and uploads."""

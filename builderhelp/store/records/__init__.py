@@ -1,0 +1,1 @@
+"""What the site serves: imported rows, customers, links, grants and aliases."""

@@ -1,0 +1,242 @@
+"""Imported rows. An import writes a new generation beside the live one, then flips them in one transaction.
+
+A generation is `writing`, then `live`, then `previous` while its import can be undone, then `retired`.
+"""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from builderhelp.access.fields import FieldKind
+from builderhelp.api.errors import SiteError
+from builderhelp.engine.records import Change
+from builderhelp.store import tables
+from builderhelp.store.backends.database import Database
+from builderhelp.store.changes import announce
+from builderhelp.store.records.aliases import Move, apply_moves
+from builderhelp.store.records.definitions import supersede, superseded_digests
+from builderhelp.store.search_index import drop_index
+
+MAX_BLOCK_ROWS = 100
+_BLOCKS_A_DELETE = 2500
+_RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
+_ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
+_BLOCKS_A_STATEMENT = 200
+_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced")
+
+# Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
+BlockRow = tuple[int, str, int, str | None, bytes | bytearray]
+
+_generations = tables.generations
+
+
+class Generation(Struct, frozen=True):
+    """The rows of one source in one jurisdiction, which is empty for a source keyed on the customer."""
+
+    id: int
+    jurisdiction: str
+    imported_at: float
+    row_count: int
+    kinds: Mapping[str, FieldKind]  # every stored field, served or not
+    also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
+    id_rules: tuple[str, ...] = ()  # those that made its keys
+    fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/fences.py
+
+
+class ImportedSource(Struct, frozen=True):
+    name: str
+    definition: str  # its TOML, as it stood when its rows were published
+    generations: tuple[Generation, ...]
+    superseded: frozenset[str] = frozenset()  # the digests of its earlier definitions
+
+
+class Publication(Struct, frozen=True, kw_only=True):
+    source: str
+    definition: str
+    written: Sequence[Generation]
+    found: ImportedSource | None  # the source as the import found it
+    definition_before: str | None  # None for a new source, which keeps no rows of an earlier one of its name
+    moves: Sequence[Move] = ()
+
+
+class LastImport(Struct, frozen=True):
+    definition_before: str | None
+    generations: list[int]
+    moves: Sequence[Move]
+
+
+async def begin(database: Database, source: str, jurisdiction: str, now: float) -> int:
+    new = insert(_generations).values(
+        source=source,
+        jurisdiction=jurisdiction,
+        state="writing",
+        state_since=now,
+        **_described(Generation(0, jurisdiction, now, 0, {})),
+    )
+    async with database.writing() as connection:
+        return int((await connection.execute(new.returning(_generations.c.id))).scalar_one())
+
+
+def _described(generation: Generation) -> dict[str, object]:
+    encoded = {name: msgspec.json.encode(getattr(generation, name)).decode() for name in _JSON_COLUMNS}
+    return {"imported_at": generation.imported_at, "row_count": generation.row_count, **encoded}
+
+
+@cache
+def _insert_blocks(count: int) -> str:
+    rows = (f"(:generation{n}, :key{n}, :position{n}, :customer{n}, :body{n})" for n in range(count))
+    return f"INSERT INTO blocks (generation, key, position, customer, body) VALUES {', '.join(rows)}"
+
+
+async def write_blocks(database: Database, blocks: Sequence[BlockRow]) -> None:
+    """One short transaction, so that other writers get their turn. Many to a statement is twice as quick."""
+    size = _BLOCKS_A_STATEMENT
+    whole = len(blocks) - len(blocks) % size
+    packed = [tuple(chain.from_iterable(blocks[start : start + size])) for start in range(0, whole, size)]
+    await database.write_quickly(
+        (database.prepare(_insert_blocks(size))[0], packed),
+        (database.prepare(_insert_blocks(1))[0], blocks[whole:]),
+    )
+
+
+async def publish(database: Database, publication: Publication, now: float) -> None:
+    source, written = publication.source, publication.written
+    own = _generations.c.source == source
+    replaced = own & (_generations.c.state == "live")
+    last = LastImport(publication.definition_before, [one.id for one in written], publication.moves)
+    async with database.writing() as connection:
+        await _lock(database, connection, source, publication.found)
+        await _set_state(connection, own & (_generations.c.state == "previous"), "retired")
+        if publication.definition_before is None:
+            await _set_state(connection, replaced, "retired", now)
+        places = _generations.c.jurisdiction.in_([one.jurisdiction for one in written])
+        await _set_state(connection, replaced & places, "previous", now)
+        for generation in written:
+            live = update(_generations).values(state="live", state_since=now, **_described(generation))
+            if not (await connection.execute(live.filter_by(id=generation.id, state="writing"))).rowcount:
+                raise SiteError("The import took so long that its rows were cleared away. Run it again.")
+        undo = msgspec.json.encode(last).decode()
+        await connection.execute(
+            database.upsert(
+                tables.imported_sources, name=source, definition=publication.definition, undo=undo
+            )
+        )
+        await apply_moves(database, connection, publication.moves)
+
+
+async def last_import(database: Database, source: str) -> LastImport | None:
+    async with database.reading() as connection:
+        undo = await connection.scalar(select(tables.imported_sources.c.undo).filter_by(name=source))
+    return None if undo is None else msgspec.json.decode(undo, type=LastImport)
+
+
+async def withdraw(
+    database: Database, found: ImportedSource, last: LastImport, definition: str | None, now: float
+) -> None:
+    """Undoes the last import. Without a `definition`, the source is no more."""
+    own = _generations.c.source == found.name
+    async with database.writing() as connection:
+        await _lock(database, connection, found.name, found)
+        await _set_state(connection, _generations.c.id.in_(last.generations), "retired", now)
+        await _set_state(connection, own & (_generations.c.state == "previous"), "live", now)
+        await connection.execute(
+            delete(tables.imported_sources).filter_by(name=found.name)
+            if definition is None
+            else database.upsert(tables.imported_sources, name=found.name, definition=definition, undo=None)
+        )
+        await apply_moves(database, connection, [move.reversed() for move in last.moves])
+
+
+async def forget_source(database: Database, source: str, now: float) -> None:
+    """The rows are retired, since a worker may be reading them; the next import or sync clears them away."""
+    kept = (_generations.c.source == source) & _generations.c.state.in_(["live", "previous"])
+    async with database.writing() as connection:
+        await announce(connection, Change("catalog"))
+        await _set_state(connection, kept, "retired", now)
+        removal = delete(tables.imported_sources).filter_by(name=source)
+        if definition := await connection.scalar(removal.returning(tables.imported_sources.c.definition)):
+            await supersede(database, connection, source, definition)  # other replicas still have its file
+
+
+async def _lock(
+    database: Database, connection: AsyncConnection, source: str, found: ImportedSource | None
+) -> None:
+    await announce(connection, Change("catalog"))  # holds off every other publisher until the commit
+    if (await imported_sources(connection)).get(source) != found:
+        raise SiteError(
+            f'Another import of "{source}" finished meanwhile, so nothing was changed. Try again.'
+        )
+    if found is not None:
+        await supersede(database, connection, source, found.definition)
+
+
+async def _set_state(
+    connection: AsyncConnection, which: ColumnElement[bool], state: str, now: float | None = None
+) -> None:
+    since = _generations.c.state_since if now is None else now
+    await connection.execute(update(_generations).where(which).values(state=state, state_since=since))
+
+
+async def discard(database: Database, generation: int) -> None:
+    """Deletes a generation, unless it is in use. If this is cut short, the next purge finishes it."""
+    unused = (_generations.c.id == generation) & _generations.c.state.in_(["writing", "retired"])
+    async with database.writing() as connection:
+        doomed = update(_generations).where(unused).values(state="retired", state_since=0)
+        if not (await connection.execute(doomed)).rowcount:
+            return
+    # Its blocks lie among all the others', so one transaction would hold the lock while it rewrote them all.
+    blocks = tables.blocks
+    own = blocks.c.generation == generation
+    last_of_batch = select(blocks.c.key).where(own).order_by(blocks.c.key).offset(_BLOCKS_A_DELETE).limit(1)
+    while True:
+        async with database.writing() as connection:
+            began = time.monotonic()
+            last = await connection.scalar(last_of_batch)
+            if last is None:
+                await connection.execute(delete(blocks).where(own))
+                await connection.execute(delete(_generations).where(unused))
+                await drop_index(connection, generation)
+                return
+            await connection.execute(delete(blocks).where(own, blocks.c.key <= last))
+        # SQLite keeps no queue: a waiting writer looks now and then, and must find the lock free.
+        await asyncio.sleep((time.monotonic() - began) / 2)
+
+
+async def purge(database: Database, now: float) -> None:
+    """Clears away retired rows, and those of imports that were killed. Only one import runs on a machine."""
+    state, age = _generations.c.state, now - _generations.c.state_since
+    abandoned = (
+        (state == "writing") & (age > _ABANDONED_SECONDS) if database.is_shared else state == "writing"
+    )
+    old = select(_generations.c.id).where(abandoned | (state == "retired") & (age > _RETIRED_SECONDS))
+    async with database.reading() as connection:
+        unwanted = (await connection.scalars(old)).all()
+    for generation in unwanted:
+        await discard(database, generation)
+
+
+async def read_imported_sources(database: Database) -> dict[str, ImportedSource]:
+    async with database.reading() as connection:
+        return await imported_sources(connection)
+
+
+async def imported_sources(connection: AsyncConnection) -> dict[str, ImportedSource]:
+    live = select(_generations).filter_by(state="live").order_by(_generations.c.jurisdiction)
+    by_source: dict[str, list[Generation]] = {}
+    for row in await connection.execute(live):
+        values = {name: getattr(row, name) for name in Generation.__struct_fields__}
+        values |= {name: msgspec.json.decode(values[name]) for name in _JSON_COLUMNS}
+        by_source.setdefault(row.source, []).append(msgspec.convert(values, Generation))
+    superseded = await superseded_digests(connection)
+    definitions = select(tables.imported_sources.c.name, tables.imported_sources.c.definition)
+    return {
+        name: ImportedSource(name, definition, (*by_source.get(name, ()),), superseded.get(name, frozenset()))
+        for name, definition in await connection.execute(definitions)
+    }

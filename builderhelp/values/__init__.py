@@ -1,0 +1,1 @@
+"""What people write in cells, headings and site files, read alike wherever it comes from."""

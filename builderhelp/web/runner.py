@@ -1,0 +1,136 @@
+"""Runs the application on uvicorn: in this process, in several, or in a thread."""
+
+import asyncio
+import gc
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.settings import seconds
+from builderhelp.server.connection_limits import allow_open_files
+from builderhelp.server.logs import configure_logs
+from builderhelp.server.short_cut import ShortCutProtocol
+from builderhelp.site.folder import Site
+from builderhelp.site.settings import LOOPBACK_HOSTS
+from builderhelp.web.app import App
+
+_FINISH_SECONDS = 30
+
+
+def listen(site: Site, host: str, port: int) -> socket.socket:
+    is_loopback = host in LOOPBACK_HOSTS or host.startswith("127.")
+    if not is_loopback and not (site.settings().public_url or "").startswith("https://"):
+        raise SiteError(
+            f"Serving on {host} sends tokens beyond this machine. Put a proxy that ends TLS in front, "
+            'and set public_url = "https://..." in builderhelp.toml.'
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        raise SiteError(
+            f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host."
+        ) from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _config(site: Site, make_app: Callable[[], App], workers: int = 1) -> uvicorn.Config:
+    settings = site.settings()
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        http=ShortCutProtocol,
+        ws="none",
+        interface="asgi3",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=bool(settings.trusted_proxies),
+        forwarded_allow_ips=settings.trusted_proxies,
+        backlog=4096,
+        timeout_lame_duck=int(seconds(settings.drain_time)),
+        timeout_graceful_shutdown=_FINISH_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+
+
+def _process_app(site: Site, strict: bool = False) -> App:
+    configure_logs()
+    app = App(site, strict=strict)
+    # What start-up made lives for good, and collecting it again and again is what makes slow requests.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+    return app
+
+
+class _Supervisor(Multiprocess):
+    def restart_all(self) -> None:
+        """A new worker lacks the last good form of a broken file, so while there is one the old ones stay."""
+        lenient: Any = self.config.app
+        self.config.app = partial(lenient, strict=True)
+        try:
+            super().restart_all()
+        finally:
+            self.config.app = lenient
+
+
+def serve(site: Site, listener: socket.socket, workers: int) -> None:
+    configure_logs()
+    allow_open_files()
+    config = _config(site, partial(_process_app, site), workers)
+    if workers > 1:
+        _Supervisor(config, [listener]).run()
+    else:
+        if hasattr(signal, "SIGHUP"):  # a lone worker has taken in every change already
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        uvicorn.Server(config).run([listener])
+
+
+class BackgroundServer:
+    def __init__(self, site: Site, port: int = 0, clock: Callable[[], float] = time.time) -> None:
+        self.app = App(site, clock)
+        self._listener = listen(site, "127.0.0.1", port)
+        self.url = address_of(self._listener)
+        self._server = uvicorn.Server(_config(site, lambda: self.app))
+        self._loop: asyncio.AbstractEventLoop
+
+    def run(self, work: Any) -> Any:
+        """Runs a coroutine on the server's loop, and waits for it."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _serve(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        await self._server.serve([self._listener])
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        def run() -> None:
+            with asyncio.Runner(loop_factory=self._server.config.get_loop_factory()) as runner:
+                runner.run(self._serve())
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            while not self._server.started:
+                thread.join(0.005)
+                if not thread.is_alive():
+                    raise SiteError("The server did not start. The log above has the cause.")
+            yield
+        finally:
+            self._server.should_exit = True
+            thread.join()
