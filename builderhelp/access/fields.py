@@ -1,14 +1,14 @@
 """Which fields of a row a caller sees."""
 
 import re
+from collections.abc import Collection
 
 from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES, Sight
 from builderhelp.api.drivers import Kind
+from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.offers import OPEN
-
-FieldKind = Kind
 
 PERSONAL = "personal"
 PRICE = "price"
@@ -25,7 +25,7 @@ AMOUNT_IN_TEXT = (
 
 class Field(Struct, frozen=True):
     name: str
-    kind: FieldKind = "unknown"
+    kind: Kind = "unknown"
     label: str | None = None
     description: str = ""
 
@@ -48,7 +48,8 @@ def label_of(field: Field, scope: str) -> str:
 
 def hides_numbers(field: Field, scope: str, labels: frozenset[str]) -> bool:
     """Whether a field of unknown kind shows only while its value is no number, nor `AMOUNT_IN_TEXT`."""
-    return field.kind == "unknown" and label_of(Field(field.name, "number", field.label), scope) not in labels
+    label = None if field.label == PERSONAL else field.label  # which is often a guess, and no word on money
+    return field.kind == "unknown" and label_of(Field(field.name, "number", label), scope) not in labels
 
 
 def judge_field(
@@ -66,3 +67,10 @@ def judge_field(
         if label in labels
         else (False, f"{basis}, which is withheld")
     )
+
+
+def check_label(label: str, known: Collection[str]) -> None:
+    if label != OPEN and label not in known:
+        raise SiteError(
+            f'No label "{label}". {suggest(label, [*known, OPEN])} New ones go under [labels] in policies/.'
+        )

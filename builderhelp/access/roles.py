@@ -1,10 +1,22 @@
 """Roles, and what a token says of its bearer."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
+from builderhelp.api.errors import SiteError
+
 RoleReach = Literal["all", "own", "granted"]
+
+
+_SCOPE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
+
+
+def checked_scope(scope: str) -> str:
+    if not _SCOPE.fullmatch(scope):
+        raise SiteError(f'"{scope}" cannot be a scope. Write one such as "permits:read", with no spaces.')
+    return scope
 
 
 class Role(Struct, frozen=True, kw_only=True):

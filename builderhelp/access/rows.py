@@ -20,7 +20,7 @@ class Sight(StrEnum):
     PASSED_ON = "passed on"  # less its personal and price fields too
 
 
-Verdict = tuple[Sight, str]
+RowVerdict = tuple[Sight, str]
 
 _STAFF = (Sight.WHOLE, "the role reaches all customers")
 _UNDECLARED = (Sight.NONE, "the source does not say whose rows these are, so they are for staff")
@@ -40,7 +40,7 @@ def owner_of_rows(declared: Ownership | None, scope: str, names_customer: bool) 
     return "parcel" if scope in PUBLIC_RECORD_SCOPES else "staff"
 
 
-def judge_row(owner: Owner, customer: str | None, reach: Reach, standing: Standing) -> Verdict:
+def judge_row(owner: Owner, customer: str | None, reach: Reach, standing: Standing) -> RowVerdict:
     """What shows of a row on a parcel in reach, and why."""
     if reach.everything:
         return _STAFF

@@ -7,8 +7,8 @@ from functools import lru_cache
 from sqlalchemy import select
 
 from builderhelp.api.errors import SiteError
-from builderhelp.api.ids import split_parcel_id
 from builderhelp.api.settings import seconds
+from builderhelp.engine.rows.parcel_ids import spellings_of
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store import tables
 from builderhelp.store.activity import audit
@@ -54,10 +54,6 @@ async def _spelling_test(site: OpenSite, parcel: str) -> Callable[[str], bool]:
 
     @lru_cache(maxsize=10_000)
     def means_parcel(typed: str) -> bool:
-        jurisdiction, local_id = split_parcel_id(typed)
-        return any(
-            not names.isdisjoint(site.snapshot.spellings(place, local_id))
-            for place in ([jurisdiction] if jurisdiction else places)
-        )
+        return not names.isdisjoint(spellings_of(site.snapshot, typed, places).respelled)
 
     return means_parcel

@@ -21,7 +21,7 @@ from builderhelp.importer.lock import import_lock
 from builderhelp.site.folder import SECRET_FILE, Site
 from builderhelp.site.settings import SETTINGS_FILE
 from builderhelp.sources.definition import read_source_file, source_path
-from builderhelp.sources.stored import governing_file
+from builderhelp.sources.revisions import governing_file
 from builderhelp.store.backends.sqlite import SqliteDatabase
 from builderhelp.store.copies import copy_store
 from builderhelp.store.opening import ACTIVITY_FILE, RECORDS_FILE

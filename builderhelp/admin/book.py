@@ -16,8 +16,8 @@ from builderhelp.api.hooks import CallRecord
 from builderhelp.api.results import Row, Section
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.calls.call import Call
+from builderhelp.engine.catalog.source import IN_FORCE
 from builderhelp.engine.catalog.views import SectionView
-from builderhelp.engine.rows.filters import IN_FORCE
 from builderhelp.engine.search.profiles import Profiles
 from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite
 from builderhelp.store.activity import audit

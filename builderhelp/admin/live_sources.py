@@ -98,7 +98,8 @@ async def copy_source(
                             f'id_rules would merge "{spellings[key]}" and "{joined(cells)}" into {key}, '
                             "so nothing was copied. Use a rule that keeps them apart, or add --force."
                         )
-                    batch.append(KeyedRow(key, shape.customer_of(row), shape.served(row)))
+                    served = shape.served(row)
+                    batch.append(KeyedRow(key, shape.customer_of(row), served, shape.order_of(served)))
                 copied.rows += len(batch)
                 progress(copied.rows)
                 yield batch
@@ -110,7 +111,6 @@ async def copy_source(
             source,
             batches(shape),
             kinds=shape.kinds,
-            newest_by=shape.newest_by,
             searched=searched,
             force=force,
         )

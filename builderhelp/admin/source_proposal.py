@@ -1,39 +1,44 @@
 """`source add`: reads what a service says of itself, and a few of its rows, and proposes a source's file."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
-from datetime import UTC
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import tomlkit
 
+from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api.driver_http import CannotList, SourceDown
 from builderhelp.api.drivers import Column, Driver, Kind, Match, Query, Reader
-from builderhelp.api.errors import SiteError, require_known, suggest
-from builderhelp.api.ids import field_name
+from builderhelp.api.errors import SiteError, require_known
+from builderhelp.api.ids import MAX_ID_LENGTH, field_name
 from builderhelp.api.results import Row
-from builderhelp.importer.formats.grid import fold
-from builderhelp.importer.key_columns import likely_parcel_heading
-from builderhelp.importer.source_file import parse
+from builderhelp.importer.passes import blaming
 from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import by_field, parse_source
 from builderhelp.sources.live.backend import guarded
-from builderhelp.sources.live.cells import Conventions, cell_reader, kind_of
 from builderhelp.sources.live.retry import by_deadline
 from builderhelp.sources.live.setup import open_reader
-from builderhelp.sources.live.shape import IdSpelling, column_named, id_text
-from builderhelp.values.classifier import order_shown_by
-from builderhelp.values.dates import moment_of
+from builderhelp.sources.live.shape import IdSpelling, as_headed
+from builderhelp.values.classifier import (
+    kind_as_stated,
+    kind_of_cell,
+    kind_of_column,
+    mark_shown_by,
+    order_shown_by,
+    proposed_labels,
+)
+from builderhelp.values.columns import TableColumn, advice_on, fold, hint_of, require_columns
+from builderhelp.values.converter import plain_value, spell
+from builderhelp.values.id_columns import ID_SAMPLE_ROWS, likely_customer, likely_parcel
+from builderhelp.values.survey import JOINT, Survey
 
 SAMPLE_ROWS = 200
 _SECONDS = 30
+_SHORT_ID = 4  # any column of small numbers would match a site whose ids are this short
+
+
 _HEADING = "Written by `builderhelp source add`. Only the columns in `fields` are served. Edit it freely."
-_PERSONAL = re.compile(
-    r"owner|applicant|buyer|seller|grant(or|ee)|taxpayer|contact|phone|mobile|mail|ssn|(customer|first|last)_?name"
-)
-_NAMES_A_CUSTOMER = re.compile(r"(customer|client|buyer|homeowner)_?(id|no|number|code|ref)?")
 
 FileKeys = dict[str, Any]
 
@@ -61,36 +66,64 @@ async def propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, ex
         return _text(keys)
     if not columns:
         raise SiteError("The source names no columns and gave no rows. Try another id with --example.")
-    for key in ("parcel", "customer"):
-        if keys.get(key):
-            names = keys[key].split(",") if isinstance(keys[key], str) else keys[key]
-            found = [_named(one, columns, key).name for one in names]
-            keys[key] = found if len(found) > 1 else found[0]
-    if "parcel" not in keys and ("jurisdiction" in keys or keys.get("full_ids")):
-        keys["parcel"] = await _parcel_column(site, keys.get("jurisdiction"), columns, rows)
-    # Left out, every customer's rows would show to each owner of the parcel.
-    customers = (column.name for column in columns if _NAMES_A_CUSTOMER.fullmatch(field_name(column.name)))
-    if "customer" not in keys and "rows" not in keys and (customer := next(customers, None)):
-        keys["customer"] = customer
-
-    ids = [keys.get("parcel"), keys.get("customer")]
-    if "fields" in keys:
-        served = [_named(one, columns, "field") for one in keys["fields"]]
-    else:
-        distinct = {field_name(one.name): one for one in reversed(columns) if field_name(one.name)}
-        served = [one for one in columns if one.proposed and one.name not in ids and one in distinct.values()]
-    keys["fields"] = [column.name for column in served]
-    kinds = {column.name: _kind(column, rows) for column in served}
-    dates = [row.get(name) for name, kind in kinds.items() if kind == "date" for row in rows]
-    if order := order_shown_by(dates):
+    stated = {as_headed(column): column for column in columns}
+    zone = site.snapshot.timezone
+    values = {one: [plain_value(row.get(one.heading), zone) for row in rows] for one in stated}
+    cells = {one: [spell(value).replace(JOINT, "") for value in own] for one, own in values.items()}
+    with blaming("The source"):
+        ids = await _propose_ids(
+            site, keys, {one: cells[one] for one in stated if stated[one].proposed}, list(stated)
+        )
+        if "fields" in keys:
+            served = [require_columns(name.strip(), list(stated), "--field")[0] for name in keys["fields"]]
+        else:
+            first = {one.field: one for one in reversed(stated) if one.field}.values()
+            served = [one for one in stated if stated[one].proposed and one not in ids and one in first]
+    keys["fields"] = [column.heading for column in served]
+    is_public = keys.get("scope") in PUBLIC_RECORD_SCOPES
+    surveys = {one: _survey(one, cells[one]) for one in served if one not in ids}
+    kinds = {
+        one: _type(one, stated[one].kind, survey, cells[one], is_public) for one, survey in surveys.items()
+    }
+    if order := order_shown_by(cell for one in kinds if kinds[one] == "date" for cell in cells[one]):
         keys.setdefault("dates", order)
-    types = {name: kind for name, kind in kinds.items() if kind in ("number", "date", "boolean")}
-    labels = {column.name: "personal" for column in served if _PERSONAL.search(field_name(column.name))}
-    titles = {one.name: one.title for one in served if one.title and fold(one.title) != fold(one.name)}
-    for key, table in (("types", types), ("labels", labels), ("descriptions", titles)):
-        if merged := table | keys.pop(key, {}):
+    typed_as_text = [one for one in kinds if all(isinstance(value, str | None) for value in values[one])]
+    if mark_shown_by(surveys[one] for one in typed_as_text if kinds[one] == "number") == "comma":
+        keys.setdefault("decimal", "comma")
+    labels = proposed_labels({one.field: kind for one, kind in kinds.items()}, is_public)
+    tables: dict[str, Mapping[str, str]] = {
+        "types": {one.heading: kind for one, kind in kinds.items() if kind != "unknown"},
+        "labels": {one.heading: labels[one.field] for one in served if one.field in labels},
+        "descriptions": {
+            one.heading: one.title for one in served if one.title and fold(one.title) != fold(one.heading)
+        },
+    }
+    for key, table in tables.items():
+        own = keys.pop(key, {})
+        if (
+            merged := {name: value for name, value in table.items() if field_name(name) not in by_field(own)}
+            | own
+        ):
             keys[key] = merged
     return _text(keys)
+
+
+def _survey(column: TableColumn, cells: list[str]) -> Survey:
+    survey = Survey(hint_of(column.heading, column.field))
+    survey.add(range(len(cells)), JOINT.join(cells))
+    return survey
+
+
+def _type(
+    column: TableColumn, stated: Kind, survey: Survey, cells: list[str], is_public: bool
+) -> Kind | Literal["words"]:
+    """An import's verdict. But this is a sample, so nothing is typed as text: an amount may yet come."""
+    if (kind := kind_as_stated(column, stated)) == "unknown":
+        kind = kind_of_column(column, survey)
+    if kind not in ("text", "unknown"):
+        return kind
+    reads_the_same = all(kind_of_cell(cell, survey.hint, is_public) == "text" for cell in cells)
+    return "unknown" if reads_the_same else "words"
 
 
 async def _look(
@@ -114,7 +147,7 @@ async def _look(
         return list(description.columns or seen), rows
 
     while True:
-        source = parse(name, _text(keys))
+        source = parse_source(name, _text(keys))
         reader, web = open_reader(source, driver, site.site.folder, IdSpelling(columns=("id",)))
         try:
             with guarded(web):
@@ -129,47 +162,33 @@ async def _look(
             await web.close()
 
 
-def _named(name: str, columns: Sequence[Column], option: str) -> Column:
-    if found := column_named(name.strip(), columns):
-        return found
-    advice = suggest(name, [column.name for column in columns])
-    raise SiteError(f'--{option}: the source has no column "{name}". {advice}')
-
-
-async def _parcel_column(
-    site: OpenSite, jurisdiction: str | None, columns: Sequence[Column], rows: Sequence[Row]
-) -> str:
-    """The column with the most ids that the site knows, or else the one named most like a parcel id."""
-    headings = {column.title: column.name for column in columns} | {one.name: one.name for one in columns}
-    heading = likely_parcel_heading(list(headings))
-    named = [headings[heading]] if heading else []
-    known: Counter[str] = Counter()
-    for name in dict.fromkeys([*named, *(column.name for column in columns if column.proposed)]):
-        for local_id in {id_text(row.get(name)) for row in rows[:50]}:
-            # Any column of small numbers would match a site whose ids are short.
-            if name in named or len(local_id) > 4:
-                parcel = f"{jurisdiction}:{local_id}" if jurisdiction else local_id
-                known[name] += await site.has_parcel(parcel)
-    if likeliest := [name for name, _ in (+known).most_common(1)] or named:
-        return likeliest[0]
-    listed = ", ".join(column.name for column in columns[:60])
-    raise SiteError(f"No column looks like a parcel id. Give --parcel one of: {listed}.")
-
-
-def _kind(column: Column, rows: Sequence[Row]) -> Kind:
-    field = field_name(column.name)
-    if (kind := kind_of(field, column)) != "unknown":
-        return kind
-    read = cell_reader(field, column, None, Conventions(), UTC)
-    values = [value for row in rows if (value := read(row.get(column.name))) is not None]
-    if not values:
-        return "unknown"
-    if all(isinstance(value, bool) for value in values):
-        return "boolean"
-    if not any(isinstance(value, str | bool | list | dict) for value in values):
-        return "number"
-    dates = sum(isinstance(value, str) and moment_of(value, expected=False) is not None for value in values)
-    return "date" if 2 * dates > len(values) else "unknown"
+async def _propose_ids(
+    site: OpenSite, keys: FileKeys, cells: Mapping[TableColumn, list[str]], columns: Sequence[TableColumn]
+) -> list[TableColumn]:
+    """Puts the id columns in `keys`, as the source spells them."""
+    if "parcel" not in keys and ("jurisdiction" in keys or keys.get("full_ids")):
+        prefix = f"{keys['jurisdiction']}:" if "jurisdiction" in keys else ""
+        sample = {cell for own in cells.values() for cell in own[:ID_SAMPLE_ROWS]}
+        known = {
+            cell
+            for cell in sample
+            if _SHORT_ID < len(cell) < MAX_ID_LENGTH and await site.has_parcel(prefix + cell)
+        }
+        parcel = likely_parcel(list(cells), list(cells.values()), lambda ids: len(known.intersection(ids)))
+        if parcel is None:
+            raise SiteError(f"no column looks like a parcel id. {advice_on('--parcel', None, columns)}")
+        keys["parcel"] = [parcel.heading]
+    # Left out, every customer's rows would show to each owner of the parcel.
+    if "customer" not in keys and "rows" not in keys and (customer := likely_customer(columns)):
+        keys["customer"] = [customer.heading]
+    ids = []
+    for key in ("parcel", "customer"):
+        if keys.get(key):
+            names = keys[key].split(",") if isinstance(keys[key], str) else keys[key]
+            found = [require_columns(name.strip(), columns, f"--{key}")[0] for name in names]
+            keys[key] = [one.heading for one in found] if len(found) > 1 else found[0].heading
+            ids += found
+    return ids
 
 
 def _text(keys: Mapping[str, Any]) -> str:

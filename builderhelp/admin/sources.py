@@ -36,10 +36,10 @@ async def list_sources(site: OpenSite) -> list[Listed]:
             state="empty",
         )
         generations = assembly.state.imported[name].generations if name in assembly.state.imported else ()
-        if any(source.stored for source in own):
+        if any(source.origin.stored for source in own):
             one.stored_rows = sum(generation.row_count for generation in generations)
             one.stored_at = min(generation.imported_at for generation in generations)
-            is_stale = own[0].stale_after is not None and now - one.stored_at >= own[0].stale_after
+            is_stale = now - one.stored_at >= file.seconds("stale_after")
             one.state = "stale" if is_stale else "ok"
         if health := healths.get(name):
             one.state, one.detail, one.milliseconds = health.state, health.detail, health.milliseconds

@@ -8,26 +8,28 @@ from typing import Literal
 
 from msgspec import Struct
 
-from builderhelp.access.calls import Audience, switched_on_for
-from builderhelp.access.fields import Field, judge_field, readable_labels
+from builderhelp.access.calls import Audience
+from builderhelp.access.fields import Field, check_label, judge_field, readable_labels
 from builderhelp.access.reach import Link, Reach, Standing, limited_reach
 from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Owner, Sight, judge_row, owner_of_rows
 from builderhelp.api.errors import SiteError, require_known, suggest
+from builderhelp.api.handles import Parcel
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.explain import (
     Decision,
+    explain_call,
     explain_field,
-    explain_offer,
     explain_parcel,
-    explain_tool,
+    explain_verdict,
 )
+from builderhelp.engine.catalog.admission import CallTarget
 from builderhelp.engine.catalog.source import Source
 from builderhelp.engine.catalog.views import SourceView
 from builderhelp.site.open_site import OpenSite
-from builderhelp.site.policies import Policy, check_label
+from builderhelp.site.policies import Policy
 from builderhelp.store.records.directory import require_customers
 from builderhelp.values.toml_file import TomlFile
 
@@ -151,9 +153,10 @@ async def run_cases(site: OpenSite) -> list[Outcome]:
 
 async def _decisions(site: OpenSite, case: Case, file: TomlFile) -> list[Decision]:
     call = await site.call_as(case.role, case.customers, case.subject, case.token_scopes)
-    steps = [explain_tool(call.admission.catalog, case.tool)] if case.tool else []
+    catalog, steps = call.admission.catalog, []
+    sources = list(sources_of(site, case))
     if case.parcel is None:
-        parcel, reach = _HOME, _imagined_reach(call, case)
+        parcel, place, reach = _HOME, None, _imagined_reach(call, case)
         is_reached = reach.standing(parcel) is not None
         if case.standing is not None:
             steps.append(Decision("", is_reached, f"the parcel is {'in' if is_reached else 'out of'} reach"))
@@ -162,29 +165,32 @@ async def _decisions(site: OpenSite, case: Case, file: TomlFile) -> list[Decisio
             parcel, reach = await site.parcel_id(case.parcel), call.admission.reach
             if not await site.has_parcel(parcel):
                 raise SiteError(f'No parcel "{case.parcel}" has an imported row or a link.')
+        place = parcel.partition(":")[0]
         steps.append(await explain_parcel(call, parcel))
+        sources = [
+            source for source in sources if source.covers(place) and await _serves(call, source, parcel)
+        ]
     standing = reach.standing(parcel)
+    if case.tool:  # of a parcel that is out of reach, the steps above say more
+        target = None if standing is None else CallTarget(Parcel, standing, place)
+        steps.insert(0, explain_call(catalog, case.tool, site.snapshot.tools[case.tool], target))
     if standing is None:
         return steps
-
-    sources = [
-        source
-        for source in sources_of(site, case)
-        if (case.parcel is None or source.covers(parcel.partition(":")[0]))
-        and (case.field is None or any(field.name == field_name(case.field) for field in source.fields))
-    ]
+    if case.field is not None:
+        sources = [one for one in sources if field_name(case.field) in (field.name for field in one.fields)]
     if sources_of(site, case) and not sources:
         return [*steps, Decision("", False, "no such source serves the parcel's jurisdiction")]
-    if (
-        case.tool
-        and not sources
-        and not switched_on_for(site.snapshot.tools[case.tool].audience, reach, standing.customers)
-    ):
-        steps.append(Decision("", False, "it is not switched on for that parcel's customer"))
     # Of a section's several sources, one that shows the thing is enough.
     tried: list[Source | None] = [*sources] or [None]
     ways = [_through(call, case, source, parcel, reach, standing) for source in tried]
     return steps + next((way for way in ways if all(step.shown for step in way)), ways[0])
+
+
+async def _serves(call: Call, source: Source, parcel: str) -> bool:
+    generations = tuple(one.generation for one in source.origin.stored)
+    return not source.leaves_out(
+        parcel, has_rows=bool(await call.services.records.blocks(generations, parcel))
+    )
 
 
 def _imagined_reach(call: Call, case: Case) -> Reach:
@@ -208,20 +214,20 @@ def _through(
     owner: Owner | None = None
     if source is not None:
         owner = source.owner
-        steps.append(explain_offer(catalog, source.name, source.audience))
-        if not switched_on_for(source.audience, reach, standing.customers):
-            steps.append(Decision("", False, "it is not switched on for that parcel's customer"))
+        verdict = catalog.judge_source(source.audience, standing)
+        steps.append(explain_verdict(source.name, verdict, source.audience))
     elif case.scope is not None:
         names_customer = case.row_of not in (None, "nobody")
         owner = owner_of_rows(case.rows, case.scope, names_customer) if case.rows or case.row_of else None
-        steps.append(explain_offer(catalog, case.scope, Audience(case.scope, staff_only=owner == "staff")))
+        audience = Audience(case.scope, staff_only=owner == "staff")
+        steps.append(explain_verdict(case.scope, catalog.judge_source(audience, standing), audience))
 
     if owner is not None and (case.row_of or case.standing or case.parcel):
         whose = case.row_of or ("nobody" if owner == "parcel" else "self")
         sight, reason = judge_row(owner, _row_customer(whose, reach, standing), reach, standing)
         steps.append(Decision("", sight is not Sight.NONE, reason))
 
-    suppressed = parcel in catalog.snapshot.suppressed
+    suppressed = parcel in catalog.snapshot.suppressed and (source is None or source.keyed_on == "parcel")
     if source is not None and case.field is not None:
         (field,) = (field for field in source.fields if field.name == field_name(case.field))
         steps.append(explain_field(SourceView(source, catalog.viewpoint.labels), field, sight, suppressed))

@@ -8,7 +8,7 @@ import itertools
 import random
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Result, column, delete, insert, inspect, literal_column, select, table
 
+from builderhelp.api.results import Row
 from builderhelp.api.tables import Tables
 from builderhelp.check.personas import Personas
-from builderhelp.engine.block_format import fenced_block, fenced_rows
 from builderhelp.engine.catalog.snapshot import Snapshot
-from builderhelp.engine.catalog.source import Computed, Source, Stored
+from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.site.open_site import OpenSite
 from builderhelp.site.plugin_hooks import blame_plugin
 from builderhelp.store import tables
@@ -42,7 +42,7 @@ class StagedRow(Struct, frozen=True):
     source: Source
     key: str
     customer: str | None
-    values: Mapping[str, Any]
+    values: Row
     is_marked: bool  # its text and numbers are found nowhere else
 
 
@@ -56,8 +56,7 @@ def staged(snapshot: Snapshot, without: Collection[str] = ()) -> Snapshot:
     generations = itertools.count(_FIRST_STAND_IN)
 
     def stand_in(source: Source) -> Source:
-        is_live = not isinstance(source.origin, Stored | Computed)
-        return replace(source, origin=Stored(next(generations), 0.0)) if is_live else source
+        return replace(source, origin=Stored(next(generations), 0.0)) if source.origin.is_live else source
 
     sections = {
         name: replace(entry, sources=tuple(map(stand_in, entry.sources)))
@@ -70,7 +69,6 @@ def staged(snapshot: Snapshot, without: Collection[str] = ()) -> Snapshot:
         tools={name: tool for name, tool in snapshot.tools.items() if name not in without},
         resources=[entry for entry in snapshot.resources if entry.offer.uri not in without],
         prompts={name: entry for name, entry in snapshot.prompts.items() if name not in without},
-        catalogs={},
     )
 
 
@@ -105,25 +103,12 @@ async def _fill_sources(site: OpenSite, personas: Personas, scratch: Database) -
                 here += [StagedRow(source, key, customer, values, False) for values in sample]
             rows += here
             blocks += [
-                (generation, key, position, row.customer, _block(row.values, source.origin))
+                (generation, key, position, row.customer, source.origin.layout.block(row.values))
                 for position, row in enumerate(here)
             ]
     if blocks:
         await imports.write_blocks(scratch, blocks)
     return rows
-
-
-def _block(values: Mapping[str, Any], origin: Stored) -> bytes | bytearray:
-    """Fenced as an import's are, so that it is cut in the same way."""
-    outside, inside = (
-        msgspec.json.encode(
-            {name: values[name] for name in values if (name in origin.fenced) == side}
-        ).decode()
-        for side in (False, True)
-    )
-    if outside == "{}":  # the source serves costs alone, so nothing could stand ahead of a fence
-        return msgspec.json.encode([values])
-    return fenced_block(fenced_rows([outside], [inside]))
 
 
 def _places(source: Source, personas: Personas) -> Iterator[tuple[str, Sequence[str | None]]]:

@@ -13,7 +13,6 @@ from builderhelp.site.assembly import Assembly
 from builderhelp.site.open_site import OpenSite
 from builderhelp.site.plugin_code import find_plugins
 from builderhelp.sources.definition import source_path
-from builderhelp.sources.stored import IMPORT_DRIVER
 from builderhelp.store.records.directory import list_customers
 
 _SHORT_NAME = 21  # what one host leaves of a tool's name after its own prefix
@@ -83,7 +82,7 @@ def _imports_out_of_step(assembly: Assembly) -> Iterator[Finding]:
                 f"{path}: It is from another import than the live one, so edits to it have no effect. "
                 "Put back the file that the last import wrote, or import again."
             )
-        elif governing.definition.driver == IMPORT_DRIVER and name not in state.imported:
+        elif governing.is_import and name not in state.imported:
             yield Finding(f"{path}: The store has no rows of it. Import them, or delete the file.")
 
 

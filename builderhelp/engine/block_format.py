@@ -1,4 +1,7 @@
-"""Tabs in a stored block that set some fields apart, so that those can be cut without reading the JSON.
+"""Blocks: the consecutive rows of one parcel and one customer, kept as the JSON that will be sent.
+
+An import puts tabs around the fields that nearly every caller goes without, so that those can be cut without
+reading the JSON. Amounts are JSON numbers, and stay exact.
 
     [⇥{"item":"Tile","price":9⇥,"cost":7⇥},{"item":"Roof"}⇥]
 
@@ -6,45 +9,28 @@ JSON takes a tab for a space, and holds none inside text. So the block reads as 
 fence. Between the first tab and the last, every second piece is fenced.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, Raw
 
+from builderhelp.access.fields import AMOUNT_IN_TEXT
 from builderhelp.api.results import Row
 
-
-def fenced_rows(outside: Sequence[str], inside: Iterable[str]) -> list[str]:
-    """Joins each row's two JSON objects."""
-    if "{}" in outside:
-        raise ValueError("A row has no field ahead of its fence")
-    return [
-        shown if fenced == "{}" else f"{shown[:-1]}\t,{fenced[1:-1]}\t}}"
-        for shown, fenced in zip(outside, inside, strict=True)
-    ]
-
-
-def fenced_block(rows: Iterable[str]) -> bytearray:
-    # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
-    return bytearray(f"[\t{','.join(rows)}\t]", "utf-8")
-
-
-def cutting_at_fences(without_fences: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
-    """Cuts a block to its rows, less the fenced fields. One with no fences goes the other way."""
-    return lambda block: b"".join(block.split(b"\t")[1::2]) or without_fences(block)
-
-
-def whole_rows(block: bytes) -> bytes:
-    return block[1:-1].replace(b"\t", b"")
-
-
-encode = msgspec.json.Encoder(decimal_format="number").encode
+_is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
+Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas
+_encoder = msgspec.json.Encoder(decimal_format="number")
+encode = _encoder.encode
 _decode_rows = msgspec.json.Decoder(list[Row], float_hook=Decimal).decode
 _split_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-def row_type(fields: Sequence[str], kind: Any, absent: Any) -> Any:
+@lru_cache(maxsize=256)
+def row_type(fields: tuple[str, ...], kind: Any, absent: Any) -> Any:
     """A struct of these fields, which leaves out any that is `absent`.
 
     A field's name need not suit an attribute, so those are numbered: see `__struct_fields__`.
@@ -103,3 +89,71 @@ def as_encoded(*runs: Iterable[Any]) -> Any:
     """Rows of any form, one run after another, as a section holds them."""
     rows = b",".join(encode(run)[1:-1] for run in runs if run)
     return EncodedRows(msgspec.Raw(rows)) if rows else []
+
+
+def encode_rows(columns: Mapping[str, Sequence[object]], fenced: Sequence[str]) -> list[str]:
+    """Each row as JSON, less its empty cells. Each must have a cell that is not fenced."""
+
+    def objects(fields: tuple[str, ...]) -> list[str]:
+        rows = map(row_type(fields, object, ""), *(columns[field] for field in fields))
+        return _encoder.encode_lines(rows).decode().split("\n")[:-1]
+
+    outside = objects(tuple(field for field in columns if field not in fenced))
+    if not fenced:
+        return outside
+    if "{}" in outside:
+        raise ValueError("A row has no field ahead of its fence")
+    return [
+        shown if inside == "{}" else f"{shown[:-1]}\t,{inside[1:-1]}\t}}"
+        for shown, inside in zip(outside, objects(tuple(fenced)), strict=True)
+    ]
+
+
+def block_of(rows: Iterable[str]) -> bytearray:
+    """From rows as `encode_rows` gives them."""
+    # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+    return bytearray(f"[\t{','.join(rows)}\t]", "utf-8")
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """What is known of a source's blocks."""
+
+    fields: frozenset[str] | None = None  # every one that a row holds, served or not
+    fenced: frozenset[str] = frozenset()
+
+    def block(self, row: Row) -> bytes | bytearray:
+        """One row as an import would have stored it."""
+        if self.fenced >= row.keys():
+            return encode([row])
+        fenced = [field for field in row if field in self.fenced]
+        return block_of(encode_rows({field: [value] for field, value in row.items()}, fenced))
+
+    def projection(self, shown: Sequence[str], doubtful: Collection[str]) -> Projection:
+        """The cheapest cut to the fields `shown`. The `doubtful` among them go where they hold an amount."""
+        by_field = _keeping(tuple(shown), doubtful)
+        if self.fields is None or doubtful:
+            return by_field
+        hidden = self.fields.difference(shown)
+        if not hidden:
+            return lambda block: block[1:-1].replace(b"\t", b"")
+        if hidden == self.fenced:
+            return lambda block: b"".join(block.split(b"\t")[1::2]) or by_field(block)
+        return by_field
+
+
+def _keeping(names: tuple[str, ...], doubtful: Collection[str]) -> Projection:
+    # Decoding into a struct skips all other fields, named or not, and leaves values as the bytes they were.
+    kind: Any = row_type(names, Raw, UNSET)
+    decode = msgspec.json.Decoder(list[kind]).decode
+    checked = [slot for slot, name in zip(kind.__struct_fields__, names, strict=True) if name in doubtful]
+
+    def project(body: bytes) -> bytes:
+        rows = decode(body)
+        for slot in checked:
+            for row in rows:
+                value = getattr(row, slot)
+                if value is not UNSET and not _is_no_amount(value):
+                    setattr(row, slot, UNSET)
+        return encode(rows)[1:-1]
+
+    return project

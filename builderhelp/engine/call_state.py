@@ -1,7 +1,24 @@
-"""The trace that the current call belongs to, for those who call out to back ends."""
+"""What one call by one caller carries from step to step. `calls/call.py` adds what only plugins use."""
 
 import re
+from asyncio import Future
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
+from datetime import date
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from builderhelp.api.errors import ToolError
+from builderhelp.api.handles import Caller, Context
+from builderhelp.api.results import Section
+from builderhelp.api.tables import Database
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.engine.catalog.admission import Admission
+from builderhelp.engine.catalog.source import Fetched, Origin
+from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.records import Records
+from builderhelp.engine.sealing import BrokenSeal, Sealer
 
 traceparent: ContextVar[str | None] = ContextVar("traceparent", default=None)
 
@@ -11,3 +28,95 @@ _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a
 def join_trace(given: object) -> None:
     """A client's text goes on into headers, so anything but a W3C `traceparent` is dropped."""
     traceparent.set(given if isinstance(given, str) and _TRACEPARENT.fullmatch(given) else None)
+
+
+class Services(Struct, frozen=True):
+    """What outlasts a snapshot."""
+
+    records: Records
+    sealer: Sealer
+    audit_buffer: AuditBuffer
+    clock: Callable[[], float]
+    guard: ContaminationGuard
+
+
+class Peer(Struct, gc=False):
+    """What the client brought to this call besides its arguments."""
+
+    capabilities: Mapping[str, Any] = {}
+    report_progress: Callable[[float, float | None, str | None], Awaitable[None]] | None = None
+    responses: Mapping[str, Any] = {}
+    state: str | None = None
+    request: Callable[[], str] = str  # identifies the request, so that its state suits no other
+
+
+T = TypeVar("T")
+
+
+class CallState(Context):
+    __slots__ = (
+        "_answers",
+        "admission",
+        "customers",
+        "fetching",
+        "fresh_until",
+        "is_open",
+        "loaded",
+        "now",
+        "parcels",
+        "peer",
+        "services",
+    )
+
+    def __init__(
+        self, services: Services, admission: Admission, now: float, peer: Peer | None = None
+    ) -> None:
+        self.services = services
+        self.admission = admission
+        self.now = now
+        self.peer = peer
+        self.fresh_until = admission.valid_until
+        self.parcels: list[str] = []  # those asked for, for the audit trail
+        self.customers: list[str] = []
+        self.fetching: dict[tuple[Origin, str], Future[Fetched]] | None = None  # begun to place an id
+        self.is_open = True
+        self.loaded: list[dict[str, Section]] = []
+        self._answers: dict[str, Any] = {}  # the client's, to questions
+
+    def check_open(self) -> None:
+        if not self.is_open:
+            raise RuntimeError("A handle was kept after its call. It belongs to one caller: take a new one.")
+
+    @property
+    def caller(self) -> Caller:
+        return self.admission.caller
+
+    @property
+    def today(self) -> date:
+        return self.admission.today
+
+    @property
+    def database(self) -> Database:
+        return self.services.records.database
+
+    def _binding(self, *purpose: str) -> tuple[str, ...]:
+        caller = self.caller
+        return (
+            *purpose,
+            caller.subject,
+            caller.client_id,
+            caller.role,
+            *sorted(self.admission.identity.customers),
+        )
+
+    def cursor(self, purpose: str, position: object) -> str:
+        return self.services.sealer.seal(position, *self._binding("cursor", purpose))
+
+    def position(self, purpose: str, cursor: str, kind: type[T]) -> T:
+        try:
+            return self.services.sealer.open(cursor, kind, *self._binding("cursor", purpose))
+        except BrokenSeal:
+            raise ToolError(
+                "That cursor is not one that this call gave you. "
+                "Pass next_cursor unchanged with the same arguments, or start again without a cursor."
+            ) from None

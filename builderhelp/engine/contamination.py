@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from builderhelp.access.reach import Reach
@@ -31,7 +32,7 @@ def _holds(body: bytes, name: str) -> bool:
 
 class ContaminationGuard:
     def __init__(self) -> None:
-        self._seen: dict[str, _Sighting] = {}
+        self._seen: LRUCache[str, _Sighting] = LRUCache(_MAX_WATCHED)
 
     def is_confirmed(
         self, uri: str, body: bytes, caller: Caller, reach: Reach, now: float, until: float
@@ -49,8 +50,6 @@ class ContaminationGuard:
             return seen.confirmed
         if seen is not None and now < seen.until and seen.subject != caller.subject:
             raise Contaminated("it differed between callers")
-        if len(self._seen) >= _MAX_WATCHED:
-            self._seen.clear()
         self._seen[uri] = _Sighting(digest, caller.subject, until)
         return False
 

@@ -51,3 +51,9 @@ def _resume(work: Coroutine[Any, Any, T], awaited: object) -> Generator[object, 
     except StopIteration as finished:
         result: T = finished.value
         return result
+
+
+def forget_outcome(task: "asyncio.Future[T]") -> None:
+    """For work that all its waiters may have left: asyncio would log its failure as never retrieved."""
+    if not task.cancelled():
+        task.exception()

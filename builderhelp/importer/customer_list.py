@@ -13,13 +13,12 @@ from builderhelp.access.reach import Link
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.files import open_grid
-from builderhelp.importer.formats.grid import Column, fold
 from builderhelp.importer.formats.table import Batch, read_table
-from builderhelp.importer.key_columns import named
 from builderhelp.importer.row_filter import is_damaged
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records.directory import checked_id, checked_name
 from builderhelp.values.classifier import order_shown_by
+from builderhelp.values.columns import TableColumn, fold, require_columns
 from builderhelp.values.dates import moment_of
 
 _MAX_FAULTS = 20
@@ -115,7 +114,7 @@ def _read_lines(path: Path, headings: Mapping[str, str | None], sheet: str | Non
 
 
 def _refuse_unread_dates(
-    columns: Sequence[Column], positions: Mapping[str, int], batches: Sequence[Batch]
+    columns: Sequence[TableColumn], positions: Mapping[str, int], batches: Sequence[Batch]
 ) -> None:
     """A day of sale that was passed over would leave the seller seeing the home."""
     if "until" in positions:
@@ -129,13 +128,13 @@ def _refuse_unread_dates(
             )
 
 
-def _position(key: str, heading: str | None, columns: Sequence[Column]) -> int | None:
+def _position(key: str, heading: str | None, columns: Sequence[TableColumn]) -> int | None:
     option = "--from" if key == "since" else f"--{key}"
     if heading == "" and key != "customer":
         return None
     found = [column for column in columns if fold(column.heading) in _USUAL_HEADINGS[key]]
     if heading or (key == "customer" and not found):
-        found = named(heading or key, columns, option)
+        found = require_columns(heading or key, columns, option)
     if len(found) > 1:
         raise SiteError(
             f"{len(found)} columns could be the one for {option}. Name one, or rename the others."

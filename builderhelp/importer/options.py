@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from builderhelp.access.fields import FieldKind
+from builderhelp.api.drivers import Kind
 from builderhelp.api.offers import Ownership
 from builderhelp.values.dates import DateOrder
 from builderhelp.values.numbers import DecimalMark
@@ -37,7 +37,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     stale_after: str | None = None
     fields: tuple[str, ...] = ()
     labels: Mapping[str, str] = {}
-    types: Mapping[str, FieldKind] = {}
+    types: Mapping[str, Kind] = {}
     sheet: str | None = None
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None

@@ -5,7 +5,7 @@ A column's type is known only at the file's end. The records wait on disk, so th
 
 import pickle
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from typing import IO, Any
@@ -13,29 +13,53 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
+from builderhelp.api.drivers import Kind
 from builderhelp.api.errors import SiteError
-from builderhelp.importer.fields import as_known, declared_kinds, fenced_fields, ordering_field
+from builderhelp.importer.fields import (
+    as_known,
+    declared_kinds,
+    fenced_fields,
+    labels_to_write,
+    ordering_field,
+)
 from builderhelp.importer.formats.files import open_grid
-from builderhelp.importer.formats.grid import Column, columns_named, spell
-from builderhelp.importer.formats.table import JOINT, PackedBatch, Table, read_table
+from builderhelp.importer.formats.table import PackedBatch, Table, read_table
 from builderhelp.importer.helper_process import Helper
-from builderhelp.importer.key_columns import CountKnown, KeyColumns, find_keys, refuse_overlooked_parcel
+from builderhelp.importer.key_columns import KeyColumns, find_keys, refuse_overlooked_parcel
 from builderhelp.importer.options import Progress
 from builderhelp.importer.placement import Placer, RowEncoder
-from builderhelp.importer.plan import BY_CUSTOMER, Parent, Plan
+from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import sift
 from builderhelp.importer.staging import Staging, needing_room
+from builderhelp.sources.definition import by_field
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.imported_keys import all_blocks
-from builderhelp.values.classifier import Conventions, Reading, decide
-from builderhelp.values.columns import hint_of
-from builderhelp.values.survey import Survey, Surveyor
+from builderhelp.values.classifier import FileTraits, Reading, decide, kind_of_column
+from builderhelp.values.columns import Hint, TableColumn, columns_named, hint_of
+from builderhelp.values.converter import spell
+from builderhelp.values.id_columns import CountKnown
+from builderhelp.values.survey import JOINT, Survey
 from builderhelp.values.toml_file import BrokenPart
 
 
+class Surveyor:
+    """Surveys all of a table's columns, and gives the surveys when it is told that no batch follows."""
+
+    def __init__(self, hints: Sequence[Hint | None], skipped: Collection[int]) -> None:
+        self._surveys, self._skipped = list(map(Survey, hints)), skipped
+
+    def __call__(self, batch: PackedBatch | None) -> list[Survey] | None:
+        if batch is None:
+            return self._surveys
+        for index, survey in enumerate(self._surveys):
+            if index not in self._skipped:
+                survey.add(batch.lines, batch.texts[index])
+        return None
+
+
 class Scan(Struct, frozen=True, kw_only=True):
-    surveys: dict[Column, Survey]  # less the columns that have neither a heading nor a cell
+    surveys: dict[TableColumn, Survey]  # less the columns that have neither a heading nor a cell
     rows_read: int  # all but the header
     spooled: int
     spool: IO[bytes]
@@ -89,7 +113,8 @@ READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress b
 
 
 class Intake(Struct, frozen=True, kw_only=True):
-    readings: Mapping[Column, Reading]
+    readings: Mapping[TableColumn, Reading]
+    new_labels: Mapping[str, str]
     fenced: tuple[str, ...]
     ledger: Ledger
     place: str
@@ -120,7 +145,7 @@ async def load_parents(database: Database, parent: Parent, staging: Staging) -> 
 
 
 def take_in(
-    plan: Plan,
+    plan: ImportPlan,
     staging: Staging,
     renamed: Mapping[str, str],
     held: Collection[str],
@@ -144,12 +169,12 @@ def take_in(
         scanned = scan(
             table, keys, ledger, spool, helper, lambda done: progress("Reading", done * READ_SHARE)
         )
-        conventions = Conventions(dates=recipe.dates, decimal=recipe.decimal)
-        live = plan.found.generations.values()
-        numbers = {name for generation in live for name, kind in generation.kinds.items() if kind == "number"}
-        readings = decide(scanned.surveys, declared, conventions, grid, numbers)
-        fenced = fenced_fields(plan, readings, [table.columns[key] for key in keys.all()])
-        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings), fenced)
+        readings = _readings(plan, scanned.surveys, declared, FileTraits(grid.dialect, grid.place))
+        ids = [table.columns[key] for key in keys.all()]
+        new_labels = labels_to_write(plan, readings, ids)
+        labels = by_field(plan.definition.labels) | new_labels
+        fenced = fenced_fields(plan, readings, labels, ids)
+        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings, labels), fenced)
         placer = Placer(plan, keys, renamed, held, staging, ledger)
         for batch, encoded in helper.map(encode, scanned.batches()):
             for cell in encoded.odd_cells:
@@ -158,6 +183,7 @@ def take_in(
             progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
     return Intake(
         readings=readings,
+        new_labels=new_labels,
         fenced=tuple(fenced),
         ledger=ledger,
         place=grid.place,
@@ -166,3 +192,15 @@ def take_in(
         new_ids=placer.new_ids,
         notes=grid.notes,
     )
+
+
+def _readings(
+    plan: ImportPlan, surveys: Mapping[TableColumn, Survey], declared: Mapping[str, Kind], file: FileTraits
+) -> dict[TableColumn, Reading]:
+    before = plan.found.generations.values()
+    numbers = {name for generation in before for name, kind in generation.kinds.items() if kind == "number"}
+    kinds = {
+        column: declared.get(column.field) or kind_of_column(column, survey, column.field in numbers)
+        for column, survey in surveys.items()
+    }
+    return decide(surveys, kinds, plan.conventions, file)

@@ -15,14 +15,14 @@ from builderhelp.importer.joins import CustomerCheck, Joins
 from builderhelp.importer.lock import import_lock
 from builderhelp.importer.options import ImportOptions, Progress, quietly
 from builderhelp.importer.passes import STAGED_SHARE, Intake, blaming, load_parents, take_in
-from builderhelp.importer.plan import BY_CUSTOMER, Plan, make_plan
+from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, make_plan
 from builderhelp.importer.report import FieldReport, ImportReport, JoinReport
-from builderhelp.importer.source_file import edited, find_source, parse, replacing
+from builderhelp.importer.source_file import edited, find_source, replacing
 from builderhelp.importer.staging import Staging, open_staging
 from builderhelp.importer.visibility import try_definition
 from builderhelp.importer.writing import Writer, writing
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.definition import SourceFile
+from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.store.records import directory, imported_keys, imports
 from builderhelp.store.records.aliases import Holding, Move, plan_moves, read_holdings, renamed_ids
 from builderhelp.store.records.imports import BlockRow, Generation, ImportedSource, Publication
@@ -39,7 +39,7 @@ async def import_file(site: OpenSite, options: ImportOptions, progress: Progress
 
 class _Import:
     def __init__(
-        self, site: OpenSite, plan: Plan, staging: Staging, helper: Helper, progress: Progress
+        self, site: OpenSite, plan: ImportPlan, staging: Staging, helper: Helper, progress: Progress
     ) -> None:
         self._helper = helper
         self._site, self._plan, self._staging, self._progress = site, plan, staging, progress
@@ -51,7 +51,8 @@ class _Import:
         site, plan, options, found = self._site, self._plan, self._plan.options, self._plan.found
         with blaming(options.file.name):
             intake, moves = await self._read()
-            text = edited(found, definition_changes(plan, list(intake.readings), self._staging.counts))
+            changes = definition_changes(plan, list(intake.readings), intake.new_labels, self._staging.counts)
+            text = edited(found, changes)
         drafts = self._drafts(intake)
         kept = [one for place, one in found.generations.items() if place not in self._staging.counts]
         trial = try_definition(site, ImportedSource(found.name, text, (*drafts, *kept)), found.imported)
@@ -73,7 +74,7 @@ class _Import:
             self._notes.append(
                 f"Rows of erased customers, left out: {writer.rows_of_erased:,}. Delete them in the file."
             )
-        source, ledger = parse(found.name, text), intake.ledger
+        source, ledger = parse_source(found.name, text), intake.ledger
         in_file = {column.field for column in intake.readings}
         return ImportReport(
             source=found.name,

@@ -2,23 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
-from builderhelp.engine.block_format import fenced_rows, row_type
-from builderhelp.importer.formats.grid import Column
-from builderhelp.importer.formats.table import JOINT, PackedBatch, shapes_of
+from builderhelp.engine.block_format import encode_rows
+from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.importer.key_columns import KeyColumns
-from builderhelp.importer.plan import BY_CUSTOMER, Plan, jurisdiction_name
+from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import is_damaged
 from builderhelp.importer.staging import StagedRow, Staging
 from builderhelp.values.classifier import Reading
+from builderhelp.values.columns import TableColumn
 from builderhelp.values.converter import Converter
+from builderhelp.values.survey import JOINT, shapes_of
 
 # The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
 Place = tuple[str, Sequence[str], str]
@@ -27,7 +25,7 @@ Place = tuple[str, Sequence[str], str]
 class Placer:
     def __init__(
         self,
-        plan: Plan,
+        plan: ImportPlan,
         keys: KeyColumns,
         renamed: Mapping[str, str],
         held: Collection[str],
@@ -155,9 +153,6 @@ def _under(jurisdiction: str, parents: Sequence[tuple[str, str]]) -> Place | Rea
     return jurisdiction, [key], customer
 
 
-_encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
-
-
 class EncodedBatch(Struct, frozen=True):
     days: Sequence[object]  # each row's date to be ordered by
     bodies: list[str]  # and its JSON, which leaves out empty cells
@@ -167,15 +162,14 @@ class EncodedBatch(Struct, frozen=True):
 class RowEncoder:
     def __init__(
         self,
-        columns: Sequence[Column],
-        readings: Mapping[Column, Reading],
+        columns: Sequence[TableColumn],
+        readings: Mapping[TableColumn, Reading],
         order_by: str | None,
         fenced: Sequence[str],
     ) -> None:
         self._converters = [(columns.index(one), one.field, Converter(how)) for one, how in readings.items()]
         self._order_by = order_by
-        self._outside = tuple(column.field for column in readings if column.field not in fenced)
-        self._inside = tuple(fenced)
+        self._fenced = fenced
 
     def __call__(self, batch: PackedBatch) -> EncodedBatch:
         days: Sequence[object] = [""] * len(batch.lines)
@@ -187,17 +181,4 @@ class RowEncoder:
                 odd_cells += [(field, *at) for at in zip(batch.lines, cells, strict=True) if at[1] in odd]
             if field == self._order_by:
                 days = ["" if day in odd else day for day in converted[field]] if odd else converted[field]
-        rows = _objects(self._outside, converted)
-        if self._inside:
-            rows = fenced_rows(rows, _objects(self._inside, converted))
-        return EncodedBatch(days, rows, odd_cells)
-
-
-def _objects(fields: tuple[str, ...], values: Mapping[str, Sequence[object]]) -> list[str]:
-    rows = map(_row_type(fields), *(values[field] for field in fields))
-    return _encode_lines(rows).decode().split("\n")[:-1]
-
-
-@lru_cache(maxsize=8)
-def _row_type(fields: tuple[str, ...]) -> Any:
-    return row_type(fields, object, "")
+        return EncodedBatch(days, encode_rows(converted, self._fenced), odd_cells)

@@ -9,10 +9,10 @@ from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import JURISDICTION, IdRules, field_name
 from builderhelp.importer.key_columns import KeyNames
 from builderhelp.importer.options import ImportOptions
-from builderhelp.importer.source_file import Found, parse
-from builderhelp.sources.definition import SourceDefinition, source_path
-from builderhelp.sources.stored import IMPORT_DRIVER, Recipe, import_keys
+from builderhelp.importer.source_file import FoundSource
+from builderhelp.sources.definition import IMPORT_DRIVER, Recipe, SourceDefinition, parse_source, source_path
 from builderhelp.store.records.imports import Generation
+from builderhelp.values.classifier import Conventions
 
 BY_CUSTOMER = ""  # stands in for the jurisdiction of a source keyed on the customer alone
 
@@ -25,9 +25,9 @@ class Parent(Struct, frozen=True):
     customer: str | None
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class ImportPlan(Struct, frozen=True, kw_only=True):
     options: ImportOptions
-    found: Found
+    found: FoundSource
     definition: SourceDefinition
     recipes: dict[str, Recipe]  # as remembered
     recipe: Recipe
@@ -41,6 +41,17 @@ class Plan(Struct, frozen=True, kw_only=True):
             or self.definition.customer
             or (self.parent and self.parent.customer)
             or None
+        )
+
+    @property
+    def scope(self) -> str:
+        return self.options.scope or self.definition.scope or ""
+
+    @property
+    def conventions(self) -> Conventions:
+        recipe, definition = self.recipe, self.definition
+        return Conventions(
+            dates=recipe.dates or definition.dates, decimal=recipe.decimal or definition.decimal
         )
 
     @property
@@ -66,9 +77,9 @@ def jurisdiction_name(written: str) -> str | None:
     return name if JURISDICTION.fullmatch(name) else None
 
 
-def make_plan(options: ImportOptions, found: Found) -> Plan:
+def make_plan(options: ImportOptions, found: FoundSource) -> ImportPlan:
     definition = found.governing.definition if found.governing else SourceDefinition(driver=IMPORT_DRIVER)
-    recipes = import_keys(found.governing).imports if found.governing else {}
+    recipes = definition.imports
     jurisdiction = _jurisdiction(options, definition, recipes)
     given = {name: getattr(options, name) for name in Recipe.__struct_fields__}
     recipe = msgspec.structs.replace(
@@ -94,7 +105,7 @@ def make_plan(options: ImportOptions, found: Found) -> Plan:
         raise SiteError(
             f"Say whose parcel ids these are, with --jurisdiction or --jurisdiction-column.{known}"
         )
-    return Plan(
+    return ImportPlan(
         options=options,
         found=found,
         definition=definition,
@@ -129,8 +140,9 @@ def _remembered(jurisdiction: str | None, definition: SourceDefinition, recipes:
         shared = all(one.id_rules == named[0].id_rules for one in named)
         return named[0] if shared else msgspec.structs.replace(named[0], id_rules=definition.id_rules)
     other = next(iter(recipes.values()), Recipe())
-    parcel = [definition.parcel] if isinstance(definition.parcel, str) else definition.parcel
-    return Recipe(parcel=parcel or other.parcel, id_rules=definition.id_rules, via=other.via)
+    return Recipe(
+        parcel=definition.parcel_columns or other.parcel, id_rules=definition.id_rules, via=other.via
+    )
 
 
 def _by_customer(recipe: Recipe) -> Recipe:
@@ -139,7 +151,7 @@ def _by_customer(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def _parent(recipe: Recipe, jurisdiction: str | None, found: Found) -> Parent | None:
+def _parent(recipe: Recipe, jurisdiction: str | None, found: FoundSource) -> Parent | None:
     if not recipe.via or not recipe.parcel:
         return None
     if recipe.id_rules or recipe.job or jurisdiction is None:
@@ -158,4 +170,4 @@ def _parent(recipe: Recipe, jurisdiction: str | None, found: Found) -> Parent | 
         raise SiteError(
             f'"{name}" has no field "{field}". Write --via {name}.FIELD. {suggest(field, generation.kinds)}'
         )
-    return Parent(generation, field, parse(name, others[name].definition).definition.customer)
+    return Parent(generation, field, parse_source(name, others[name].definition).definition.customer)

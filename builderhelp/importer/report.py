@@ -6,8 +6,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from builderhelp.access.fields import FieldKind
 from builderhelp.access.rows import Owner
+from builderhelp.api.drivers import Kind
 from builderhelp.store.records.aliases import Move
 
 MAX_LISTED = 50_000  # of each reason; all are counted
@@ -65,7 +65,7 @@ class Ledger:
 class FieldReport(Struct, frozen=True, kw_only=True):
     name: str
     heading: str
-    kind: FieldKind
+    kind: Kind
     served: bool
     label: str | None  # in effect, whether given or by default
     odd_count: int  # cells that are not of its kind, and were kept as text

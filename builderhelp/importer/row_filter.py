@@ -7,10 +7,11 @@ from itertools import filterfalse
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
-from builderhelp.importer.formats.grid import Column, fold
-from builderhelp.importer.formats.table import Batch, shapes_of
+from builderhelp.importer.formats.table import Batch
 from builderhelp.importer.report import Ledger, Reason
+from builderhelp.values.columns import TableColumn, fold
 from builderhelp.values.numbers import form_of
+from builderhelp.values.survey import shapes_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
 _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")
@@ -27,7 +28,7 @@ def is_damaged(written_id: str) -> bool:
 
 
 def sift(
-    batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[Column], ledger: Ledger
+    batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[TableColumn], ledger: Ledger
 ) -> list[bool] | None:
     """Which rows are records, or None if all are. `ids` has each row's id, made from the columns `keys`."""
     shapes = shapes_of(ids)
@@ -50,7 +51,9 @@ def sift(
 
 
 class _Judge:
-    def __init__(self, batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[Column]) -> None:
+    def __init__(
+        self, batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[TableColumn]
+    ) -> None:
         self._batch, self._ids, self._keys = batch, ids, keys
         self._headings = [fold(column.heading) for column in columns]
         self._key_headings = {self._headings[key] for key in keys}

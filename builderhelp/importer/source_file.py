@@ -10,10 +10,15 @@ from msgspec import Struct
 from builderhelp.api.errors import SiteError
 from builderhelp.site.folder import Site
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.definition import SourceFile, checked_source_name, read_source_file, source_path
-from builderhelp.sources.stored import IMPORT_DRIVER, governing_file, import_keys
+from builderhelp.sources.definition import (
+    IMPORT_DRIVER,
+    SourceFile,
+    checked_source_name,
+    parse_source,
+    source_path,
+)
+from builderhelp.sources.revisions import governing_file
 from builderhelp.store.records.imports import Generation, ImportedSource, read_imported_sources
-from builderhelp.values.toml_file import TomlFile
 
 _NEW_FILE = f"""\
 # Written by `builderhelp import`. Edit it freely: importing again keeps your changes.
@@ -22,7 +27,7 @@ revision = 0  # ties this file to its rows; leave it as it is
 """
 
 
-class Found(Struct, frozen=True, kw_only=True):
+class FoundSource(Struct, frozen=True, kw_only=True):
     """A source, and the others beside it, at the start of an import."""
 
     name: str
@@ -36,14 +41,14 @@ class Found(Struct, frozen=True, kw_only=True):
         return {one.jurisdiction: one for one in own.generations} if own else {}
 
 
-async def find_source(site: OpenSite, name: str) -> Found:
+async def find_source(site: OpenSite, name: str) -> FoundSource:
     checked_source_name(name)
     database = site.store.records
     imported, text = await read_imported_sources(database), read_text(site.site, name)
-    source = None if text is None else parse(name, text)
+    source = None if text is None else parse_source(name, text)
     if name in imported:
         source = governing_file(source, imported[name], database.is_shared)
-    if source is not None and source.definition.driver != IMPORT_DRIVER:
+    if source is not None and not source.is_import:
         raise SiteError(
             f'{source_path(name)} has the driver "{source.definition.driver}". Import under another name.'
         )
@@ -53,11 +58,7 @@ async def find_source(site: OpenSite, name: str) -> Found:
         for other, rows in imported.items()
         if other == name or database.is_shared or (site.site.folder / source_path(other)).exists()
     }
-    return Found(name=name, on_disk=text, governing=source, imported=present)
-
-
-def parse(name: str, text: str) -> SourceFile:
-    return read_source_file(TomlFile(source_path(name), text))
+    return FoundSource(name=name, on_disk=text, governing=source, imported=present)
 
 
 def read_text(site: Site, name: str) -> str | None:
@@ -67,13 +68,13 @@ def read_text(site: Site, name: str) -> str | None:
         return None
 
 
-def edited(found: Found, changes: Mapping[str, Any]) -> str:
+def edited(found: FoundSource, changes: Mapping[str, Any]) -> str:
     """The file with these keys set, or removed where None. If all are so already, it is left as it is."""
     document = tomlkit.parse(found.governing.file.text if found.governing else _NEW_FILE)
     if _set(document, changes):
         published = found.imported.get(found.name)
         revisions = [document.get("revision", 0)]
-        revisions += [import_keys(parse(found.name, published.definition)).revision] if published else []
+        revisions += [parse_source(found.name, published.definition).definition.revision] if published else []
         document["revision"] = max(revisions) + 1
     return tomlkit.dumps(document)
 
@@ -110,7 +111,7 @@ def undoing(before: Mapping[str, Any], after: Mapping[str, Any], now: Mapping[st
 
 
 @contextmanager
-def replacing(site: OpenSite, found: Found, text: str | None, notes: list[str]) -> Iterator[None]:
+def replacing(site: OpenSite, found: FoundSource, text: str | None, notes: list[str]) -> Iterator[None]:
     """Has the new file ready before the block runs, and puts it in place after. None deletes it."""
     name = source_path(found.name)
     path = site.site.folder / name

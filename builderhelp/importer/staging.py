@@ -9,7 +9,7 @@ from itertools import chain, count, islice
 from typing import IO, Any
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.block_format import fenced_block
+from builderhelp.engine.block_format import block_of
 from builderhelp.importer.formats.grid import fewer_if_wide
 from builderhelp.importer.sorting import LINE_END, Sorter
 from builderhelp.store.records.imports import MAX_BLOCK_ROWS, BlockRow
@@ -104,7 +104,7 @@ class Staging:
                     previous, owner, bodies = key, customer, [body]
                     runs.append((key, position, customer, bodies))
             yield (
-                [(generation, key, at, whose or None, fenced_block(run)) for key, at, whose, run in runs],
+                [(generation, key, at, whose or None, block_of(run)) for key, at, whose, run in runs],
                 [len(run[3]) for run in runs],
             )
 

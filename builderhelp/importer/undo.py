@@ -7,9 +7,10 @@ from msgspec import Struct
 from builderhelp.api.errors import SiteError
 from builderhelp.importer.lock import import_lock
 from builderhelp.importer.report import Visibility
-from builderhelp.importer.source_file import edited, find_source, parse, replacing, undoing
+from builderhelp.importer.source_file import edited, find_source, replacing, undoing
 from builderhelp.importer.visibility import try_definition
 from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import parse_source
 from builderhelp.sources.revisions import keeping_labels, newly_hidden
 from builderhelp.store.records import imports
 from builderhelp.store.records.aliases import Move
@@ -31,10 +32,10 @@ async def undo_import(site: OpenSite, name: str) -> UndoReport:
             raise SiteError(
                 f'"{name}" has no import to undo. Only the last one can be undone, and only once.'
             )
-        published = parse(name, found.imported[name].definition)
+        published = parse_source(name, found.imported[name].definition)
         notes: list[str] = []
         if last.definition_before is not None:
-            before = parse(name, last.definition_before)
+            before = parse_source(name, last.definition_before)
             kept = newly_hidden(before, published)
             notes += [f"{column} keeps its label, since undoing would show it again." for column in kept]
             wanted = keeping_labels(before, published).file.data

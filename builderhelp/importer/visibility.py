@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from builderhelp.access.calls import Availability, Viewpoint, judge_offer
+from builderhelp.access.calls import Verdict, Viewpoint, judge_offer
 from builderhelp.access.roles import Role
 from builderhelp.access.rows import Sight
 from builderhelp.engine.catalog.source import Source
@@ -48,7 +48,7 @@ def _sight(role: Role, parts: list[Source]) -> RoleSight:
     offer = judge_offer(
         audience, Viewpoint(role.scopes, role.scopes, role.labels, role.reach == "all", switched_on)
     )
-    if offer is not Availability.OFFERED:
+    if offer is not Verdict.ALLOWED:
         return RoleSight(role.name, [], names, offer.value)
     seen = {field.name for part in parts for field in SourceView(part, role.labels).fields_for(Sight.WHOLE)}
     return RoleSight(

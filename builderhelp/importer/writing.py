@@ -8,7 +8,7 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 
-from builderhelp.access.fields import FieldKind
+from builderhelp.api.drivers import Kind
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.search.indexing import Indexer, KeyedBlocks
 from builderhelp.importer.helper_process import Helper
@@ -119,6 +119,7 @@ class KeyedRow(Struct, frozen=True, gc=False):
     key: str  # a full parcel id, or a customer's id
     customer: str | None
     fields: Mapping[str, object]  # by field name, without empty cells
+    order: str = ""  # the greatest comes first
 
 
 async def import_rows(
@@ -126,9 +127,8 @@ async def import_rows(
     source: SourceFile,
     batches: AsyncIterable[Sequence[KeyedRow]],
     *,
-    kinds: Mapping[str, FieldKind] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
     searched: Collection[str] = (),
-    newest_by: str | None = None,
     force: bool = False,
 ) -> int:
     """Replaces the rows kept under the source's name, and returns their number. Its file is not touched."""
@@ -141,9 +141,13 @@ async def import_rows(
         async for batch in batches:
             staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
             for row in batch:
-                day = str(row.fields.get(newest_by or "", ""))
                 staged[row.key.partition(":")[0] if place is None else place].append(
-                    (renamed.get(row.key, row.key), day, row.customer or "", encode(row.fields).decode())
+                    (
+                        renamed.get(row.key, row.key),
+                        row.order,
+                        row.customer or "",
+                        encode(row.fields).decode(),
+                    )
                 )
             for jurisdiction, rows in staged.items():
                 staging.add(jurisdiction, rows)

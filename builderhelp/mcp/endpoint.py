@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import UNSET
 
 from builderhelp.api.hooks import CallRecord
-from builderhelp.engine.call_state import join_trace
-from builderhelp.engine.calls.call import Call, Peer, Services
+from builderhelp.engine.call_state import Peer, Services, join_trace
+from builderhelp.engine.calls.call import Call
 from builderhelp.mcp import legacy, messages, methods
 from builderhelp.mcp.failures import error_reply, failure_reply, judgement, note_attempt
 from builderhelp.mcp.listening import Listeners

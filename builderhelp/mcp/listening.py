@@ -5,7 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from builderhelp.engine.calls.call import Call, Services
+from builderhelp.engine.call_state import Services
+from builderhelp.engine.calls.call import Call
 from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.mcp import messages

@@ -7,7 +7,6 @@ from builderhelp.api.handles import Parcel
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.dispatch import bind, find_resource
 from builderhelp.engine.catalog.admission import Admission
-from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.engine.refusals import Refusal
 
 
@@ -25,7 +24,7 @@ async def subscribe(call: Call, uri: str) -> Subscription | None:
     """None for a resource that the caller cannot read, whatever the reason."""
     try:
         entry, arguments = find_resource(call, uri)
-        keywords = await bind(call, entry.offer, entry.audience, entry.signature, arguments)
+        keywords = await bind(call, entry, arguments)
     except (ToolError, Refusal):
         return None
     handle = entry.signature.handles.get(Parcel)
@@ -43,12 +42,8 @@ def version_of(admission: Admission, uri: str, parcel: str | None) -> int | None
     if standing is None:
         return None
     shown = tuple(
-        (name, view.source.owner, tuple(view.fields), _import_of(view.source))
+        (name, view.source.owner, tuple(view.fields), view.imported)
         for name, views in catalog.plan("parcel", parcel.partition(":")[0], None).sections
         for view in views
     )
     return hash((shown, standing, parcel in catalog.snapshot.suppressed))
-
-
-def _import_of(source: Source) -> Stored | None:
-    return source.origin if isinstance(source.origin, Stored) else None

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 
 from builderhelp.oauth.clients import BadMetadata, read_metadata
-from builderhelp.oauth.fetching import FETCH_SECONDS, Fetched, FetchFailed, fetch
+from builderhelp.oauth.fetching import FETCH_SECONDS, Download, FetchFailed, fetch
 from builderhelp.store.auth.clients import Client
 
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -81,7 +81,7 @@ class Documents:
         self._cached[url] = client, now + _lifetime(fetched.cache_control)
         return client
 
-    async def _fetch_public(self, url: httpx2.URL) -> Fetched:
+    async def _fetch_public(self, url: httpx2.URL) -> Download:
         try:
             addresses = await asyncio.wait_for(self._resolve(url.host), FETCH_SECONDS)
         except (OSError, UnicodeError):

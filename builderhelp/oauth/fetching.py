@@ -16,7 +16,7 @@ class FetchFailed(Exception):
     """Its text completes "The document ...", and holds nothing that the other server said."""
 
 
-class Fetched(Struct, frozen=True):
+class Download(Struct, frozen=True):
     body: bytes
     cache_control: str
 
@@ -34,7 +34,7 @@ async def fetch(
     headers: Mapping[str, str] | None = None,
     extensions: dict[str, Any] | None = None,
     uses_proxy: bool = False,
-) -> Fetched:
+) -> Download:
     # Not compressed, so that the limit bounds what is held in memory.
     sent = {"accept": "application/json", "accept-encoding": "identity", **(headers or {})}
     try:
@@ -53,7 +53,7 @@ async def fetch(
                 body += chunk
                 if len(body) > max_bytes:
                     raise FetchFailed(f"is over {max_bytes} bytes")
-            return Fetched(body, response.headers.get("cache-control", "").lower())
+            return Download(body, response.headers.get("cache-control", "").lower())
     except (TimeoutError, httpx2.TimeoutException):
         raise FetchFailed(f"took over {FETCH_SECONDS} s to arrive") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError):

@@ -13,7 +13,7 @@ from builderhelp.engine.records import Change
 from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.oauth.tokens import Tokens
 from builderhelp.server.connection_limits import ConnectionLimits
-from builderhelp.server.http_exchange import Outbox
+from builderhelp.server.outbox import Outbox
 from builderhelp.server.replica_sync import ReplicaSync
 from builderhelp.server.reporter import FLUSH_SECONDS, Reporter
 from builderhelp.server.token_cache import TokenCache

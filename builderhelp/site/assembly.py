@@ -18,10 +18,10 @@ from builderhelp.site.plugin_code import Plugin
 from builderhelp.site.plugin_hooks import Contribution, contribution_of
 from builderhelp.site.policies import Policy, declared_labels, declared_scopes, read_policy, roles_of
 from builderhelp.site.settings import SETTINGS_FILE, Settings, read_settings
+from builderhelp.sources.build import sources_of_import
 from builderhelp.sources.definition import SourceFile, read_source_file, source_path
 from builderhelp.sources.live.registry import LiveSources
-from builderhelp.sources.revisions import rebased
-from builderhelp.sources.stored import IMPORT_DRIVER, governing_file, sources_of_import
+from builderhelp.sources.revisions import governing_file, rebased
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.catalog_state import CatalogState
 from builderhelp.store.records.definitions import access_terms, publish_edit
@@ -71,7 +71,7 @@ def assemble(
     by_section: defaultdict[str, list[tuple[SourceFile, Sequence[Source]]]] = defaultdict(list)
     for name, source in source_files.items():
         imported = state.imported.get(name)
-        if source.definition.driver == IMPORT_DRIVER:
+        if source.is_import:
             sources = sources_of_import(source, imported, state.filed_ids, labels)
         else:
             sources = live.sources(source, imported, state.filed_ids, offerings.drivers, labels)
@@ -160,7 +160,7 @@ async def share_edits(database: Database, assembly: Assembly, before: Parts) -> 
     for name, imported in assembly.state.imported.items():
         path, governing = source_path(name), assembly.source_files.get(name)
         text = assembly.parts.get(path)
-        if governing is None or governing.definition.driver != IMPORT_DRIVER:
+        if governing is None or not governing.is_import:
             continue
         if not isinstance(text, str) or text == imported.definition:
             continue

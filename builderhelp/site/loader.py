@@ -47,7 +47,7 @@ class Loader:
         self._plugins: dict[str, Plugin] = {}
         self._imported: dict[PluginCode, None] = {}  # oldest first
         self._unimportable: dict[PluginCode, BrokenPart] = {}
-        self.live = LiveSources(site, store, audit_buffer, clock)
+        self.live = LiveSources(site.folder, store, audit_buffer, clock)
         self.problems: list[SiteError] = []
         self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
 

@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from builderhelp.access.calls import Audience
+from builderhelp.access.fields import check_label
+from builderhelp.access.roles import checked_scope
 from builderhelp.api.drivers import Driver
 from builderhelp.api.errors import SiteError
 from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource
-from builderhelp.engine.calls.output_filter import labels_in
 from builderhelp.engine.catalog.entries import (
     PromptEntry,
     ResourceEntry,
@@ -19,11 +20,11 @@ from builderhelp.engine.catalog.entries import (
     resource_entry,
     tool_entry,
 )
+from builderhelp.engine.catalog.schemas import labels_in
 from builderhelp.engine.catalog.section_tools import section_tool
 from builderhelp.engine.catalog.signatures import hints_of
 from builderhelp.engine.catalog.source import SectionEntry, Source
 from builderhelp.site.plugin_hooks import Contribution, blame_plugin
-from builderhelp.site.policies import check_label, checked_scope
 from builderhelp.site.settings import Settings, ToolSettings
 from builderhelp.sources.definition import SourceFile
 from builderhelp.sources.lookups import lookup_source

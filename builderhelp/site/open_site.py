@@ -6,14 +6,17 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from datetime import date
 
+from builderhelp.access.reach import Reach
 from builderhelp.access.roles import Identity
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.api.ids import is_placeholder, split_parcel_id
+from builderhelp.api.ids import JOB, MAX_ID_LENGTH, split_parcel_id
 from builderhelp.engine.audit_buffer import AuditBuffer
-from builderhelp.engine.calls.call import Call, Services
+from builderhelp.engine.call_state import Services
+from builderhelp.engine.calls.call import Call
 from builderhelp.engine.catalog.admission import Admission, admit
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.rows.parcel_ids import resolve, spellings_of
 from builderhelp.site.folder import Site
 from builderhelp.site.loader import Loader
 from builderhelp.site.settings import Settings
@@ -93,35 +96,24 @@ class OpenSite:
 
         A link or grant takes no id from before a split or merger: it may lead to a stranger's lot.
         """
-        snapshot, records = self.snapshot, self.services.records
-        jurisdiction, local_id = split_parcel_id(typed)
-        if is_placeholder(local_id) or not local_id.isprintable():
+        ids = await resolve(self.snapshot, self.services.records, Reach(everything=True), typed)
+        if len(ids.parcels) > 1:
+            listed = ", ".join(sorted(ids.parcels)[:20])
+            raise SiteError(f'"{typed}" names {len(ids.parcels)} parcels: {listed}. Give one of them.')
+        if ids.parcels:
+            if gives_reach and ids.aliased:
+                await self._require_renamed(typed, ids.respelled, ids.parcels[0])
+            return ids.parcels[0]
+        if not spellings_of(self.snapshot, typed, [JOB]).exact:
             raise SiteError(
-                f'"{typed}" is not a parcel id. Write JURISDICTION:ID, or job:NUMBER for a job without one.'
+                f'"{typed[:MAX_ID_LENGTH]}" is not a parcel id. '
+                "Write JURISDICTION:ID, or job:NUMBER for a job without one."
             )
-        places = (
-            [jurisdiction]
-            if jurisdiction
-            else sorted({*snapshot.jurisdictions, *await records.linked_jurisdictions()})
-        )
-        exact = [f"{place}:{local_id}" for place in places]
-        respelled = [spelling for place in places for spelling in snapshot.spellings(place, local_id)]
-        aliased = [parcel for alias in respelled for parcel in await records.aliased(alias)]
-        for candidates in (exact, respelled, aliased):
-            found = sorted({one for one in candidates if await self.has_parcel(one)})
-            if len(found) > 1:
-                raise SiteError(
-                    f'"{typed}" names {len(found)} parcels: {", ".join(found[:20])}. Give one of them.'
-                )
-            if found and gives_reach and candidates is aliased:
-                await self._require_renamed(typed, respelled, found[0])
-            if found:
-                return found[0]
-        if jurisdiction is None:
+        if split_parcel_id(typed)[0] is None:
             raise SiteError(
                 f'No parcel "{typed}". Write JURISDICTION:ID to name one that has no records yet.'
             )
-        return exact[0]
+        return ids.exact[0]
 
     async def _require_renamed(self, typed: str, spellings: Iterable[str], parcel: str) -> None:
         if parcel not in map((await renamed_ids(self.store.records)).get, spellings):

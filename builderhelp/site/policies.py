@@ -1,20 +1,16 @@
 """policies/*.toml: roles, and the scopes and labels that they may name."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from builderhelp.access.fields import COST, PERSONAL, PRICE
-from builderhelp.access.roles import Role, RoleReach
-from builderhelp.api.errors import SiteError, require_known, suggest
-from builderhelp.api.offers import OPEN
+from builderhelp.access.fields import COST, PERSONAL, PRICE, check_label
+from builderhelp.access.roles import Role, RoleReach, checked_scope
+from builderhelp.api.errors import require_known
 from builderhelp.values.toml_file import TomlFile
 
 EVERY = "*"
-
-_SCOPE = re.compile(r"[\w.:/-]{1,100}", re.ASCII)
 
 
 class RoleDefinition(Struct, frozen=True):
@@ -34,19 +30,6 @@ class PolicyDefinition(Struct, frozen=True):
 class Policy(Struct, frozen=True):
     file: TomlFile
     definition: PolicyDefinition
-
-
-def checked_scope(scope: str) -> str:
-    if not _SCOPE.fullmatch(scope):
-        raise SiteError(f'"{scope}" cannot be a scope. Write one such as "permits:read", with no spaces.')
-    return scope
-
-
-def check_label(label: str, known: Collection[str]) -> None:
-    if label != OPEN and label not in known:
-        raise SiteError(
-            f'No label "{label}". {suggest(label, [*known, OPEN])} New ones go under [labels] in policies/.'
-        )
 
 
 def read_policy(file: TomlFile) -> Policy:

@@ -1,12 +1,22 @@
-"""A source follows a parcel that is renamed out of its jurisdiction, without covering the new one."""
+"""From a source's definition to the `Source` that the engine serves, whatever its origin."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
-from builderhelp.api.ids import JOB
-from builderhelp.engine.catalog.source import Source
+from builderhelp.access.calls import Audience
+from builderhelp.access.fields import Field, check_label
+from builderhelp.access.rows import Owner, owner_of_rows
+from builderhelp.api.drivers import Kind
+from builderhelp.api.errors import suggest
+from builderhelp.api.ids import JOB, IdRules, field_name
+from builderhelp.engine.block_format import Layout
+from builderhelp.engine.catalog.source import Origin, Source, Stored
+from builderhelp.sources.definition import SourceFile
+from builderhelp.store.records.imports import ImportedSource
 
 FiledIds = Mapping[str, tuple[str, ...]]
 
@@ -21,10 +31,123 @@ def renamed_from(places: Collection[str], filed_ids: FiledIds) -> dict[str, set[
 
 
 def narrowed(source: Source, home: str | None, filed_ids: FiledIds) -> Source:
-    """Outside `home`, and but for jobs, the source serves only the parcels that it followed there."""
+    """A source follows a parcel that is renamed out of `home`, without covering the new jurisdiction."""
     places = source.jurisdictions or frozenset()
     whole = places & {home, JOB}
     if places == whole:
         return source
     followed = renamed_from(whole, filed_ids)
     return replace(source, in_part={place: frozenset(followed.get(place, ())) for place in places - whole})
+
+
+_NAMES_A_PLACE = re.compile(
+    r"((site|situs|property|parcel|full|job)_?)?(address|addr|location)_?\d?"
+    r"|(street|st|house)_?(name|number|num|no)?|unit|lot(_?(number|no))?|subdivision|community|job(_?(name|number|no))?"
+)
+
+
+def describe_source(
+    source: SourceFile,
+    origin: Origin,
+    known_labels: Collection[str],
+    *,
+    jurisdictions: Iterable[str] | None,
+    keyed_on_customer: bool = False,
+    kinds: Mapping[str, Kind] | None = None,
+    id_rules: Iterable[str] | None = None,
+    owner: Owner | None = None,
+) -> Source:
+    """`kinds` are the fields that the origin is known to hold, served or not."""
+    file, definition, kinds = source.file, source.definition, kinds or {}
+    names = list(dict.fromkeys(map(field_name, definition.fields)))
+    customer_field = definition.customer and field_name(definition.customer)
+
+    def columns(key: str, given: Collection[str]) -> list[str]:
+        # A misspelt column under [labels] would leave the real one open to all.
+        known = {*names, *kinds}
+        for column in given:
+            if field_name(column) not in known:
+                raise file.error(
+                    f'{key} names "{column}", which is not a field. {suggest(field_name(column), known)}',
+                    key,
+                    column,
+                )
+        return [field_name(column) for column in given]
+
+    def checked(key: str, table: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(zip(columns(key, table), table.values(), strict=True))
+
+    for column, label in definition.labels.items():
+        with file.blame("labels", column):
+            check_label(label, known_labels)
+    if owner is None and definition.rows in ("customer", "inherited") and customer_field is None:
+        raise file.error(
+            f'rows = "{definition.rows}" needs customer = "COLUMN", to say whose each row is.', "rows"
+        )
+    if definition.term and field_name(definition.in_force_until or "") not in names:
+        raise file.error('term needs in_force_until = "COLUMN", one of fields, for the end date.', "term")
+    with file.blame("id_rules"):
+        rules = IdRules(definition.id_rules if id_rules is None else id_rules)
+
+    labels = checked("labels", definition.labels)
+    types = {**kinds, **checked("types", definition.kinds)}
+    descriptions = checked("descriptions", definition.descriptions)
+    owner = owner or owner_of_rows(definition.rows, source.scope, customer_field is not None)
+    only_for = None if definition.customers is None else frozenset(definition.customers)
+    until = columns("in_force_until", [definition.in_force_until] if definition.in_force_until else [])
+    return Source(
+        name=source.name,
+        title=definition.title or source.name,
+        audience=Audience(source.scope, only_for, staff_only=owner == "staff"),
+        owner=owner,
+        fields=tuple(
+            Field(
+                name,
+                "text" if name == customer_field else types.get(name, "unknown"),
+                labels.get(name),
+                descriptions.get(name, ""),
+            )
+            for name in names
+        ),
+        origin=origin,
+        keyed_on="customer" if keyed_on_customer else "parcel",
+        customer_field=customer_field,
+        jurisdictions=None if jurisdictions is None or keyed_on_customer else frozenset(jurisdictions),
+        id_rules=rules if rules.rules else None,
+        sums=tuple(columns("sums", definition.sums)),
+        in_force_until=until[0] if until else None,
+        term=tuple(columns("term", definition.term or ())),
+        search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),
+    )
+
+
+def _searched(names: Iterable[str]) -> tuple[str, ...]:
+    """The fields that, by their names, say where a parcel is or what it is called."""
+    return tuple(name for name in names if _NAMES_A_PLACE.fullmatch(name))
+
+
+def sources_of_import(
+    source: SourceFile, imported: ImportedSource | None, filed_ids: FiledIds, labels: Collection[str]
+) -> list[Source]:
+    """One source for each jurisdiction that has rows."""
+    generations = imported.generations if imported else ()
+    anywhere: dict[str, Kind] = {name: kind for one in generations for name, kind in one.kinds.items()}
+    sources = []
+    for generation in generations:
+        described = describe_source(
+            source,
+            Stored(
+                generation.id,
+                generation.imported_at,
+                Layout(frozenset(generation.kinds), frozenset(generation.fenced)),
+                source.seconds("fresh_for"),
+                source.seconds("stale_after"),
+            ),
+            labels,
+            jurisdictions=[generation.jurisdiction, *generation.also_covers],
+            keyed_on_customer=not generation.jurisdiction,
+            kinds={**anywhere, **generation.kinds},
+            id_rules=generation.id_rules,
+        )
+        sources.append(narrowed(described, generation.jurisdiction, filed_ids))
+    return sources

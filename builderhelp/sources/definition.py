@@ -1,32 +1,45 @@
-"""sources/NAME.toml: the keys that every driver shares, and the rules that follow from them."""
+"""sources/NAME.toml: the one definition of a source, whether its rows are imported or live."""
 
+import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from builderhelp.access.calls import Audience
-from builderhelp.access.fields import Field, FieldKind
-from builderhelp.access.rows import Owner, owner_of_rows
-from builderhelp.api.errors import SiteError, suggest
-from builderhelp.api.ids import JURISDICTION, IdRules, field_name
+from builderhelp.access.roles import checked_scope
+from builderhelp.api.drivers import Kind
+from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import JURISDICTION, field_name
 from builderhelp.api.offers import OPEN, Ownership
 from builderhelp.api.settings import seconds
-from builderhelp.engine.catalog.source import Feed, Source, Stored
-from builderhelp.site.policies import check_label, checked_scope
+from builderhelp.values.classifier import Conventions
 from builderhelp.values.toml_file import TomlFile
 
+T = TypeVar("T")
 SOURCE_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 
-_NAMES_A_PLACE = re.compile(
-    r"((site|situs|property|parcel|full|job)_?)?(address|addr|location)_?\d?"
-    r"|(street|st|house)_?(name|number|num|no)?|unit|lot(_?(number|no))?|subdivision|community|job(_?(name|number|no))?"
-)
+
+IMPORT_DRIVER = "import"
+_IMPORT_KEYS = {"revision", "imports"}
+_LIVE_KEYS = {"full_ids", "ask_as", "timeout", "serve_stale_for", "concurrency", "allow_http"}
 
 
-class SourceDefinition(Struct, frozen=True, kw_only=True):
+class Recipe(Conventions, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How one jurisdiction's file was read."""
+
+    parcel: list[str] = []
+    id_rules: list[str] = []
+    parcel_separator: str | None = None
+    job: str | None = None
+    via: str | None = None
+    jurisdiction_column: str | None = None
+    sheet: str | None = None
+    newest_by: str | None = None
+
+
+class SourceDefinition(Conventions, frozen=True, kw_only=True):
     """Columns may be named as the source spells them, or in snake_case."""
 
     driver: str
@@ -42,7 +55,7 @@ class SourceDefinition(Struct, frozen=True, kw_only=True):
     customers: list[str] | None = None  # switches it on for these alone
     id_rules: list[str] = []
     labels: dict[str, str] = {}
-    types: dict[str, FieldKind] = {}
+    types: dict[str, Kind | Literal["words"]] = {}
     descriptions: dict[str, str] = {}
     fresh_for: str | None = None
     stale_after: str | None = None
@@ -50,6 +63,36 @@ class SourceDefinition(Struct, frozen=True, kw_only=True):
     in_force_until: str | None = None
     term: tuple[str, str] | None = None
     search: list[str] | None = None
+    newest_by: str | None = None
+
+    revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes
+    imports: dict[str, Recipe] = {}  # by jurisdiction; what one says outranks the keys above
+
+    full_ids: bool = False
+    ask_as: list[str] | None = None
+    timeout: str | None = None
+    serve_stale_for: str = "0s"
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 8
+    allow_http: bool = False
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """By column. "words" are text as written, in which an amount still counts as a number."""
+        return {column: "unknown" if kind == "words" else kind for column, kind in self.types.items()}
+
+    @property
+    def parcel_columns(self) -> list[str]:
+        return [self.parcel] if isinstance(self.parcel, str) else self.parcel or []
+
+
+def own_keys(driver: object) -> tuple[str, ...]:
+    """Those that the core reads, of a source with this driver. The rest are the driver's."""
+    others = _LIVE_KEYS if driver == IMPORT_DRIVER else _IMPORT_KEYS
+    return tuple(key for key in SourceDefinition.__struct_fields__ if key not in others)
+
+
+def by_field(table: Mapping[str, T]) -> dict[str, T]:
+    return {field_name(column): value for column, value in table.items()}
 
 
 class SourceFile(Struct, frozen=True):
@@ -63,9 +106,18 @@ class SourceFile(Struct, frozen=True):
         return self.definition.scope or f"{self.name}:read"
 
     @property
+    def is_import(self) -> bool:
+        return self.definition.driver == IMPORT_DRIVER
+
+    @property
     def hiding_labels(self) -> dict[str, str]:
         """By column, less those that only say that a column is open."""
         return {column: label for column, label in self.definition.labels.items() if label != OPEN}
+
+    def seconds(self, key: str, otherwise: float = math.inf) -> float:
+        text = getattr(self.definition, key)
+        with self.file.blame(key):
+            return otherwise if text is None else seconds(text)
 
     @property
     def section(self) -> str:
@@ -83,11 +135,13 @@ def source_path(name: str) -> str:
 
 
 def read_source_file(file: TomlFile) -> SourceFile:
-    shared = SourceDefinition.__struct_fields__
+    shared = own_keys(file.data.get("driver"))
     definition = file.convert(
         {key: value for key, value in file.data.items() if key in shared}, SourceDefinition
     )
     driver_keys = {key: value for key, value in file.data.items() if key not in shared}
+    if definition.driver == IMPORT_DRIVER:
+        file.convert(driver_keys, Struct, other_keys=shared)  # which names the first of them as unknown
     source = SourceFile(PurePosixPath(file.path).stem, file, definition, driver_keys)
     for name in (source.name, source.section):
         if not SOURCE_NAME.fullmatch(name):
@@ -101,87 +155,5 @@ def read_source_file(file: TomlFile) -> SourceFile:
     return source
 
 
-def describe_source(
-    source: SourceFile,
-    origin: Stored | Feed,
-    known_labels: Collection[str],
-    *,
-    jurisdictions: Iterable[str] | None,
-    keyed_on_customer: bool = False,
-    kinds: Mapping[str, FieldKind] | None = None,
-    id_rules: Iterable[str] | None = None,
-    owner: Owner | None = None,
-) -> Source:
-    """`kinds` are the fields that the origin is known to hold, served or not."""
-    file, definition, kinds = source.file, source.definition, kinds or {}
-    names = list(dict.fromkeys(map(field_name, definition.fields)))
-    customer_field = definition.customer and field_name(definition.customer)
-
-    def columns(key: str, given: Collection[str]) -> list[str]:
-        # A misspelt column under [labels] would leave the real one open to all.
-        known = {*names, *kinds}
-        for column in given:
-            if field_name(column) not in known:
-                raise file.error(
-                    f'{key} names "{column}", which is not a field. {suggest(field_name(column), known)}',
-                    key,
-                    column,
-                )
-        return [field_name(column) for column in given]
-
-    def by_field(key: str, table: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(zip(columns(key, table), table.values(), strict=True))
-
-    def duration(key: str, text: str | None) -> float | None:
-        with file.blame(key):
-            return None if text is None else seconds(text)
-
-    for column, label in definition.labels.items():
-        with file.blame("labels", column):
-            check_label(label, known_labels)
-    if owner is None and definition.rows in ("customer", "inherited") and customer_field is None:
-        raise file.error(
-            f'rows = "{definition.rows}" needs customer = "COLUMN", to say whose each row is.', "rows"
-        )
-    if definition.term and field_name(definition.in_force_until or "") not in names:
-        raise file.error('term needs in_force_until = "COLUMN", one of fields, for the end date.', "term")
-    with file.blame("id_rules"):
-        rules = IdRules(definition.id_rules if id_rules is None else id_rules)
-
-    labels = by_field("labels", definition.labels)
-    types = {**kinds, **by_field("types", definition.types)}
-    descriptions = by_field("descriptions", definition.descriptions)
-    owner = owner or owner_of_rows(definition.rows, source.scope, customer_field is not None)
-    only_for = None if definition.customers is None else frozenset(definition.customers)
-    until = columns("in_force_until", [definition.in_force_until] if definition.in_force_until else [])
-    return Source(
-        name=source.name,
-        title=definition.title or source.name,
-        audience=Audience(source.scope, only_for, staff_only=owner == "staff"),
-        owner=owner,
-        fields=tuple(
-            Field(
-                name,
-                "text" if name == customer_field else types.get(name, "unknown"),
-                labels.get(name),
-                descriptions.get(name, ""),
-            )
-            for name in names
-        ),
-        origin=origin,
-        keyed_on="customer" if keyed_on_customer else "parcel",
-        customer_field=customer_field,
-        jurisdictions=None if jurisdictions is None or keyed_on_customer else frozenset(jurisdictions),
-        id_rules=rules if rules.rules else None,
-        fresh_for=duration("fresh_for", definition.fresh_for),
-        stale_after=duration("stale_after", definition.stale_after),
-        sums=tuple(columns("sums", definition.sums)),
-        in_force_until=until[0] if until else None,
-        term=tuple(columns("term", definition.term or ())),
-        search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),
-    )
-
-
-def _searched(names: Iterable[str]) -> tuple[str, ...]:
-    """The fields that, by their names, say where a parcel is or what it is called."""
-    return tuple(name for name in names if _NAMES_A_PLACE.fullmatch(name))
+def parse_source(name: str, text: str) -> SourceFile:
+    return read_source_file(TomlFile(source_path(name), text))

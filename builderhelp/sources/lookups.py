@@ -7,18 +7,47 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from builderhelp.access.calls import Audience
-from builderhelp.access.fields import Field, FieldKind
+from builderhelp.access.fields import Field
 from builderhelp.access.rows import owner_of_rows
+from builderhelp.api.drivers import Kind
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.handles import Parcel
 from builderhelp.api.offers import LABEL_KEY, Lookup
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.schemas import Schema, descendants, label_in, schema_of, without_null
 from builderhelp.engine.catalog.signatures import REQUIRED, Signature, hints_of, parameters_of
-from builderhelp.engine.catalog.source import Block, Computed, KeyedOn, Source
+from builderhelp.engine.catalog.source import (
+    CUSTOMER_FIELD,
+    PARCEL_FIELD,
+    Block,
+    Fetched,
+    KeyedOn,
+    Origin,
+    RowRequest,
+    Source,
+)
 
-PARCEL_FIELD = "parcel_id"
-CUSTOMER_FIELD = "customer_id"
+
+class LookupOrigin(Origin, frozen=True, eq=False):
+    lookup: Lookup
+    parameters: Signature
+    row_type: type
+    schemas: Mapping[str, Schema]
+
+    async def fetch(self, request: RowRequest) -> Fetched:
+        ((kind, parameter),) = self.parameters.handles.items()
+        keywords = self.parameters.supplied(request.context)
+        keywords[parameter.name] = request.handle
+        rows = await self.lookup.function(**keywords, **(request.options or {}))
+        blocks = _blocks(rows, self.row_type, kind is Parcel, request.key) if rows != [] else []
+        return Fetched(blocks, request.now, request.now + self.lookup.fresh_for)
+
+    @property
+    def signature(self) -> Signature:
+        return self.parameters
+
+    def field_schema(self, name: str) -> Schema | None:
+        return self.schemas.get(name)
 
 
 def lookup_source(lookup: Lookup, only_for: frozenset[str] | None) -> Source:
@@ -49,10 +78,9 @@ def lookup_source(lookup: Lookup, only_for: frozenset[str] | None) -> Source:
         audience=Audience(lookup.scope, only_for, staff_only=owner == "staff"),
         owner=owner,
         fields=tuple(_field(name, schema) for name, schema in schemas.items()),
-        origin=Computed(lookup.function, signature, row_type, schemas),
+        origin=LookupOrigin(lookup, signature, row_type, schemas),
         keyed_on=keyed_on,
         customer_field=names.get(CUSTOMER_FIELD),
-        fresh_for=lookup.fresh_for,
         sums=tuple(lookup.sums),
     )
 
@@ -78,7 +106,7 @@ def _field(name: str, schema: Schema) -> Field:
     return Field(name, _kind(schema, parts), label_in(schema), schema.get("description", ""))
 
 
-def _kind(schema: Schema, parts: list[Schema]) -> FieldKind:
+def _kind(schema: Schema, parts: list[Schema]) -> Kind:
     if any(part.get("type") in ("number", "integer") for part in parts):
         return "number"
     if schema.get("format") in ("date", "date-time"):
@@ -94,9 +122,9 @@ def _is_text_enum(schema: Mapping[str, Any]) -> bool:
     return all(isinstance(value, str) for value in schema.get("enum", [0]))
 
 
-def blocks_of(rows: Iterable[Any], row_type: type, keyed_on: KeyedOn, key: str) -> list[Block]:
+def _blocks(rows: Iterable[Any], row_type: type, of_parcel: bool, key: str) -> list[Block]:
     """The rows that bear the id asked for, grouped by customer."""
-    key_field, implied = (PARCEL_FIELD, None) if keyed_on == "parcel" else (CUSTOMER_FIELD, key)
+    key_field, implied = (PARCEL_FIELD, None) if of_parcel else (CUSTOMER_FIELD, key)
     asked_for = []
     for row in rows:
         if not isinstance(row, row_type):

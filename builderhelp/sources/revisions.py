@@ -1,12 +1,42 @@
-"""Two texts of one source's file made into one, so that the older shows nothing that the newer hides."""
+"""Which text of an imported source's file governs, so that an older one shows nothing that a newer hides."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from builderhelp.api.ids import field_name
-from builderhelp.sources.definition import SourceFile, read_source_file
-from builderhelp.store.records.definitions import Term, access_terms
+from builderhelp.sources.definition import SourceFile, read_source_file, source_path
+from builderhelp.store.records.definitions import Term, access_terms, digest_of, digest_of_term
+from builderhelp.store.records.imports import ImportedSource
 from builderhelp.values.toml_file import TomlFile
+
+
+def governing_file(
+    on_disk: SourceFile | None, imported: ImportedSource, is_shared: bool
+) -> SourceFile | None:
+    """The file, hand edits and all, if it was written for the live rows; else the copy published with them.
+
+    So new rows never meet old labels. Deleting the file removes the source, unless replicas share the store.
+    There, a file may also be a copy from before another replica's edit, and must not undo it.
+    """
+    if on_disk is not None and not on_disk.is_import:
+        return on_disk
+    if on_disk is None and not is_shared:
+        return None
+    published = read_source_file(TomlFile(source_path(imported.name), imported.definition))
+    if on_disk is None or (is_shared and digest_of(on_disk.file.text) in imported.superseded):
+        return published
+    revision = published.definition.revision
+    if on_disk.definition.revision != revision:
+        return keeping_labels(published, on_disk)
+
+    hidden = set(map(field_name, published.hiding_labels))  # to take "open" away hides, and so always holds
+
+    def may_be_inherited(term: Term, value: object) -> bool:
+        """Nothing says which copy was edited, so it may be any that the store has held."""
+        lacks_label = term[0] == "labels" and value is None and term[1] in hidden
+        return lacks_label or digest_of_term(revision, term, value) in imported.superseded
+
+    return rebased(on_disk, published, may_be_inherited) if is_shared else on_disk
 
 
 def newly_hidden(source: SourceFile, other: SourceFile) -> dict[str, str]:

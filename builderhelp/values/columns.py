@@ -1,8 +1,79 @@
-"""What a field's name says about its cells."""
+"""Columns: their names, which one a typed name means, and what a heading says of the cells below it."""
 
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Literal
 
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.ids import field_name
+
 Hint = Literal["money", "date", "identifier"]
+
+
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+class TableColumn(Struct, frozen=True):
+    heading: str  # as the file or back end has it; empty where it has none
+    field: str
+    title: str = ""  # a second name, such as an ArcGIS alias
+
+
+def fold(name: str) -> str:
+    """What is left of a name without case, spaces and punctuation: `PERMITNO` is `Permit No.`."""
+    return _PUNCTUATION.sub("", name).casefold() or name.strip()
+
+
+def name_columns(headings: Sequence[str]) -> tuple[TableColumn, ...]:
+    """A column without a heading is named by its position; a repeated heading is numbered."""
+    names = [field_name(heading) or f"column_{index}" for index, heading in enumerate(headings, 1)]
+    taken: set[str] = set()
+    columns = []
+    for heading, name in zip(headings, names, strict=True):
+        field, number = name, 1
+        while field in taken or (number > 1 and field in names):
+            number += 1
+            field = f"{name}_{number}"
+        taken.add(field)
+        columns.append(TableColumn(heading, field))
+    return tuple(columns)
+
+
+def columns_named(name: str, columns: Sequence[TableColumn]) -> list[TableColumn]:
+    """The columns that a name means, the closest first: several, where a heading is repeated."""
+    field, folded = field_name(name), fold(name)
+    found = (
+        [one for one in columns if field and field in (one.field, field_name(one.heading))]
+        or [one for one in columns if folded in (fold(one.heading), fold(one.field))]
+        or [one for one in columns if one.title and fold(one.title) == folded]
+    )
+    return sorted(found, key=lambda one: one.heading != name)
+
+
+def require_columns(name: str, columns: Sequence[TableColumn], option: str) -> list[TableColumn]:
+    """Those that an option names. A slip must not pass: it would leave a field unlabelled."""
+    if found := columns_named(name, columns):
+        return found
+    raise SiteError(f'it has no column "{name}". {advice_on(option, close_column(name, columns), columns)}')
+
+
+def close_column(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
+    headed = {fold(column.heading): column for column in columns if column.heading}
+    close = get_close_matches(fold(name), headed, n=1, cutoff=0.7)
+    return headed[close[0]] if close else None
+
+
+def advice_on(option: str, likely: TableColumn | None, columns: Sequence[TableColumn]) -> str:
+    headings = [f'"{column.heading[:60]}"' for column in columns if column.heading]
+    listing = f"Its columns are {', '.join(headings[:60])}{' and more' * (len(headings) > 60)}."
+    return (
+        f'Try {option} "{likely.heading}". {listing}'
+        if likely
+        else f"Give {option} one that it has. {listing}"
+    )
 
 
 def _words(text: str) -> frozenset[str]:
@@ -39,3 +110,9 @@ def hint_of(heading: str, field: str) -> Hint | None:
     if _MONEY.intersection(words) and last not in _IDENTIFIER and last not in _WORDY:
         return "money"
     return "identifier" if _IDENTIFIER.intersection(words) else None
+
+
+def is_amount(field: str) -> bool:
+    """Whether the name alone settles it: `unit_cost` does, and `cost_code` or `fee_type` does not."""
+    last_word = field.rpartition("_")[2]
+    return hint_of(field, field) == hint_of(last_word, last_word) == "money"

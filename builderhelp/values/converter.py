@@ -1,15 +1,44 @@
-"""Turning a column of text into its values. A cell that does not fit stays as it was written."""
+"""Turns cells into values, from a file or a back end. A cell that does not fit stays as it was written."""
 
+import math
 import re
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, tzinfo
+from decimal import Decimal
 
 import msgspec
 
-from builderhelp.importer.formats.table import JOINT
-from builderhelp.values.classifier import Reading
+from builderhelp.values.classifier import Reading, kind_of_cell
 from builderhelp.values.dates import moment_of
+from builderhelp.values.id_columns import id_text
 from builderhelp.values.numbers import DecimalMark, form_of, read_number
-from builderhelp.values.survey import TRUTH
+from builderhelp.values.survey import JOINT, TRUTH
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+_EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
+
+
+def spell(value: object) -> str:
+    """A typed cell as a CSV file would hold it, so that every format takes one path from here."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case float() if not abs(value) < _EXACT_BELOW:
+            return f"{value:.14E}"  # as an id it has lost digits, and must be seen to have
+        case float():
+            return f"{Decimal(f'{value:.15g}'):f}"
+        case Decimal() if abs(value.adjusted()) < 30:
+            return f"{value:f}".rstrip("0") if value != int(value) else str(int(value))
+        case date() | time():
+            return value.isoformat()
+        case list() | dict():
+            return _encode(value).decode()
+    return str(value)
+
 
 _TRUTH = TRUTH | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 _REMEMBERED_CELLS = 50_000
@@ -49,13 +78,34 @@ class Converter:
                 self._odd.add(cell)
         return list(map(self._values.__getitem__, cells)), distinct & self._odd
 
+    def value_of(self, given: object, zone: tzinfo) -> object:
+        """Of one value that a back end has typed. None stands for an empty cell."""
+        value, reading = plain_value(given, zone), self._reading
+        if value is None:
+            return None
+        is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+        if reading.kind == "unknown" and not isinstance(value, str):
+            return str(value) if reading.hint == "identifier" and type(value) is int else value
+        if is_number and reading.kind == "number":
+            return value
+        cell = id_text(value) if is_number else spell(value)
+        read = self._read(cell)
+        return cell if read is None else read
+
     def _read(self, cell: str) -> object:
+        """None for a cell that does not fit."""
         reading = self._reading
+        if reading.kind == "unknown":
+            kind = kind_of_cell(cell, reading.hint, reading.is_public)
+            if kind == "number" and (form := form_of(cell)):
+                return read_number(cell, reading.mark if reading.mark in form.marks else form.marks[0])
+            return (kind == "date" and self._date(cell)) or cell
+        if reading.kind == "text":
+            return cell
         if reading.kind == "boolean":
             return _TRUTH.get(cell.lower())
         if reading.kind == "date":
-            moment = moment_of(cell, expected=True)
-            return moment and moment.read(reading.order, reading.keep_midnight)
+            return self._date(cell)
         value = read_number(cell, reading.mark)
         if (
             value
@@ -65,6 +115,16 @@ class Converter:
         ):
             return None
         return value
+
+    def _date(self, cell: str) -> str | None:
+        moment, order = moment_of(cell, expected=True), self._reading.order
+        if moment is None or (
+            not order and moment.day_first and moment.month_first not in (None, moment.day_first)
+        ):
+            return None
+        return moment.read(
+            order or ("month-first" if moment.month_first else "day-first"), self._reading.keep_midnight
+        )
 
 
 def read_simple_column(cells: list[str], mark: DecimalMark) -> list[object] | None:
@@ -78,3 +138,29 @@ def read_simple_column(cells: list[str], mark: DecimalMark) -> list[object] | No
     for _ in range(2):  # one pass misses every second cell of a run of empty ones
         text = text.replace(JOINT * 2, f'{JOINT}""{JOINT}')
     return msgspec.json.decode(f"[{text[1:-1].replace(JOINT, ',')}]", type=list[object])
+
+
+def plain_value(value: object, zone: tzinfo) -> object:
+    """Text, a finite number, a boolean, a list, a dictionary or None."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            return None
+        return int(value) if value == int(value) and abs(int(value)) < 10**18 else value
+    if isinstance(value, datetime):
+        local = (
+            value
+            if value.tzinfo is None or zone.utcoffset(None) == UTC.utcoffset(None)
+            else value.astimezone(zone)
+        )
+        return (
+            local.date().isoformat() if local.time() == time() else local.isoformat().replace("+00:00", "Z")
+        )
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if value is None or isinstance(value, bytes | bytearray | memoryview):
+        return None
+    if isinstance(value, list | dict):
+        return value or None
+    return value if isinstance(value, int) else str(value)

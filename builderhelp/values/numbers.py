@@ -28,7 +28,7 @@ _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
-class Form(Struct, frozen=True):
+class NumberForm(Struct, frozen=True):
     """How a number is written. It depends only on which of its digits are zeros."""
 
     marks: tuple[DecimalMark, ...]  # those under which it can be read
@@ -63,14 +63,14 @@ def _split(cell: str) -> _Parts | None:
 
 
 @lru_cache(maxsize=1 << 15)
-def form_of(cell: str) -> Form | None:
+def form_of(cell: str) -> NumberForm | None:
     parts = _split(cell)
     if parts is None or (parts.digits.isdigit() and len(parts.digits) > _MAX_DIGITS):
         return None
     marks = tuple(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(parts.digits))
     if not marks:
         return None
-    return Form(
+    return NumberForm(
         marks,
         ambiguous=len(marks) == 2 and ("." in parts.digits or "," in parts.digits),
         money=bool(parts.signs.strip("+-()%")),

@@ -2,19 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import compress
-from typing import Literal
+from typing import Literal, get_args
 
 from builderhelp.access.fields import AMOUNT_IN_TEXT, CURRENCIES
 from builderhelp.api.ids import is_placeholder
-from builderhelp.importer.formats.table import JOINT, PackedBatch, shapes_of
 from builderhelp.values.columns import Hint
 from builderhelp.values.dates import moment_of
-from builderhelp.values.numbers import Form, form_of
+from builderhelp.values.numbers import NumberForm, form_of
+
+JOINT = "\0"  # no tidy cell holds it, so a column can be worked on as one string
+_SHAPE = str.maketrans("12345678", "99999999")
+
+
+def shapes_of(cells: Sequence[str]) -> list[str]:
+    """Each cell with 9 for every digit but 0. Even a million amounts or ids have few shapes."""
+    return JOINT.join(cells).translate(_SHAPE).split(JOINT)
+
 
 DateTrait = Literal["date", "day-first", "month-first", "either order"]
-Trait = Form | DateTrait | Literal["boolean", "word", "code", "placeholder"]
+Trait = NumberForm | DateTrait | Literal["boolean", "word", "code", "placeholder"]
 
 TRUTH = {"true": True, "false": False}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
@@ -55,8 +63,13 @@ class Survey:
                 cell = others[findings.index((trait, midnight))]
                 self.examples[trait] = lines[cells.index(cell)], cell
 
-    def forms(self) -> Counter[Form]:
-        return Counter({trait: count for trait, count in self.traits.items() if isinstance(trait, Form)})
+    def forms(self) -> Counter[NumberForm]:
+        return Counter(
+            {trait: count for trait, count in self.traits.items() if isinstance(trait, NumberForm)}
+        )
+
+    def dates(self) -> int:
+        return sum(self.traits[trait] for trait in get_args(DateTrait))
 
     def _plainly_text(self) -> bool:
         text = self.traits["word"] + self.traits["code"]
@@ -77,21 +90,6 @@ class Survey:
             elif shape:
                 others.add(shape)
         return list(compress(cells, map(others.__contains__, shapes))) if others else []
-
-
-class Surveyor:
-    """Surveys all of a table's columns, and gives the surveys when it is told that no batch follows."""
-
-    def __init__(self, hints: Sequence[Hint | None], skipped: Collection[int]) -> None:
-        self._surveys, self._skipped = list(map(Survey, hints)), skipped
-
-    def __call__(self, batch: PackedBatch | None) -> list[Survey] | None:
-        if batch is None:
-            return self._surveys
-        for index, survey in enumerate(self._surveys):
-            if index not in self._skipped:
-                survey.add(batch.lines, batch.texts[index])
-        return None
 
 
 def _has_amount(text: str) -> bool:

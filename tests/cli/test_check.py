@@ -5,9 +5,7 @@ from contextlib import closing
 import pytest
 
 from builderhelp.access.rows import Sight
-from builderhelp.check.scratch_store import _block
-from builderhelp.engine.block_format import cutting_at_fences
-from builderhelp.engine.catalog.source import Stored
+from builderhelp.engine.block_format import Layout
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.access.street import laid_out, lay_out, plugin
 
@@ -223,27 +221,19 @@ def test_a_careless_plugin_fails_it(caught, offer, finding):
 
 def test_it_would_catch_the_core_itself_giving_out_anothers_rows(site, monkeypatch):
     lay_out(site)
-    monkeypatch.setattr("builderhelp.engine.catalog.views.judge_row", lambda *_: (Sight.WHOLE, "broken"))
+    monkeypatch.setattr("builderhelp.engine.rows.reader.judge_row", lambda *_: (Sight.WHOLE, "broken"))
     assert "sources/draws.toml: get_draws: Asked as" in problems_of(site)
 
 
-def test_its_rows_are_cut_at_their_fences_as_real_ones_are(site, monkeypatch):
-    site.add_rows("options", [{"parcel": 1, "margin": 2.5}], "--scope=selections:read", "--rows=parcel")
-    site.add_customer("ames", "test:1")
-    cut = []
-
-    def by_fences_alone(block):
-        cut.append(cutting_at_fences(None)(block))
-        return cut[-1]
-
-    monkeypatch.setattr("builderhelp.engine.catalog.views.cutting_at_fences", lambda _: by_fences_alone)
-    assert "The site passes" in site.run("check")
-    assert cut and not any(b"margin" in rows for rows in cut)
+def test_its_rows_are_cut_at_their_fences_as_real_ones_are():
+    layout = Layout(frozenset({"parcel", "margin"}), frozenset({"margin"}))
+    block = layout.block({"parcel": "1", "margin": 2.5})
+    assert b"".join(block.split(b"\t")[1::2]) == layout.projection(["parcel"], ())(block) == b'{"parcel":"1"}'
 
 
 def test_a_source_that_serves_costs_alone_is_staged_with_its_marks():
     costs = frozenset({"margin"})
-    assert json.loads(_block({"margin": 7}, Stored(1, 0.0, costs | {"parcel"}, costs))) == [{"margin": 7}]
+    assert json.loads(Layout(costs | {"parcel"}, costs).block({"margin": 7})) == [{"margin": 7}]
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ from email.utils import formatdate
 import pytest
 
 from builderhelp import Unavailable
+from builderhelp.engine.catalog.source import RowRequest
 from builderhelp.site.folder import find_site
 from builderhelp.site.open_site import open_site
 from builderhelp.sources.live import client, retry
-from builderhelp.sources.live.client import Answer, AnswerCache
 from tests.drivers.stand_ins.builder import BuilderApi
 from tests.drivers.stand_ins.server import Response
 
@@ -64,25 +64,25 @@ async def until(condition):
 
 async def fails(source, key="test:1"):
     with pytest.raises(Unavailable) as failed:
-        await source.fetch(key)
+        await source.fetch(RowRequest(key, 0))
     return str(failed.value)
 
 
 async def test_an_answer_is_kept_for_fresh_for_and_keeps_its_age(opened, api, clock):
     source = feed_of(await opened(fresh_for="60s"))
     began = clock.now
-    await source.fetch("test:1")
+    await source.fetch(RowRequest("test:1", 0))
     clock.now += 59
-    again = await source.fetch("test:1")
+    again = await source.fetch(RowRequest("test:1", 0))
     assert (again.as_of, again.fresh_until, len(api.requests)) == (began, began + 60, 1)
     clock.now += 1
-    assert (await source.fetch("test:1")).as_of == began + 60
+    assert (await source.fetch(RowRequest("test:1", 0))).as_of == began + 60
 
 
 async def test_like_requests_are_merged_and_outlast_the_waiter_who_began_them(opened, api):
     source = feed_of(await opened(fresh_for="0s"))
     with api.hanging():
-        first, *others = (asyncio.ensure_future(source.fetch("test:1")) for _ in range(20))
+        first, *others = (asyncio.ensure_future(source.fetch(RowRequest("test:1", 0))) for _ in range(20))
         await until(lambda: api.requests)
         first.cancel()
     assert all(fetched.blocks for fetched in await asyncio.gather(*others))
@@ -93,7 +93,9 @@ async def test_requests_past_the_cap_wait_and_past_the_queue_are_refused(opened,
     monkeypatch.setattr(client, "MAX_WAITING", 10)
     source = feed_of(await opened(concurrency=3))
     with api.hanging():
-        fetches = [asyncio.ensure_future(source.fetch(f"test:{number}")) for number in range(1, 11)]
+        fetches = [
+            asyncio.ensure_future(source.fetch(RowRequest(f"test:{number}", 0))) for number in range(1, 11)
+        ]
         await until(lambda: len(api.requests) >= 3)
         assert "too many requests" in await fails(source, "test:11")
         await asyncio.sleep(0.02)
@@ -104,7 +106,7 @@ async def test_requests_past_the_cap_wait_and_past_the_queue_are_refused(opened,
 async def test_a_passing_fault_is_retried_twice_and_a_refusal_never(opened, api):
     source = feed_of(await opened())
     api.script += [Response(status=503), Response(b"<html>")]
-    assert (await source.fetch("test:1")).blocks
+    assert (await source.fetch(RowRequest("test:1", 0))).blocks
     for status, requests in ((500, 3), (403, 1)):
         api.requests.clear()
         with api.giving(Response(status=status)):
@@ -122,7 +124,7 @@ async def test_retry_after_is_honoured_past_the_deadline_by_every_caller(opened,
     await fails(source, "test:2")
     assert len(api.requests) == 1
     clock.now += 61
-    assert (await source.fetch("test:1")).blocks
+    assert (await source.fetch(RowRequest("test:1", 0))).blocks
 
 
 async def test_the_breaker_opens_lets_one_probe_through_and_closes(opened, api, clock):
@@ -137,7 +139,7 @@ async def test_the_breaker_opens_lets_one_probe_through_and_closes(opened, api, 
         assert len(api.requests) == 6 * retry.ATTEMPTS
     clock.now += 4
     for number in range(1, 4):
-        assert (await source.fetch(f"test:{number}")).blocks
+        assert (await source.fetch(RowRequest(f"test:{number}", 0))).blocks
     counts = site.services.audit_buffer.counts
     assert (counts["source", "items|failed", ""], counts["source", "items|ok", ""]) == (12, 3)
 
@@ -147,19 +149,19 @@ async def test_refusals_of_one_id_do_not_take_the_source_from_the_others(opened,
     with api.giving(Response(status=400)):
         for _ in range(10):
             await fails(source)
-    assert (await source.fetch("test:2")).blocks
+    assert (await source.fetch(RowRequest("test:2", 0))).blocks
 
 
 async def test_the_last_answer_serves_in_an_outage_only_where_allowed_and_with_its_age(opened, api, clock):
     strict, lenient = feed_of(await opened()), feed_of(await opened(serve_stale_for="1d"))
     began = clock.now
     for source in (strict, lenient):
-        await source.fetch("test:1")
-    await lenient.fetch("test:vacant")
+        await source.fetch(RowRequest("test:1", 0))
+    await lenient.fetch(RowRequest("test:vacant", 0))
     clock.now += 3 * 3600
     with api.outage():
         await fails(strict)
-        stale = await lenient.fetch("test:1")
+        stale = await lenient.fetch(RowRequest("test:1", 0))
         assert (stale.as_of, stale.fresh_until) == (began, 0)
         assert stale.stale_because == "The source is unavailable. These rows are 3 hours old."
         await fails(lenient, "test:vacant")  # an old "none" must not pass for today's
@@ -169,21 +171,11 @@ async def test_the_last_answer_serves_in_an_outage_only_where_allowed_and_with_i
 
 async def test_a_source_keeps_its_cache_through_a_reload_until_its_own_file_changes(opened, api, bench):
     site = await opened()
-    await feed_of(site).fetch("test:1")
+    await feed_of(site).fetch(RowRequest("test:1", 0))
     await site.loader.load()
-    await feed_of(site).fetch("test:1")
+    await feed_of(site).fetch(RowRequest("test:1", 0))
     assert len(api.requests) == 1
     await opened(title="Changed")
     await site.loader.load()
-    await feed_of(site).fetch("test:1")
+    await feed_of(site).fetch(RowRequest("test:1", 0))
     assert len(api.requests) == 2
-
-
-def test_the_cache_lets_go_of_what_was_used_longest_ago():
-    answer = Answer({None: [(None, b"x" * 1000)]}, 0)
-    answers = AnswerCache(capacity=2 * answer.size)
-    for key in "abb":
-        answers.put(key, answer)
-    answers.get("a")
-    answers.put("c", answer)
-    assert [key for key in "abc" if answers.get(key)] == ["a", "c"]

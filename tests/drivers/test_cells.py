@@ -3,13 +3,19 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
+import tomlkit
 
 from builderhelp import Column
-from builderhelp.sources.live.cells import Conventions, cell_reader
+from builderhelp.api.drivers import Description
+from builderhelp.sources.definition import parse_source
+from builderhelp.sources.live.shape import IdSpelling, LiveSpec, Shape
 
 
-def read(field, value, kind="unknown", declared=None, zone=UTC, **conventions):
-    return cell_reader(field, Column(field, kind), declared, Conventions(**conventions), zone)(value)
+def read(field, value, kind="unknown", declared=None, zone=UTC, scope="selections:read", **keys):
+    keys |= {"driver": "any", "scope": scope, "fields": [field], "types": {field: declared or "unknown"}}
+    spec = LiveSpec(parse_source("items", tomlkit.dumps(keys)), IdSpelling(columns=("pin",)), None)
+    shape = Shape(spec, Description([Column("pin"), Column(field, kind)]), zone)
+    return shape.served({field: value}).get(field)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +47,7 @@ def test_ids_and_padded_digits_are_text(field, value, expected):
 
 
 def test_digits_in_a_public_records_text_column_stay_text():
-    assert read("zone", "5", "text", numbers_are_withheld=False) == "5"
+    assert read("zone", "5", "text", scope="property:read") == "5"
 
 
 def test_a_declared_type_outranks_the_name():

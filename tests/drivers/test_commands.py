@@ -84,8 +84,8 @@ def test_add_takes_a_database_file_or_a_folder(bench, tmp_path):
 def test_add_says_what_is_wrong_and_writes_nothing(bench):
     with ArcGis([{"Key": "1", "Name": "x"}]) as county:
         for url, options, message in (
-            (county.url, [], "Give --parcel one of: OBJECTID, Key, Name"),
-            (county.url, ["--parcel", "Kye"], 'no column "Kye". Did you mean "Key"'),
+            (county.url, [], 'Its columns are "OBJECTID", "Key", "Name"'),
+            (county.url, ["--parcel", "Kye"], 'no column "Kye". Try --parcel "Key"'),
             (county.url, ["--parcel", "Key", "--set", "tokn=1"], 'Unknown key "tokn"'),
             (county.root, [], "No driver knows that address"),
         ):

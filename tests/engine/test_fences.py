@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.access.rows import Sight
-from builderhelp.engine.block_format import fenced_block
+from builderhelp.engine.block_format import Layout, block_of
 from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.engine.catalog.views import SourceView
-from builderhelp.importer.formats.grid import Column
-from builderhelp.importer.formats.table import JOINT, PackedBatch
+from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.importer.placement import RowEncoder
 from builderhelp.values.classifier import Reading
+from builderhelp.values.columns import TableColumn
+from builderhelp.values.survey import JOINT
 
 NAMES = ("margin", "parcel", "item", "cost", "price")
 FORGERIES = ["", "\t", "}\n", ',"|":0', '","|":0,"', "\\", '\\"', "x,", "|", "},{", "[\t", "é\u2028"]
@@ -24,12 +25,12 @@ rows = st.lists(st.fixed_dictionaries(dict.fromkeys(NAMES, cells) | {"parcel": s
 some_fields = st.sets(st.sampled_from([name for name in NAMES if name != "parcel"]))
 
 
-def block_of(rows, fenced):
-    columns = [Column(name, name) for name in NAMES]
+def stored(rows, fenced):
+    columns = [TableColumn(name, name) for name in NAMES]
     encode = RowEncoder(columns, dict.fromkeys(columns, Reading("text")), None, sorted(fenced))
     texts = [JOINT.join(row[name] for row in rows) for name in NAMES]
     bodies = encode(PackedBatch(range(len(rows)), "", texts, 1.0)).bodies
-    return bytes(fenced_block(bodies))
+    return bytes(block_of(bodies))
 
 
 def shown(block, fenced, hidden):
@@ -39,7 +40,7 @@ def shown(block, fenced, hidden):
         audience=Audience("selections:read"),
         owner="parcel",
         fields=tuple(Field(name, "text", "cost" if name in hidden else None) for name in NAMES),
-        origin=Stored(1, 0.0, frozenset(NAMES), frozenset(fenced)),
+        origin=Stored(1, 0.0, Layout(frozenset(NAMES), frozenset(fenced))),
     )
     project = SourceView(source, frozenset()).projection(Sight.WHOLE, suppressed=False)
     return msgspec.json.decode(b"[%b]" % project(block))
@@ -48,7 +49,7 @@ def shown(block, fenced, hidden):
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(rows, some_fields, some_fields)
 def test_exactly_the_visible_fields_show_whatever_was_fenced_and_whatever_the_cells_hold(rows, fenced, other):
-    block = block_of(rows, fenced)
+    block = stored(rows, fenced)
     for hidden in (fenced, other, set()):
         expected = [{name: cell for name, cell in row.items() if cell and name not in hidden} for row in rows]
         assert shown(block, fenced, hidden) == expected

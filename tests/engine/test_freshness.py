@@ -34,8 +34,8 @@ PLUGIN = plugin("""
     async def knowing(caller: Caller) -> str:
         return "the same"
 
-    @resource("test://filter_output", **OPEN, fresh_for="20m")
-    async def filter_output() -> Level:
+    @resource("test://screened", **OPEN, fresh_for="20m")
+    async def screened() -> Level:
         return Level("low")
 """)
 PACKET = "builderhelp://parcels/test:1/packet"

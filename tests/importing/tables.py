@@ -8,7 +8,7 @@ from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyNames, find_keys
 from builderhelp.importer.passes import scan
 from builderhelp.importer.report import Ledger
-from builderhelp.values.classifier import Conventions, decide
+from builderhelp.values.classifier import Conventions, FileTraits, decide, kind_of_column
 from builderhelp.values.converter import Converter
 
 
@@ -18,7 +18,12 @@ def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventio
         table = read_table(grid, names.wanted())
         keys = find_keys(table, names, lambda ids: 0)
         scanned = scan(table, keys, ledger or Ledger(), spool, Helper(), lambda done: None)
-        readings = decide(scanned.surveys, kinds or {}, Conventions(**conventions), grid)
+        kinds = {
+            column: (kinds or {}).get(column.field) or kind_of_column(column, survey)
+            for column, survey in scanned.surveys.items()
+        }
+        file = FileTraits(grid.dialect, grid.place)
+        readings = decide(scanned.surveys, kinds, Conventions(**conventions), file)
         rows = []
         for batch in scanned.batches():
             values = {

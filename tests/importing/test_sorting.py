@@ -1,3 +1,4 @@
+import json
 import tempfile
 from itertools import chain
 
@@ -6,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.block_format import values_of, whole_rows
 from builderhelp.importer import sorting
 from builderhelp.importer.staging import open_staging
 
@@ -49,7 +49,7 @@ def test_rows_keep_their_customer_and_come_by_id_then_newest_first_then_as_in_th
             (key, customer or "", row["n"])
             for blocks, _ in staging.blocks("t", 1)
             for _, key, _, customer, body in blocks
-            for row in values_of([whole_rows(body)])
+            for row in json.loads(body)
         ]
     rows.sort(key=lambda row: row[1], reverse=True)
     rows.sort(key=lambda row: row[0].encode())

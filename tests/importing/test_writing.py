@@ -1,6 +1,7 @@
 """Imports that overlap, fail or are killed, on both stores."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from datetime import date
@@ -9,13 +10,12 @@ import pytest
 from sqlalchemy import text
 
 from builderhelp.api.errors import SiteError
-from builderhelp.engine.block_format import whole_rows
 from builderhelp.importer import staging
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.pipeline import import_file
-from builderhelp.importer.source_file import parse
 from builderhelp.importer.undo import undo_import
 from builderhelp.importer.writing import KeyedRow, import_rows
+from builderhelp.mcp.messages import parse
 from builderhelp.site.folder import Site, create_site
 from builderhelp.site.open_site import open_site
 from builderhelp.store.backends import sqlite
@@ -139,15 +139,15 @@ async def test_typed_rows_are_copied_under_a_live_sources_name_and_an_empty_copy
     source = parse("permits", 'driver = "arcgis"\njurisdiction = "county"\nparcel = "PIN"')
 
     async def batches(*days):
-        yield [KeyedRow("county:1", None, {"issued": day}) for day in days]
+        yield [KeyedRow("county:1", None, {"issued": day}, day) for day in days]
 
     async with open_site(folder) as site:
-        assert await import_rows(site, source, batches("2023-01-01", "2024-01-01"), newest_by="issued") == 2
+        assert await import_rows(site, source, batches("2023-01-01", "2024-01-01")) == 2
         with pytest.raises(SiteError, match="no rows"):
             await import_rows(site, source, batches())
         (generation,) = (await imports.read_imported_sources(site.store.records))["permits"].generations
         ((_, _, body),) = await site.services.records.blocks((generation.id,), "county:1")
-        assert whole_rows(body) == b'{"issued":"2024-01-01"},{"issued":"2023-01-01"}'
+        assert json.loads(body) == [{"issued": "2024-01-01"}, {"issued": "2023-01-01"}]
 
 
 async def test_on_postgresql_an_imports_check_of_its_ids_seeks_each_one(tmp_path, postgres_url):

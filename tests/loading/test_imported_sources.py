@@ -1,5 +1,5 @@
 from builderhelp.sources.definition import read_source_file
-from builderhelp.sources.stored import governing_file
+from builderhelp.sources.revisions import governing_file
 from builderhelp.store.records.imports import ImportedSource
 from builderhelp.values.toml_file import TomlFile
 

@@ -87,7 +87,7 @@ def signed_in(site, user):
     client, now = json.loads(added)["client_id"], time.time()
 
     async def sign_in(store):
-        consent = consents.Connection(f"f{now}", user, client, "App", "", "property:read", "", now, now + 600)
+        consent = consents.Consent(f"f{now}", user, client, "App", "", "property:read", "", now, now + 600)
         await consents.save_code(store.records, f"code{now}", consents.Code(consent, None, ""))
         await consents.rotate(store.records, consent, 1, f"refresh{now}", now, 600)
         return await sessions.issue_secrets(store.records, "session", [user], now, 600)

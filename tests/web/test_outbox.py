@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from builderhelp.server.http_exchange import MAX_HELD, Outbox
+from builderhelp.server.outbox import MAX_HELD, Outbox
 
 
 async def test_answers_go_in_order_when_the_turn_ends_or_enough_are_held():

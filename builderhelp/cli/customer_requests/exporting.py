@@ -61,7 +61,7 @@ def _records(site: OpenSite, data: CustomerData, everything: bool) -> tuple[list
             if label_of(field, source.audience.scope or "") in (OPEN, PERSONAL, PRICE)
         }
         for source in site.snapshot.sources
-        for stored in source.stored
+        for stored in source.origin.stored
     }
     records: list[object] = []
     withheld: set[str] = set()

@@ -1,100 +1,26 @@
 """One call by one caller: the `Context` that plugins get."""
 
-from asyncio import Future
-from collections.abc import Awaitable, Callable, Mapping
-from datetime import date
-from typing import Any, TypeVar
-
-from msgspec import Struct
+from typing import Any
 
 from builderhelp.access.reach import Standing
 from builderhelp.api.errors import NotFound, ToolError
-from builderhelp.api.handles import Caller, Context, Question, Roots, Sample
+from builderhelp.api.handles import Question, Roots, Sample
 from builderhelp.api.ids import MAX_ID_LENGTH
-from builderhelp.api.results import ParcelMatches, Section
-from builderhelp.api.tables import Database
-from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.api.results import ParcelMatches
+from builderhelp.engine.call_state import CallState, Peer
 from builderhelp.engine.calls import input_requests
 from builderhelp.engine.calls.handles import BoundCustomer, BoundParcel
-from builderhelp.engine.catalog.admission import Admission
-from builderhelp.engine.catalog.source import Feed, Fetched
-from builderhelp.engine.contamination import ContaminationGuard
-from builderhelp.engine.records import Change, Records, parcel_change
+from builderhelp.engine.records import Change, parcel_change
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, InputRequired
-from builderhelp.engine.rows.parcel_ids import no_such_parcel, resolve_parcel
-from builderhelp.engine.sealing import BrokenSeal, Sealer
+from builderhelp.engine.rows.parcel_ids import no_such_parcel, only_parcel, parcels_named
+from builderhelp.engine.sealing import BrokenSeal
 from builderhelp.engine.search.finding import find_parcels
-
-T = TypeVar("T")
 
 ANSWER_SECONDS = 900
 
 
-class Services(Struct, frozen=True):
-    """What outlasts a snapshot."""
-
-    records: Records
-    sealer: Sealer
-    audit_buffer: AuditBuffer
-    clock: Callable[[], float]
-    guard: ContaminationGuard
-
-
-class Peer(Struct, gc=False):
-    """What the client brought to this call besides its arguments."""
-
-    capabilities: input_requests.Capabilities = {}
-    report_progress: Callable[[float, float | None, str | None], Awaitable[None]] | None = None
-    responses: Mapping[str, Any] = {}
-    state: str | None = None
-    request: Callable[[], str] = str  # identifies the request, so that its state suits no other
-
-
-class Call(Context):
-    __slots__ = (
-        "_answers",
-        "admission",
-        "customers",
-        "fetching",
-        "fresh_until",
-        "is_open",
-        "loaded",
-        "now",
-        "parcels",
-        "peer",
-        "services",
-    )
-
-    def __init__(
-        self, services: Services, admission: Admission, now: float, peer: Peer | None = None
-    ) -> None:
-        self.services = services
-        self.admission = admission
-        self.now = now
-        self.peer = peer
-        self.fresh_until = admission.valid_until
-        self.parcels: list[str] = []  # those asked for, for the audit trail
-        self.customers: list[str] = []
-        self.fetching: dict[tuple[Feed, str], Future[Fetched]] | None = None  # begun to place an id
-        self.is_open = True
-        self.loaded: list[dict[str, Section]] = []
-        self._answers: dict[str, Any] = {}
-
-    def check_open(self) -> None:
-        if not self.is_open:
-            raise RuntimeError("A handle was kept after its call. It belongs to one caller: take a new one.")
-
-    @property
-    def caller(self) -> Caller:
-        return self.admission.caller
-
-    @property
-    def today(self) -> date:
-        return self.admission.today
-
-    @property
-    def database(self) -> Database:
-        return self.services.records.database
+class Call(CallState):
+    __slots__ = ()
 
     def open_parcel(self, parcel_id: str) -> BoundParcel:
         """The handle for an id that is already in its stored spelling."""
@@ -108,7 +34,7 @@ class Call(Context):
     async def parcel(self, parcel_id: str) -> BoundParcel:
         if parcel_id not in self.admission.reach.parcels:
             try:
-                parcel_id = await resolve_parcel(self, parcel_id)
+                parcel_id = only_parcel(parcel_id, await parcels_named(self, parcel_id))
             except ToolError:
                 self.parcels.append(parcel_id[:MAX_ID_LENGTH])
                 raise
@@ -138,28 +64,6 @@ class Call(Context):
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         self.check_open()
         return await find_parcels(self, query, cursor)
-
-    def _binding(self, *purpose: str) -> tuple[str, ...]:
-        caller = self.caller
-        return (
-            *purpose,
-            caller.subject,
-            caller.client_id,
-            caller.role,
-            *sorted(self.admission.identity.customers),
-        )
-
-    def cursor(self, purpose: str, position: object) -> str:
-        return self.services.sealer.seal(position, *self._binding("cursor", purpose))
-
-    def position(self, purpose: str, cursor: str, kind: type[T]) -> T:
-        try:
-            return self.services.sealer.open(cursor, kind, *self._binding("cursor", purpose))
-        except BrokenSeal:
-            raise ToolError(
-                "That cursor is not one that this call gave you. "
-                "Pass next_cursor unchanged with the same arguments, or start again without a cursor."
-            ) from None
 
     async def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         if self.is_open and self.peer is not None and self.peer.report_progress is not None:

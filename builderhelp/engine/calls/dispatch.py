@@ -9,18 +9,16 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from builderhelp.access.calls import Audience, switched_on_for
+from builderhelp.access.calls import Verdict
 from builderhelp.api.errors import NotFound, ToolError
 from builderhelp.api.handles import Customer, Parcel
-from builderhelp.api.offers import Offer
 from builderhelp.api.results import Content, Contents, Message, RowFilter, Text
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.handles import Bound
 from builderhelp.engine.calls.output_filter import filter_output
+from builderhelp.engine.catalog.admission import CallTarget, Entry
 from builderhelp.engine.catalog.entries import WRAPPED_RESULT, PromptEntry, ResourceEntry, ToolEntry
-from builderhelp.engine.catalog.signatures import Signature
-from builderhelp.engine.catalog.source import Computed
 from builderhelp.engine.refusals import BadRequest, Failed, Refusal
 from builderhelp.engine.rows.parcel_ids import jurisdictions
 from builderhelp.engine.search.finding import parcels_from
@@ -46,7 +44,7 @@ async def run_tool(call: Call, tool: ToolEntry, raw_arguments: bytes | msgspec.R
         arguments, extra = tool.signature.decode(raw_arguments), None
     else:
         arguments, extra = _against_own_schema(tool, raw_arguments)
-    keywords = await bind(call, tool.offer, tool.audience, tool.signature, arguments)
+    keywords = await bind(call, tool, arguments)
     if extra:
         keywords.update(extra)
     value = await guarded(call, tool.name, tool.offer.function(**keywords))
@@ -69,8 +67,8 @@ async def _read_section(call: Call, tool: ToolEntry, arguments: Any) -> object:
     else:
         handle = await call.customer(arguments.customer_id)
     origin = call.admission.catalog.sections[tool.section].sources[0].source.origin
-    if type(origin) is Computed:
-        options = {parameter.name: getattr(arguments, parameter.name) for parameter in origin.signature.plain}
+    if own := origin.signature:
+        options = {parameter.name: getattr(arguments, parameter.name) for parameter in own.plain}
         return await handle.section(tool.section, arguments.cursor, options=options)
     only = None
     if arguments.where or arguments.since or arguments.until:
@@ -100,10 +98,9 @@ def _against_own_schema(tool: ToolEntry, raw_arguments: bytes | msgspec.Raw) -> 
     return tool.signature.convert(named), rest if tool.takes_keywords else {}
 
 
-async def bind(
-    call: Call, offer: Offer, audience: Audience, signature: Signature, arguments: Any
-) -> dict[str, Any]:
+async def bind(call: Call, entry: Entry, arguments: Any) -> dict[str, Any]:
     """The function's keywords, with each id turned into a handle within reach."""
+    signature = entry.signature
     keywords = signature.supplied(call)
     for parameter in signature.plain:
         keywords[parameter.name] = getattr(arguments, parameter.name)
@@ -113,17 +110,17 @@ async def bind(
             keywords[parameter.name] = None
             continue
         handle: Bound = await (call.customer(typed) if kind is Customer else call.parcel(typed))
-        if not (handle.standing.current or offer.former_owners):
-            raise NotFound(f"{offer.name} is for a parcel's current owner.")
-        if not switched_on_for(audience, call.admission.reach, handle.standing.customers):
-            raise NotFound(f"{offer.name} is not switched on for that customer.")
+        verdict = call.admission.catalog.judge(entry, CallTarget(kind, handle.standing))
+        if verdict is not Verdict.ALLOWED:
+            assert entry.offer is not None
+            raise NotFound(f"{entry.offer.name} {verdict.value.removeprefix('it ')}.")
         keywords[parameter.name] = handle
     return keywords
 
 
 async def _invoke(call: Call, entry: ResourceEntry | PromptEntry, arguments: Any) -> Any:
     offer = entry.offer
-    keywords = await bind(call, offer, entry.audience, entry.signature, arguments)
+    keywords = await bind(call, entry, arguments)
     return await guarded(call, offer.name, offer.function(**keywords))
 
 
@@ -240,7 +237,8 @@ async def complete(call: Call, entry: PromptEntry | ResourceEntry, argument: str
 
 async def _parcel_ids(call: Call, typed: str) -> list[str]:
     found: dict[str, None] = {}
-    for prefix in (typed, *(f"{place}:{typed}" for place in await jurisdictions(call))):
+    places = await jurisdictions(call.admission.catalog.snapshot, call.services.records, call.admission.reach)
+    for prefix in (typed, *(f"{place}:{typed}" for place in places)):
         following = await parcels_from(call, prefix, MAX_SUGGESTIONS + 1)
         found.update(dict.fromkeys(parcel for parcel in following if parcel.startswith(prefix)))
     return list(found)[: MAX_SUGGESTIONS + 1]

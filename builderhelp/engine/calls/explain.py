@@ -5,22 +5,23 @@ other customers' rows, so it is for operators alone.
 """
 
 from collections import Counter
-from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
 
-from builderhelp.access.calls import Audience, Availability, judge_offer, switched_on_for
+from builderhelp.access.calls import Audience, Verdict, judge_offer
 from builderhelp.access.fields import Field
 from builderhelp.access.reach import Standing
 from builderhelp.access.rows import Owner, Sight, judge_row
 from builderhelp.api.errors import NotFound
+from builderhelp.api.handles import Customer, Parcel
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.handles import Bound
-from builderhelp.engine.catalog.admission import Catalog
-from builderhelp.engine.catalog.source import Block, Fetched, SectionEntry, Source, Stored
+from builderhelp.engine.catalog.admission import CallTarget, Catalog, Entry
+from builderhelp.engine.catalog.entries import ToolEntry
+from builderhelp.engine.catalog.source import SectionEntry, Source
 from builderhelp.engine.catalog.views import SourceView
-from builderhelp.engine.rows import sections
+from builderhelp.engine.rows.reader import VisibleRows, read_rows
 
 _decode_rows = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -81,13 +82,16 @@ async def explain(call: Call, *, parcel: str | None = None, customer: str | None
     entries = list(snapshot.sections.values())
     target: Decision | None = None
     handle: Bound | None = None
+    named: CallTarget | None = None
     if parcel is not None:
         target = await explain_parcel(call, parcel)
         handle = call.open_parcel(parcel) if target.shown else None
         entries = [entry for entry in entries if entry.keyed_on == "parcel"]
+        named = CallTarget(Parcel, reach.standing(parcel), parcel.partition(":")[0])
     elif customer is not None:
         target, handle = await _open_customer(call, customer)
         entries = [entry for entry in entries if entry.keyed_on == "customer"]
+        named = CallTarget(Customer, handle.standing if handle else None)
     if target is not None and handle is None:
         explained = [SectionExplanation(entry.name, False, target.reason, []) for entry in entries]
     else:
@@ -99,30 +103,25 @@ async def explain(call: Call, *, parcel: str | None = None, customer: str | None
         parcels=sorted(reach.parcels),
         scopes=sorted(admission.caller.scopes),
         labels=sorted(admission.role.labels),
-        tools=[explain_tool(catalog, name) for name in snapshot.tools],
-        resources=[explain_offer(catalog, one.offer.uri, one.audience) for one in snapshot.resources],
-        prompts=[explain_offer(catalog, name, one.audience) for name, one in snapshot.prompts.items()],
+        tools=[explain_call(catalog, name, one, named) for name, one in snapshot.tools.items()],
+        resources=[explain_call(catalog, one.offer.uri, one, named) for one in snapshot.resources],
+        prompts=[explain_call(catalog, name, one, named) for name, one in snapshot.prompts.items()],
         target=target,
         sections=explained,
     )
 
 
-def explain_offer(catalog: Catalog, name: str, audience: Audience) -> Decision:
-    verdict = judge_offer(audience, catalog.viewpoint)
-    return Decision(name, verdict is Availability.OFFERED, _worded(verdict, audience))
+def explain_call(catalog: Catalog, name: str, entry: Entry, target: CallTarget | None) -> Decision:
+    if isinstance(entry, ToolEntry) and entry.notice is not None and catalog.is_removed(name):
+        return Decision(name, False, f"it was removed on {entry.notice.removal}")
+    return explain_verdict(name, catalog.judge(entry, target), entry.audience)
 
 
-def explain_tool(catalog: Catalog, name: str) -> Decision:
-    tool = catalog.snapshot.tools[name]
-    if tool.notice is not None and catalog.is_removed(name):
-        return Decision(name, False, f"it was removed on {tool.notice.removal}")
-    return Decision(name, name in catalog.tools, _worded(catalog.availability(tool), tool.audience))
-
-
-def _worded(verdict: Availability, audience: Audience) -> str:
-    if audience.scope is None and verdict is Availability.OFFERED:
-        return "it needs no scope"
-    return verdict.value.replace("its scope", f"the scope {audience.scope}")
+def explain_verdict(name: str, verdict: Verdict, audience: Audience) -> Decision:
+    if audience.scope is None and verdict is Verdict.ALLOWED:
+        return Decision(name, True, "it needs no scope")
+    reason = verdict.value.replace("its scope", f"the scope {audience.scope}")
+    return Decision(name, verdict is Verdict.ALLOWED, reason)
 
 
 def explain_field(view: SourceView, field: Field, sight: Sight, suppressed: bool = False) -> Decision:
@@ -174,35 +173,38 @@ async def _open_customer(call: Call, customer: str) -> tuple[Decision, Bound | N
 
 async def _section(catalog: Catalog, entry: SectionEntry, handle: Bound | None) -> SectionExplanation:
     if handle is None or entry.name not in catalog.sections:
-        explained = [await _source(catalog, source, handle) for source in entry.sources]
+        explained = [_source(catalog, source, handle) for source in entry.sources]
     else:
-        covering = [source for source in entry.sources if source.covers(handle.id.partition(":")[0])]
-        tried = [(source, await _source(catalog, source, handle)) for source in covering]
-        explained = [found for source, found in tried if found.rows or not source.leaves_out(handle.id)]
-        if not explained:
-            return SectionExplanation(entry.name, True, "no source serves this jurisdiction", [])
+        rows = await read_rows(handle, handle.plan([entry.name]))
+        read = {view.source: view for view in rows.plan.views.values()}
+        explained = [
+            _with_rows(_source(catalog, source, handle), handle, read[source], rows)
+            if source in read
+            else _source(catalog, source, handle)
+            for source in entry.sources
+            if source in read
+            or (source.covers(handle.id.partition(":")[0]) and not handle.has_source(source))
+        ]
+        if rows.plan.not_covered:
+            return SectionExplanation(entry.name, True, "no source serves this jurisdiction", explained)
     deciding = next((source for source in explained if source.shown), explained[0])
     return SectionExplanation(entry.name, deciding.shown, deciding.reason, explained)
 
 
-async def _source(catalog: Catalog, source: Source, handle: Bound | None) -> SourceExplanation:
-    offer = explain_offer(catalog, source.name, source.audience)
-    if offer.shown and handle is not None:
-        reach = handle.call.admission.reach
-        if not switched_on_for(source.audience, reach, handle.standing.customers):
-            offer = Decision(source.name, False, Availability.OTHER_CUSTOMERS.value)
+def _source(catalog: Catalog, source: Source, handle: Bound | None) -> SourceExplanation:
+    if handle is None:
+        verdict = judge_offer(source.audience, catalog.viewpoint)
+    else:
+        verdict = catalog.judge_source(source.audience, handle.standing)
+    offer = explain_verdict(source.name, verdict, source.audience)
     view = SourceView(source, catalog.viewpoint.labels)
-    suppressed = handle is not None and handle.suppressed
-    blocks = await _blocks(handle, view) if offer.shown and handle is not None else ()
     return SourceExplanation(
         name=source.name,
         shown=offer.shown,
         reason=offer.reason,
         scope=source.audience.scope,
         owner=source.owner,
-        fields=_fields(view, Sight.WHOLE if offer.shown else Sight.NONE, suppressed),
-        rows=[] if handle is None or isinstance(blocks, str) else _groups(handle, view, blocks),
-        unavailable=blocks if isinstance(blocks, str) else None,
+        fields=_fields(view, Sight.WHOLE if offer.shown else Sight.NONE, bool(handle and handle.suppressed)),
     )
 
 
@@ -212,22 +214,18 @@ def _fields(view: SourceView, sight: Sight, suppressed: bool) -> list[Decision]:
     return [explain_field(view, field, sight, suppressed) for field in view.source.fields]
 
 
-async def _blocks(handle: Bound, view: SourceView) -> Sequence[Block] | str:
-    origin = view.source.origin
-    if isinstance(origin, Stored):
-        stored = await handle.call.services.records.blocks((origin.generation,), handle.id)
-        return [(customer, body) for _, customer, body in stored]
-    fetched = await sections.fetch_live(handle, view, None)
-    return fetched.blocks if isinstance(fetched, Fetched) else fetched
-
-
-def _groups(handle: Bound, view: SourceView, blocks: Sequence[Block]) -> list[RowGroup]:
+def _with_rows(
+    source: SourceExplanation, handle: Bound, view: SourceView, rows: VisibleRows
+) -> SourceExplanation:
+    if isinstance(outage := rows.fetched.get(view.key), str):
+        return msgspec.structs.replace(source, unavailable=outage)
     counts: Counter[str | None] = Counter()
-    for customer, body in blocks:
-        counts[customer] += len(_decode_rows(body))
+    for key, customer, body in rows.uncut:
+        if key == view.key:
+            counts[customer] += len(_decode_rows(body))
     groups = []
     for customer, count in counts.items():
         sight, reason = judge_row(view.source.owner, customer, handle.call.admission.reach, handle.standing)
         fields = _fields(view, sight, handle.suppressed)
         groups.append(RowGroup(customer, count, sight is not Sight.NONE, reason, fields))
-    return groups
+    return msgspec.structs.replace(source, rows=groups)

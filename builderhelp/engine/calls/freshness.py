@@ -5,7 +5,7 @@ from typing import Literal
 import structlog
 from msgspec import Struct
 
-from builderhelp.engine.calls.call import Call
+from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.entries import ResourceEntry
 from builderhelp.engine.contamination import Contaminated
 
@@ -26,7 +26,7 @@ _CONFIRMED = Sharing("public", "claimed public, and seen to be the same for two 
 _FORCED = Sharing("private", "claimed public, and found to depend on the caller")
 
 
-def freshness(call: Call, what: str, sharing: Sharing) -> tuple[int, str]:
+def freshness(call: CallState, what: str, sharing: Sharing) -> tuple[int, str]:
     """`ttlMs` and `cacheScope`.
 
     The former is the least of the data's freshness, the token's life, the next grant expiry or sunset, and
@@ -38,7 +38,7 @@ def freshness(call: Call, what: str, sharing: Sharing) -> tuple[int, str]:
     return int(1000 * max(0.0, min(ceiling, remaining))), sharing.scope
 
 
-async def sharing_of(call: Call, entry: ResourceEntry, uri: str, body: bytes) -> Sharing:
+async def sharing_of(call: CallState, entry: ResourceEntry, uri: str, body: bytes) -> Sharing:
     if entry.audience.scope is not None or entry.audience.only_for is not None:
         return _RESTRICTED
     if not entry.offer.public:

@@ -3,64 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import msgspec
 
-from builderhelp.access.calls import switched_on_for
-from builderhelp.access.reach import Standing
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
 from builderhelp.api.results import RESULT_BYTES, Packet, Row, RowFilter, Section
 from builderhelp.engine.block_format import encode, exact_values
-from builderhelp.engine.catalog.source import KeyedOn, Source
-from builderhelp.engine.catalog.views import Plan, plan_for
+from builderhelp.engine.catalog.source import KeyedOn
+from builderhelp.engine.catalog.views import Plan
 from builderhelp.engine.rows import paging
 from builderhelp.engine.rows.filters import narrow, sums_of
-from builderhelp.engine.rows.sections import load
-
-if TYPE_CHECKING:
-    from builderhelp.engine.calls.call import Call
+from builderhelp.engine.rows.reader import Reached, allowed_plan, read_rows
+from builderhelp.engine.rows.sections import sections_of
 
 
-class Bound(Handle):
-    __slots__ = ("_within", "call", "id", "name", "standing", "suppressed")
+class Bound(Reached, Handle):
+    __slots__ = ()
     keyed_on: KeyedOn
 
-    def __init__(
-        self, call: Call, key: str, standing: Standing, name: str = "", within: tuple[Source, ...] = ()
-    ) -> None:
-        self.call = call
-        self.id = key
-        self.name = name
-        self.standing = standing
-        self.suppressed = key in call.admission.catalog.snapshot.suppressed
-        self._within = within
-
-    def for_lookup(self, source: Source) -> Self:
-        """The handle for a lookup, which leaves that lookup out of what it reads, so that none recurs."""
-        return type(self)(self.call, self.id, self.standing, self.name, (*self._within, source))
-
-    def _plan(self, names: Sequence[str] | None) -> Plan:
+    def plan(self, names: Sequence[str] | None) -> Plan:
         self.call.check_open()
-        admission = self.call.admission
-        plan = admission.catalog.plan(self.keyed_on, self.id.partition(":")[0], (*names,) if names else None)
-        if not (plan.has_restricted or self._within):
-            return plan
-        kept = []
-        for name, views in plan.sections:
-            usable = [
-                view
-                for view in views
-                if view.source not in self._within
-                and switched_on_for(view.source.audience, admission.reach, self.standing.customers)
-            ]
-            if usable or not views:
-                kept.append((name, usable))
-        return plan_for(kept)
+        catalog = self.call.admission.catalog
+        return catalog.plan(self.keyed_on, self.id.partition(":")[0], (*names,) if names else None)
 
     async def rows(self, section: str) -> list[Row]:
-        loaded, _ = await load(self, self._plan((section,)))
+        loaded, _ = sections_of(self, await read_rows(self, self.plan((section,))))
         if section not in loaded:
             return []
         if loaded[section].status == "unavailable":
@@ -74,8 +43,8 @@ class Bound(Handle):
         only: RowFilter | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Section:
-        plan = self._plan((name,))
-        loaded, size = await load(self, plan, options)
+        plan = self.plan((name,))
+        loaded, size = sections_of(self, await read_rows(self, plan, options))
         section = loaded.get(name)
         if section is None:
             raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
@@ -84,7 +53,7 @@ class Bound(Handle):
             section.rows = narrow(exact_values(section.rows), only, fields)
             if section.status == "ok" and not section.rows:
                 # Old rows that stand in for a source that is down cannot show that it has no such row.
-                section.status = "unavailable" if section.stale and plan.live else "empty"
+                section.status = "unavailable" if section.stale and plan.fetched else "empty"
         self._add_sums(loaded)
         if cursor or size > RESULT_BYTES // 2:
             paging.page(self.call, f"{self.id} {name}", section, cursor)
@@ -93,7 +62,7 @@ class Bound(Handle):
     async def sections(
         self, names: Sequence[str] | None = None, size: int = RESULT_BYTES
     ) -> dict[str, Section]:
-        loaded, rows_size = await load(self, self._plan(names))
+        loaded, rows_size = sections_of(self, await read_rows(self, self.plan(names)))
         self._fit(loaded, rows_size, size)
         return loaded
 
@@ -106,7 +75,7 @@ class Bound(Handle):
         return [name for name, section in loaded.items() if section.next_cursor]
 
     def _section_names(self) -> list[str]:
-        return [name for name, _ in self._plan(None).sections]
+        return [name for name, _ in allowed_plan(self, self.plan(None)).sections]
 
     def _add_sums(self, loaded: Mapping[str, Section]) -> None:
         for name, fields in self.call.admission.catalog.summed.items():
@@ -123,7 +92,7 @@ class BoundParcel(Bound, Parcel):
     keyed_on = "parcel"
 
     async def packet(self, sections: Sequence[str] | None = None, size: int = RESULT_BYTES) -> Packet:
-        loaded, rows_size = await load(self, self._plan(sections))
+        loaded, rows_size = sections_of(self, await read_rows(self, self.plan(sections)))
         packet = Packet(self.id, loaded)
         notes = []
         if sections and not loaded.keys() >= set(sections):

@@ -1,7 +1,7 @@
 """The check on what a tool or resource returns: labelled fields, and records of other customers."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import msgspec.inspect as types
@@ -9,13 +9,10 @@ import msgspec.inspect as types
 from builderhelp.access.fields import readable_labels
 from builderhelp.access.reach import Reach
 from builderhelp.access.rows import Sight
-from builderhelp.api.errors import SiteError
-from builderhelp.api.offers import LABEL_KEY
 from builderhelp.api.results import Packet, Section
-from builderhelp.sources.lookups import CUSTOMER_FIELD, PARCEL_FIELD
-
-if TYPE_CHECKING:
-    from builderhelp.engine.calls.call import Call
+from builderhelp.engine.call_state import CallState
+from builderhelp.engine.catalog.schemas import label_of_type
+from builderhelp.engine.catalog.source import CUSTOMER_FIELD, PARCEL_FIELD
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _WITHHELD: Any = object()
@@ -28,53 +25,6 @@ class OutOfReach(Exception):
     """A plugin returned a record that its caller may not see."""
 
 
-def _parts(kind: types.Type) -> list[types.Type]:
-    """The types directly inside this one."""
-    if hasattr(kind, "fields"):
-        return [field.type for field in kind.fields]
-    inside = [getattr(kind, name, None) for name in ("type", "item_type", "value_type")]
-    return [*filter(None, inside), *getattr(kind, "types", ()), *getattr(kind, "item_types", ())]
-
-
-def _label(kind: types.Type) -> str | None:
-    if isinstance(kind, types.Metadata) and LABEL_KEY in (kind.extra_json_schema or {}):
-        return str((kind.extra_json_schema or {})[LABEL_KEY])
-    return None if hasattr(kind, "fields") else next(filter(None, map(_label, _parts(kind))), None)
-
-
-def _record_types(kind: Any) -> list[Any]:
-    found: list[Any] = []
-    try:
-        waiting = [types.type_info(kind)]
-    except TypeError as error:
-        raise SiteError(f"It returns {kind!r}, which has no JSON form: {error}") from None
-    while waiting:
-        part = waiting.pop()
-        if hasattr(part, "fields"):
-            if any(part is seen for seen in found):
-                continue
-            found.append(part)
-        waiting += _parts(part)
-    return found
-
-
-def labels_in(kind: Any) -> set[str]:
-    return {
-        label for record in _record_types(kind) for field in record.fields if (label := _label(field.type))
-    }
-
-
-def check_labels_are_enforceable(returned: Any) -> None:
-    if _label(types.type_info(returned)):
-        raise SiteError("A label goes on a struct's field, not on the result as a whole.")
-    for record in _record_types(returned):
-        is_named_struct = isinstance(record, types.StructType) and not record.array_like
-        if not is_named_struct and any(_label(field.type) for field in record.fields):
-            raise SiteError(
-                f"{record.cls.__name__} has a labelled field, so it must be a plain msgspec.Struct."
-            )
-
-
 @lru_cache(maxsize=1024)
 def _fields(kind: Any) -> list[tuple[str, str, str | None, Any]]:
     """Attribute, encoded name, label, and the default that is left out."""
@@ -82,12 +32,12 @@ def _fields(kind: Any) -> list[tuple[str, str, str | None, Any]]:
     assert isinstance(described, types.StructType)
     omits = kind.__struct_config__.omit_defaults
     return [
-        (field.name, field.encode_name, _label(field.type), field.default if omits else msgspec.UNSET)
+        (field.name, field.encode_name, label_of_type(field.type), field.default if omits else msgspec.UNSET)
         for field in described.fields
     ]
 
 
-def filter_output(value: Any, call: "Call") -> Any:
+def filter_output(value: Any, call: CallState) -> Any:
     """`value` less what the caller may not see. A foreign record is dropped from a list, and else raises."""
     catalog = call.admission.catalog
     labels, suppressed = catalog.labels, catalog.snapshot.suppressed

@@ -9,20 +9,35 @@ from typing import Any
 
 from msgspec import Struct
 
-from builderhelp.access.calls import Audience, Availability, Viewpoint, judge_offer
+from builderhelp.access.calls import Audience, Verdict, Viewpoint, judge_call, judge_offer, most_favourable
 from builderhelp.access.fields import readable_labels
-from builderhelp.access.reach import Reach, customers_of, limited_reach, live_grants, reaches_everything
+from builderhelp.access.reach import (
+    Reach,
+    Standing,
+    customers_of,
+    limited_reach,
+    live_grants,
+    reaches_everything,
+)
 from builderhelp.access.roles import Identity, Role, effective_scopes
 from builderhelp.access.rows import Sight
 from builderhelp.api.handles import Caller
-from builderhelp.engine.catalog.entries import PromptEntry, ToolEntry, advice
+from builderhelp.engine.catalog.entries import PromptEntry, ResourceEntry, ToolEntry, advice
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan, SectionView, SourceView, plan_for
 from builderhelp.engine.records import Records
 from builderhelp.engine.refusals import BadRequest, NotAdmitted, Refusal, ScopeMissing
 
-_MAX_CATALOGS = 500
+Entry = ToolEntry | ResourceEntry | PromptEntry
+
+
+class CallTarget(Struct, gc=False):
+    """How a caller stands to the parcel or customer that a call names."""
+
+    kind: type  # `Parcel` or `Customer`
+    standing: Standing | None
+    jurisdiction: str | None = None  # None stands for any
 
 
 class Catalog:
@@ -40,7 +55,7 @@ class Catalog:
         self.tools = {
             name: tool
             for name, tool in snapshot.tools.items()
-            if self.availability(tool) is Availability.OFFERED and not self.is_removed(name)
+            if self.judge(tool) is Verdict.ALLOWED and not self.is_removed(name)
         }
         self.resources = [entry for entry in snapshot.resources if self.offers(entry.audience)]
         self.prompts = {
@@ -55,16 +70,33 @@ class Catalog:
         self._plans: dict[tuple[KeyedOn, str | None, tuple[str, ...] | None], Plan] = {}
 
     def offers(self, audience: Audience) -> bool:
-        return judge_offer(audience, self.viewpoint) is Availability.OFFERED
+        return judge_offer(audience, self.viewpoint) is Verdict.ALLOWED
 
-    def availability(self, tool: ToolEntry) -> Availability:
-        """A section's tool is offered if any of its sources is."""
-        if tool.section is None:
-            return judge_offer(tool.audience, self.viewpoint)
-        sources = self.snapshot.sections[tool.section].sources
-        verdicts = [judge_offer(source.audience, self.viewpoint) for source in sources]
-        best = (Availability.OFFERED, Availability.TOKEN_LACKS_SCOPE)
-        return next((verdict for verdict in best if verdict in verdicts), verdicts[0])
+    def judge(self, entry: Entry, target: CallTarget | None = None) -> Verdict:
+        """On a call with `target`, if that is something it takes. For a section, one source is enough."""
+        if target is not None and target.kind not in entry.signature.handles:
+            target = None
+        if isinstance(entry, ToolEntry) and entry.section is not None:
+            sources = self.snapshot.sections[entry.section].sources
+            verdict = most_favourable([judge_offer(source.audience, self.viewpoint) for source in sources])
+            if target is None or verdict is not Verdict.ALLOWED:
+                return verdict
+            audiences = [
+                source.audience
+                for source in sources
+                if self.offers(source.audience)
+                and (not target.jurisdiction or source.covers(target.jurisdiction))
+            ] or [Audience(None)]  # the call then says that the parcel is not covered
+            return most_favourable([self.judge_source(audience, target.standing) for audience in audiences])
+        if target is None:
+            return judge_offer(entry.audience, self.viewpoint)
+        assert entry.offer is not None
+        return judge_call(
+            entry.audience, self.viewpoint, target.standing, former_owners=entry.offer.former_owners
+        )
+
+    def judge_source(self, audience: Audience, standing: Standing | None) -> Verdict:
+        return judge_call(audience, self.viewpoint, standing, former_owners=True)
 
     def is_removed(self, name: str) -> bool:
         tool = self.snapshot.tools.get(name)
@@ -77,7 +109,7 @@ class Catalog:
         notice = self.snapshot.notices.get(name)
         if not self.is_removed(name):
             withheld = self.snapshot.tools[name]
-            if self.availability(withheld) is Availability.TOKEN_LACKS_SCOPE:
+            if self.judge(withheld) is Verdict.TOKEN_LACKS_SCOPE:
                 raise ScopeMissing(withheld.audience.scope or "")
         elif notice is not None and self._role_could_have(notice.audience):
             raise BadRequest(f'The tool "{name}" has been removed. {advice(notice)}')
@@ -92,12 +124,12 @@ class Catalog:
     def refusal(self, withheld: Iterable[Audience], unknown: str) -> Refusal:
         """Asks for the scope if that is all that is lacking. Otherwise the thing does not exist."""
         for audience in withheld:
-            if judge_offer(audience, self.viewpoint) is Availability.TOKEN_LACKS_SCOPE:
+            if judge_offer(audience, self.viewpoint) is Verdict.TOKEN_LACKS_SCOPE:
                 return ScopeMissing(audience.scope or "")
         return BadRequest(unknown)
 
     def _role_could_have(self, audience: Audience) -> bool:
-        return judge_offer(audience, self.viewpoint) in (Availability.OFFERED, Availability.TOKEN_LACKS_SCOPE)
+        return judge_offer(audience, self.viewpoint) in (Verdict.ALLOWED, Verdict.TOKEN_LACKS_SCOPE)
 
     def plan(self, keyed_on: KeyedOn, jurisdiction: str | None, names: tuple[str, ...] | None) -> Plan:
         """For the named sections, or with None for all of a packet's."""
@@ -106,12 +138,13 @@ class Catalog:
             return plan
         if jurisdiction is not None and jurisdiction not in self.snapshot.jurisdictions:
             return self.plan(keyed_on, None, names)
-        plan = plan_for(
+        chosen = (
             (name, [view for view in section.sources if view.source.covers(jurisdiction)])
             for name, section in self.sections.items()
             if section.entry.keyed_on == keyed_on
             and (section.entry.in_packet if names is None else name in names)
         )
+        plan = plan_for(chosen, jurisdiction)
         if names is None or (len(names) == 1 and plan.sections):
             self._plans[keyed_on, jurisdiction, names] = plan
         return plan
@@ -120,8 +153,6 @@ class Catalog:
 def catalog_for(snapshot: Snapshot, viewpoint: Viewpoint, today: date) -> Catalog:
     catalog: Catalog | None = snapshot.catalogs.get((viewpoint, today))
     if catalog is None:
-        if len(snapshot.catalogs) >= _MAX_CATALOGS:
-            snapshot.catalogs.clear()
         catalog = snapshot.catalogs[viewpoint, today] = Catalog(snapshot, viewpoint, today)
     return catalog
 

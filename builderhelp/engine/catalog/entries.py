@@ -14,8 +14,7 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.offers import HEADER_KEY, Deprecation, Offer, Prompt, Resource, Tool
 from builderhelp.api.results import Content, Message
 from builderhelp.engine.block_format import encode
-from builderhelp.engine.calls.output_filter import check_labels_are_enforceable
-from builderhelp.engine.catalog.schemas import Schema, header_paths, schema_of
+from builderhelp.engine.catalog.schemas import Schema, check_labels_are_enforceable, header_paths, schema_of
 from builderhelp.engine.catalog.signatures import Signature, hints_of, parameters_of
 
 NOTICE_MONTHS = 12

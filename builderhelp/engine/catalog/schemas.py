@@ -1,9 +1,10 @@
-"""JSON Schemas from types, in the plain form that every client reads: no `$ref`, an object at the root."""
+"""What a plugin's types say: their labels, and JSON Schemas in the plain form that every client reads."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
+import msgspec.inspect as types
 
 from builderhelp.api.errors import SiteError
 from builderhelp.api.offers import HEADER_KEY, LABEL_KEY
@@ -104,3 +105,55 @@ def header_paths(
                 raise SiteError(f'"{name}" cannot go in a header: only a str, int or bool can.')
             yield child[HEADER_KEY], (*path, name)
         yield from header_paths(child, (*path, name))
+
+
+def _types_within(kind: types.Type) -> list[types.Type]:
+    """The types directly inside this one."""
+    if hasattr(kind, "fields"):
+        return [field.type for field in kind.fields]
+    inside = [getattr(kind, name, None) for name in ("type", "item_type", "value_type")]
+    return [*filter(None, inside), *getattr(kind, "types", ()), *getattr(kind, "item_types", ())]
+
+
+def label_of_type(kind: types.Type) -> str | None:
+    if isinstance(kind, types.Metadata) and LABEL_KEY in (kind.extra_json_schema or {}):
+        return str((kind.extra_json_schema or {})[LABEL_KEY])
+    return (
+        None if hasattr(kind, "fields") else next(filter(None, map(label_of_type, _types_within(kind))), None)
+    )
+
+
+def _record_types(kind: Any) -> list[Any]:
+    found: list[Any] = []
+    try:
+        waiting = [types.type_info(kind)]
+    except TypeError as error:
+        raise SiteError(f"It returns {kind!r}, which has no JSON form: {error}") from None
+    while waiting:
+        part = waiting.pop()
+        if hasattr(part, "fields"):
+            if any(part is seen for seen in found):
+                continue
+            found.append(part)
+        waiting += _types_within(part)
+    return found
+
+
+def labels_in(kind: Any) -> set[str]:
+    return {
+        label
+        for record in _record_types(kind)
+        for field in record.fields
+        if (label := label_of_type(field.type))
+    }
+
+
+def check_labels_are_enforceable(returned: Any) -> None:
+    if label_of_type(types.type_info(returned)):
+        raise SiteError("A label goes on a struct's field, not on the result as a whole.")
+    for record in _record_types(returned):
+        is_named_struct = isinstance(record, types.StructType) and not record.array_like
+        if not is_named_struct and any(label_of_type(field.type) for field in record.fields):
+            raise SiteError(
+                f"{record.cls.__name__} has a labelled field, so it must be a plain msgspec.Struct."
+            )

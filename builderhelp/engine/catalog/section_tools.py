@@ -14,9 +14,8 @@ from builderhelp.api.offers import LABEL_KEY
 from builderhelp.engine.catalog.entries import ToolEntry, checked_headers, checked_name
 from builderhelp.engine.catalog.schemas import Schema, visible_schema
 from builderhelp.engine.catalog.signatures import Parameter, Signature
-from builderhelp.engine.catalog.source import Computed, KeyedOn, SectionEntry
+from builderhelp.engine.catalog.source import KeyedOn, SectionEntry, date_fields
 from builderhelp.engine.catalog.views import SectionView
-from builderhelp.engine.rows.filters import date_fields
 
 _CURSOR = Parameter(
     "cursor", Annotated[str, Meta(max_length=500, description="next_cursor of the last page")] | None, None
@@ -44,8 +43,7 @@ def _source_signature(keyed_on: KeyedOn) -> Signature:
 
 def section_tool(name: str, description: str, section: SectionEntry) -> ToolEntry:
     first = section.sources[0]
-    if isinstance(first.origin, Computed):
-        own = first.origin.signature
+    if own := first.origin.signature:
         if _CURSOR.name in own.names:
             raise SiteError("The server pages a lookup's rows. Take no `cursor`, and return them all.")
         signature = Signature([*own.handles.values(), *own.plain, _CURSOR])
@@ -70,7 +68,7 @@ def section_tool(name: str, description: str, section: SectionEntry) -> ToolEntr
 
 def input_schema(tool: ToolEntry, section: SectionView) -> Schema:
     schema = tool.signature.schema
-    if isinstance(section.sources[0].source.origin, Computed):
+    if section.sources[0].source.origin.signature:
         return schema
     properties = {
         **schema["properties"],
@@ -105,8 +103,7 @@ def section_schema(row: Schema | None = None) -> Schema:
 
 def output_schema(section: SectionView) -> Schema:
     origin = section.sources[0].source.origin
-    typed = origin.field_schemas if isinstance(origin, Computed) else {}
-    fields = {field.name: _field_schema(field, typed.get(field.name)) for field in section.fields}
+    fields = {field.name: _field_schema(field, origin.field_schema(field.name)) for field in section.fields}
     schema = section_schema({"type": "object", "properties": fields})
     if any(name in fields for view in section.sources for name in view.source.sums):
         schema["properties"]["sums"] = {"type": "object", "description": "Exact sums over all pages"}

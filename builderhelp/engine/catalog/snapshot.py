@@ -1,16 +1,19 @@
 """Everything that a site serves at one moment. It never changes: a change makes a new one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from datetime import date, datetime, tzinfo
 from typing import Any
 
-from msgspec import Struct, field
+from cachetools import LRUCache
+from msgspec import Struct
 
 from builderhelp.access.roles import Role
 from builderhelp.api.hooks import CallRecord
 from builderhelp.api.ids import IdRules, is_placeholder
 from builderhelp.engine.catalog.entries import Notice, PromptEntry, ResourceEntry, ToolEntry
 from builderhelp.engine.catalog.source import SectionEntry, Source
+
+_MAX_CATALOGS = 500
 
 
 class Timeouts(Struct, frozen=True):
@@ -41,14 +44,15 @@ class Snapshot(Struct, kw_only=True, eq=False):
     jurisdictions: frozenset[str] = frozenset()
     parcel_generations: tuple[int, ...] = ()
     restrictions: frozenset[frozenset[str]] = frozenset()
-    catalogs: dict[Any, Any] = field(default_factory=dict)
+    catalogs: MutableMapping[Any, Any] = {}
 
     def __post_init__(self) -> None:
+        self.catalogs = LRUCache(_MAX_CATALOGS)
         self.sources = [source for section in self.sections.values() for source in section.sources]
         of_parcels = [source for source in self.sources if source.keyed_on == "parcel"]
         self.jurisdictions = frozenset(place for source in of_parcels for place in source.jurisdictions or ())
         self.parcel_generations = tuple(
-            sorted({one.generation for source in of_parcels for one in source.stored})
+            sorted({one.generation for source in of_parcels for one in source.origin.stored})
         )
         offered: list[Source | ToolEntry | ResourceEntry | PromptEntry | Notice] = [
             *self.sources,

@@ -1,7 +1,8 @@
 """A source: where one section's rows come from, and the rules that go with them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -9,13 +10,21 @@ from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.access.rows import Owner
 from builderhelp.api.ids import IdRules
-from builderhelp.api.offers import Function
+from builderhelp.engine.block_format import Layout
+from builderhelp.engine.catalog.schemas import Schema
 from builderhelp.engine.catalog.signatures import Signature
+
+PARCEL_FIELD = "parcel_id"
+CUSTOMER_FIELD = "customer_id"
+
 
 KeyedOn = Literal["parcel", "customer"]
 
 # Consecutive rows of one customer, or of none, as a JSON array of objects. Access is judged by the block.
 Block = tuple[str | None, bytes]
+
+
+IN_FORCE = Field("in_force", "boolean", description="Whether today is on or before the end date")
 
 
 class Fetched(Struct, gc=False):
@@ -28,29 +37,67 @@ class Fetched(Struct, gc=False):
     outage: str | None = None  # why there is nothing newer, for a caller who may see none of these rows
 
 
-class Stored(Struct, frozen=True):
+class RowRequest(Struct, gc=False):
+    """What an origin is asked. All but the first two are for a plugin's lookup."""
+
+    key: str  # a full parcel id, or a customer's id
+    now: float
+    context: Any = None
+    handle: Any = None
+    options: Mapping[str, Any] | None = None
+
+
+class Origin(Struct, frozen=True):
+    """Where a source's rows come from: the store, a back end, or a plugin's lookup."""
+
+    is_live: ClassVar[bool] = False  # whether it asks a back end, which may hold parcels unknown here
+
+    async def fetch(self, request: RowRequest) -> Fetched:
+        """Raises `Unavailable`, or whatever a plugin does."""
+        raise NotImplementedError
+
+    @property
+    def stored(self) -> tuple["Stored", ...]:
+        """Its rows in the store, which say what parcels exist and are searched."""
+        return ()
+
+    @property
+    def layout(self) -> Layout:
+        return Layout()
+
+    @property
+    def signature(self) -> Signature | None:
+        """Of an origin that takes arguments of its own, in place of the usual filters."""
+        return None
+
+    def field_schema(self, name: str) -> Schema | None:
+        """Where more is known of a field than its kind."""
+        return None
+
+
+class Stored(Origin, frozen=True):
     """Rows that an import put in the store."""
 
     generation: int
     imported_at: float
-    fields: frozenset[str] | None = None  # every one that a row holds, served or not, where that is known
-    fenced: frozenset[str] = frozenset()  # those of them that its blocks set apart
+    known_layout: Layout = Layout()
+    fresh_for: float = math.inf
+    stale_after: float = math.inf
 
+    async def fetch(self, request: RowRequest) -> Fetched:
+        """Their age alone: the reader takes the blocks of all stored sources in one statement."""
+        fresh_until, stale_at = request.now + self.fresh_for, self.imported_at + self.stale_after
+        if request.now < stale_at:
+            return Fetched((), self.imported_at, min(fresh_until, stale_at))
+        return Fetched((), self.imported_at, fresh_until, "These rows are overdue for an update.")
 
-class Feed(Protocol):
-    """Rows fetched from a back end."""
+    @property
+    def stored(self) -> tuple["Stored", ...]:
+        return (self,)
 
-    async def fetch(self, key: str) -> Fetched:
-        """The rows of a full parcel id or a customer id. Keeps its own deadline, and raises `Unavailable`."""
-
-
-class Computed(Struct, frozen=True):
-    """Rows that a plugin's lookup returns."""
-
-    function: Function
-    signature: Signature
-    row_type: type
-    field_schemas: Mapping[str, Any]
+    @property
+    def layout(self) -> Layout:
+        return self.known_layout
 
 
 class Source(Struct, frozen=True, kw_only=True, eq=False):
@@ -59,33 +106,25 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     audience: Audience
     owner: Owner
     fields: tuple[Field, ...]
-    origin: Stored | Feed | Computed
+    origin: Origin
     keyed_on: KeyedOn = "parcel"
     customer_field: str | None = None
     jurisdictions: frozenset[str] | None = None  # None covers them all
     # Those of them where it serves only the parcels that were renamed into them, with those parcels.
     in_part: Mapping[str, frozenset[str]] = {}
     id_rules: IdRules | None = None
-    fresh_for: float | None = None
-    stale_after: float | None = None
     sums: tuple[str, ...] = ()
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`
     term: tuple[str, ...] = ()  # a start date and a length, which give that date where a row has none
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
-    copies: tuple[Stored, ...] = ()  # of a feed, made by `source sync`
-
-    @property
-    def stored(self) -> tuple[Stored, ...]:
-        """Its rows in the store, which say what parcels exist and are searched."""
-        return (self.origin,) if isinstance(self.origin, Stored) else self.copies
 
     def covers(self, jurisdiction: str | None) -> bool:
         return self.jurisdictions is None or jurisdiction in self.jurisdictions
 
-    def leaves_out(self, parcel: str) -> bool:
-        """Of a parcel in a jurisdiction that it covers."""
+    def leaves_out(self, parcel: str, *, has_rows: bool) -> bool:
+        """Of a jurisdiction that it covers. Renamed rows stay put, even once their alias is removed."""
         served = self.in_part.get(parcel.partition(":")[0])
-        return served is not None and parcel not in served
+        return served is not None and parcel not in served and not has_rows
 
 
 class SectionEntry(Struct, frozen=True, kw_only=True):
@@ -98,3 +137,7 @@ class SectionEntry(Struct, frozen=True, kw_only=True):
     @property
     def keyed_on(self) -> KeyedOn:
         return self.sources[0].keyed_on
+
+
+def date_fields(fields: Iterable[Field]) -> list[str]:
+    return [field.name for field in fields if field.kind == "date"]

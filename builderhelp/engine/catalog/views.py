@@ -1,29 +1,16 @@
-"""Cuts a source's rows to those, and the fields of those, that a caller may see.
+"""A source and a section as one catalog sees them, and the plan for reading a set of sections."""
 
-Every row of every source passes through here: imported, fetched or computed.
-"""
-
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, starmap
-from typing import Any, TypeVar
 
-import msgspec
-from msgspec import UNSET, Raw, Struct
-from msgspec.structs import replace
+from msgspec import Struct
 
-from builderhelp.access.fields import AMOUNT_IN_TEXT, Field, hides_numbers, judge_field, readable_labels
-from builderhelp.access.reach import Reach, Standing
-from builderhelp.access.rows import Sight, judge_row
-from builderhelp.engine.block_format import cutting_at_fences, encode, row_type, whole_rows
-from builderhelp.engine.catalog.source import SectionEntry, Source, Stored
-from builderhelp.engine.rows.filters import IN_FORCE
+from builderhelp.access.fields import Field, hides_numbers, judge_field, readable_labels
+from builderhelp.access.rows import Sight
+from builderhelp.engine.block_format import Projection
+from builderhelp.engine.catalog.source import IN_FORCE, SectionEntry, Source, Stored
 from builderhelp.values.wording import timestamp
-
-_NONE = Sight.NONE
-_is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
-
-Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas
 
 
 class SourceView:
@@ -36,6 +23,10 @@ class SourceView:
         # By whether the parcel is suppressed, then by sight.
         self.projections: tuple[dict[Sight, Projection], ...] = ({}, {})
         self.fields = [field for field in self.fields_for(Sight.WHOLE) if not self._is_doubtful(field)]
+        self.imported = source.origin if isinstance(source.origin, Stored) else None
+        self.key: Key = self if self.imported is None else self.imported.generation
+        # An end date that is hidden is not worked out either.
+        self.term = source.term if any(one.name == source.in_force_until for one in self.fields) else ()
 
     def judge(self, field: Field, sight: Sight, suppressed: bool = False) -> tuple[bool, str]:
         labels = readable_labels(self._role_labels, sight, suppressed)
@@ -49,70 +40,19 @@ class SourceView:
         return hides_numbers(field, self.source.audience.scope or "", labels)
 
     def projection(self, sight: Sight, suppressed: bool) -> Projection:
-        fields, origin = self.fields_for(sight, suppressed), self.source.origin
-        names = [field.name for field in fields]
+        fields = self.fields_for(sight, suppressed)
         doubtful = [field.name for field in fields if self._is_doubtful(field)]
-        project = _keeping(names, doubtful)
-        # Where it is known what the rows hold, the same cut can often be made without reading them.
-        if isinstance(origin, Stored) and origin.fields is not None and not doubtful:
-            hidden = origin.fields.difference(names)
-            if not hidden:
-                project = whole_rows
-            elif hidden == origin.fenced:
-                project = cutting_at_fences(project)
+        project = self.source.origin.layout.projection([field.name for field in fields], doubtful)
         self.projections[suppressed][sight] = project
         return project
 
 
-Key = int | SourceView  # an imported source's generation, or a live source itself
-K = TypeVar("K", bound=Key)
+Key = int | SourceView  # an imported source's generation, or any other source itself
 
 
-def visible_rows(
-    views: Mapping[K, SourceView],
-    blocks: Iterable[tuple[K, str | None, bytes]],
-    reach: Reach,
-    standing: Standing,
-    suppressed: bool,
-) -> dict[K, list[bytes]]:
-    """What shows of the blocks of one parcel or customer, for each source that has any to show."""
-    shown: dict[K, list[bytes]] = {}
-    for key, customer, body in blocks:
-        view = views[key]
-        sight, _ = judge_row(view.owner, customer, reach, standing)
-        if sight is not _NONE:
-            project = view.projections[suppressed].get(sight) or view.projection(sight, suppressed)
-            if not (rows := project(body)):
-                continue
-            if key in shown:
-                shown[key].append(rows)
-            else:
-                shown[key] = [rows]
-    return shown
-
-
-def _keeping(names: Sequence[str], doubtful: Collection[str]) -> Projection:
-    """Keeps these fields alone, and the doubtful among them only where they hold no amount."""
-    # Decoding into a struct skips all other fields, named or not, and leaves values as the bytes they were.
-    kind: Any = row_type(names, Raw, UNSET)
-    decode = msgspec.json.Decoder(list[kind]).decode
-    checked = [slot for slot, name in zip(kind.__struct_fields__, names, strict=True) if name in doubtful]
-
-    def project(body: bytes) -> bytes:
-        rows = decode(body)
-        for slot in checked:
-            for row in rows:
-                value = getattr(row, slot)
-                if value is not UNSET and not _is_no_amount(value):
-                    setattr(row, slot, UNSET)
-        return encode(rows)[1:-1]
-
-    return project
-
-
-# A section's name; a source's key, title and time of import; and the source, unless its rows are all there is
-# to say. A plain tuple, since every packet unpacks one for each source.
-Part = tuple[str, Key, str, str, Source | None]
+# A section's name; a source's key, title and time of import; and whether its rows are all there is to say.
+# A plain tuple, since every packet unpacks one for each source.
+Part = tuple[str, Key, str, str, bool]
 
 
 class SectionView(Struct, frozen=True):
@@ -135,47 +75,51 @@ class SectionView(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    sections: tuple[tuple[str, tuple[SourceView, ...]], ...]
-    parts: tuple[Part, ...]
-    views: Mapping[Key, SourceView]
-    generations: tuple[int, ...]  # all read in one statement
-    live: tuple[SourceView, ...]  # feeds and lookups
-    not_covered: tuple[str, ...]  # the sections that have no source
-    has_restricted: bool  # whether any source is switched on for named customers only
+    """Which sources to read, worked out once for each catalog and jurisdiction."""
 
-    def last_of(self, section: str) -> Key:
-        return _key(dict(self.sections)[section][-1])
+    sections: tuple[tuple[str, tuple[SourceView, ...]], ...] = ()
+    parts: tuple[Part, ...] = ()
+    views: Mapping[Key, SourceView] = {}
+    generations: tuple[int, ...] = ()  # all read in one statement
+    ageing: tuple[SourceView, ...] = ()  # those of them that are fresh only for a time
+    fetched: tuple[SourceView, ...] = ()  # back ends and lookups
+    with_end_dates: tuple[SourceView, ...] = ()
+    not_covered: tuple[str, ...] = ()  # the sections that have no source
+    has_restricted: bool = False  # whether any source is switched on for named customers only
+    has_partial: bool = False  # or serves only some parcels of this jurisdiction
 
 
-def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]]) -> Plan:
+def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]], jurisdiction: str | None) -> Plan:
     chosen = tuple((name, tuple(views)) for name, views in sections)
-    views = {_key(view): view for _, section_views in chosen for view in section_views}
+    views = [view for _, section_views in chosen for view in section_views]
     return Plan(
         sections=chosen,
         parts=tuple(chain.from_iterable(starmap(_parts, chosen))),
-        views=views,
-        generations=tuple(sorted(key for key in views if isinstance(key, int))),
-        live=tuple(key for key in views if not isinstance(key, int)),
+        views={view.key: view for view in views},
+        generations=tuple(sorted(view.imported.generation for view in views if view.imported)),
+        ageing=tuple(filter(_ages, views)),
+        fetched=tuple(view for view in views if view.imported is None),
+        with_end_dates=tuple(view for view in views if view.source.in_force_until),
         not_covered=tuple(name for name, section_views in chosen if not section_views),
-        has_restricted=any(view.source.audience.only_for is not None for view in views.values()),
+        has_restricted=any(view.source.audience.only_for is not None for view in views),
+        has_partial=any(jurisdiction in view.source.in_part for view in views),
     )
 
 
-def _key(view: SourceView) -> Key:
-    return view.source.origin.generation if isinstance(view.source.origin, Stored) else view
+def plan_of_stored(views: Iterable[SourceView]) -> Plan:
+    """For rows without sections, from the store alone: a live source is read through its copy."""
+    stored = {one.generation: view for view in views for one in view.source.origin.stored}
+    restricted = any(view.source.audience.only_for is not None for view in stored.values())
+    return Plan(views=dict(stored.items()), generations=tuple(sorted(stored)), has_restricted=restricted)
+
+
+def _ages(view: SourceView) -> bool:
+    return view.imported is not None and min(view.imported.fresh_for, view.imported.stale_after) < math.inf
 
 
 def _parts(name: str, views: Sequence[SourceView]) -> Iterator[Part]:
     if not views:
-        yield name, 0, "", "", None  # holds its place in the packet
+        yield name, 0, "", "", True  # holds its place in the packet
     for view in views:
-        source = view.source
-        if source.term and not any(field.name == source.in_force_until for field in view.fields):
-            source = replace(source, term=())  # an end date that is hidden is not worked out either
-        if isinstance(source.origin, Stored):
-            ages = (source.fresh_for, source.stale_after, source.in_force_until) != (None, None, None)
-            as_of = timestamp(int(source.origin.imported_at))
-            is_unfinished = ages or source.in_part or view is not views[0]
-            yield name, _key(view), source.title, as_of, source if is_unfinished else None
-        else:
-            yield name, view, source.title, "", source
+        as_of = timestamp(int(view.imported.imported_at)) if view.imported else ""
+        yield name, view.key, view.source.title, as_of, bool(as_of) and view is views[0] and not _ages(view)

@@ -10,8 +10,7 @@ from typing import Any
 from builderhelp.access.fields import Field
 from builderhelp.api.errors import ToolError, suggest
 from builderhelp.api.results import Row, RowFilter
-
-IN_FORCE = Field("in_force", "boolean", description="Whether today is on or before the end date")
+from builderhelp.engine.catalog.source import IN_FORCE, date_fields
 
 _TERM = re.compile(r"(\d{1,5}(?:\.\d{1,4})?)[ -]*(?:(year|yr|month|mo|day)s?\.?)?")
 
@@ -76,10 +75,6 @@ def narrow(rows: list[Row], only: RowFilter, fields: Sequence[Field]) -> list[Ro
         first, last = only.since or date.min, only.until or date.max
         rows = [row for row in rows if (day := _day(row.get(name))) and first <= day <= last]
     return rows
-
-
-def date_fields(fields: Iterable[Field]) -> list[str]:
-    return [field.name for field in fields if field.kind == "date"]
 
 
 def _date_field(chosen: str | None, fields: Sequence[Field]) -> str:

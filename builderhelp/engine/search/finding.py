@@ -6,20 +6,17 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING
 
 from builderhelp.api.errors import ToolError
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.api.results import RESULT_BYTES, ParcelMatch, ParcelMatches
 from builderhelp.engine.block_format import encode
+from builderhelp.engine.call_state import CallState
 from builderhelp.engine.rows.parcel_ids import parcels_named
 from builderhelp.engine.search import words
 from builderhelp.engine.search.profiles import Profile, Profiles
 from builderhelp.engine.search.queries import NAMES, Reading, looks_like_id, readings_of, without_id_heading
 from builderhelp.engine.timeouts import read_each
-
-if TYPE_CHECKING:
-    from builderhelp.engine.calls.call import Call
 
 LISTED_PARCELS = 50
 FOUND_PARCELS = 10
@@ -32,7 +29,7 @@ _UPSTREAM = "A live source has this id, or is down and cannot rule it out. Its p
 _NOT_SEARCHED = "Live sources are not searched by address. If you have the parcel's id, give that."
 
 
-async def parcels_from(call: Call, first: str, limit: int) -> list[str]:
+async def parcels_from(call: CallState, first: str, limit: int) -> list[str]:
     """The parcels in reach, in order of id, from `first` on."""
     reach = call.admission.reach
     if reach.everything:
@@ -41,7 +38,7 @@ async def parcels_from(call: Call, first: str, limit: int) -> list[str]:
     return sorted(parcel for parcel in reach.parcels if parcel >= first)[:limit]
 
 
-async def find_parcels(call: Call, query: str | None, cursor: str | None) -> ParcelMatches:
+async def find_parcels(call: CallState, query: str | None, cursor: str | None) -> ParcelMatches:
     query = " ".join((query or "").split())
     if not query.isprintable():
         raise ToolError("The query has a control character. Give an address, a lot, an id or a name.")
@@ -58,7 +55,7 @@ def _fitting(matches: Sequence[ParcelMatch], most: int) -> int:
     return count
 
 
-async def _listed(call: Call, cursor: str | None) -> ParcelMatches:
+async def _listed(call: CallState, cursor: str | None) -> ParcelMatches:
     first = call.position("parcels", cursor, str) if cursor else ""
     found, profiles = await parcels_from(call, first, LISTED_PARCELS + 1), Profiles(call)
     matches = [profile.match for profile in await read_each(profiles.of, found[:LISTED_PARCELS])]
@@ -69,7 +66,7 @@ async def _listed(call: Call, cursor: str | None) -> ParcelMatches:
 
 
 class _Search:
-    def __init__(self, call: Call, query: str) -> None:
+    def __init__(self, call: CallState, query: str) -> None:
         self._call = call
         self._query = query
         self._index = call.services.records.search

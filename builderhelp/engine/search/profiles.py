@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
-from builderhelp.access.calls import switched_on_for
 from builderhelp.access.fields import PERSONAL
 from builderhelp.access.rows import Sight
 from builderhelp.api.results import ParcelMatch
 from builderhelp.engine.block_format import values_of
-from builderhelp.engine.catalog.views import SourceView, visible_rows
+from builderhelp.engine.call_state import CallState
+from builderhelp.engine.catalog.source import CUSTOMER_FIELD, PARCEL_FIELD
+from builderhelp.engine.catalog.views import plan_of_stored
 from builderhelp.engine.records import NAME_FIELD
+from builderhelp.engine.rows.reader import Reached, read_rows
 from builderhelp.engine.search.queries import NAMES
 from builderhelp.engine.search.words import terms_of
-from builderhelp.sources.lookups import CUSTOMER_FIELD, PARCEL_FIELD
-
-if TYPE_CHECKING:
-    from builderhelp.engine.calls.call import Call
 
 _MAX_SHOWN_FIELDS = 8
 _MAX_SHOWN_TEXT = 120
@@ -30,26 +26,18 @@ class Profile(Struct, gc=False):
 
 
 class Profiles:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: CallState) -> None:
         self._call = call
-        self._views: dict[int, SourceView] = {}
         self.fields: dict[int, list[str]] = {}  # those searched and visible, by generation
-        self.skips_live_sources = False
-        catalog = call.admission.catalog
-        for section in catalog.sections.values():
-            for view in section.sources:
-                source = view.source
-                if not source.search or source.keyed_on != "parcel":
-                    continue
+        catalog, searched = call.admission.catalog, []
+        for view in (view for section in catalog.sections.values() for view in section.sources):
+            if view.source.search and view.source.keyed_on == "parcel":
                 visible = {field.name for field in view.fields_for(Sight.WHOLE)}
-                if not (fields := [name for name in source.search if name in visible]):
-                    continue
-                for stored in source.stored:
-                    self._views[stored.generation] = view
-                    self.fields[stored.generation] = fields
-                if not source.stored:
-                    self.skips_live_sources = True
-        self._generations = tuple(sorted(self._views))
+                if fields := [name for name in view.source.search if name in visible]:
+                    searched.append(view)
+                    self.fields.update((one.generation, fields) for one in view.source.origin.stored)
+        self._plan = plan_of_stored(searched)
+        self.skips_live_sources = not all(view.source.origin.stored for view in searched)
         if PERSONAL in catalog.labels:
             self.fields[NAMES] = [NAME_FIELD]
 
@@ -59,16 +47,13 @@ class Profiles:
         reach, records = call.admission.reach, call.services.records
         standing = reach.standing(parcel)
         assert standing is not None
-        suppressed = parcel in call.admission.catalog.snapshot.suppressed
-        blocks = await records.blocks(self._generations, parcel) if self._generations else ()
-        visible = visible_rows(self._views, blocks, reach, standing, suppressed)
+        reached = Reached(call, parcel, standing)
+        visible = (await read_rows(reached, self._plan)).shown
 
         terms: dict[int, set[str]] = {}
         shown: dict[str, str] = {}
         for generation, rows in visible.items():
-            view = self._views[generation]
-            if not switched_on_for(view.source.audience, reach, standing.customers):
-                continue
+            assert isinstance(generation, int)
             held = terms[generation] = set()
             for row in values_of(rows):
                 for field in self.fields[generation]:
@@ -83,7 +68,7 @@ class Profiles:
         for link, name in await records.search.holders(parcel):
             if reach.everything or link.customer in standing.customers:
                 (current if link.is_current(call.today) else others).append(link.customer)
-                if name and NAMES in self.fields and not suppressed:
+                if name and NAMES in self.fields and not reached.suppressed:
                     names[link.customer] = name[:_MAX_SHOWN_TEXT]
                     terms.setdefault(NAMES, set()).update(terms_of(NAME_FIELD, name))
         match = ParcelMatch(

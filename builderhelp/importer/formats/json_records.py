@@ -8,7 +8,8 @@ from typing import BinaryIO
 import msgspec
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importer.formats.grid import BATCH_ROWS, MAX_COLUMNS, Grid, Rows, spell
+from builderhelp.importer.formats.grid import BATCH_ROWS, MAX_COLUMNS, Grid, Rows
+from builderhelp.values.converter import spell
 
 MAX_JSON_BYTES = 256 << 20
 _MAX_DEPTH = 4  # of objects inside a record, which become columns such as `address_city`

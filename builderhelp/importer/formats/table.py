@@ -12,18 +12,15 @@ from builderhelp.api.errors import SiteError
 from builderhelp.importer.formats.grid import (
     HEADER_WITHIN,
     MAX_COLUMNS,
-    Column,
     Grid,
     Rows,
     filled,
     header_holding,
     likely_header,
-    name_columns,
 )
+from builderhelp.values.columns import TableColumn, name_columns
+from builderhelp.values.survey import JOINT
 
-JOINT = "\0"  # no tidy cell holds it, so a column can be worked on as one string
-
-_SHAPE = str.maketrans("12345678", "99999999")
 _PRINTABLE = bytes(range(32, 127))
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f]")
@@ -57,7 +54,7 @@ class PackedBatch(Struct, frozen=True):
 
 class Table(Struct, frozen=True, kw_only=True):
     grid: Grid
-    columns: tuple[Column, ...]
+    columns: tuple[TableColumn, ...]
     header_line: int
     lines_above: list[int]
     batches: Iterator[Batch]
@@ -103,11 +100,6 @@ def _is_plain(text: str) -> bool:
     if text.isascii():
         return not text.encode().translate(None, _PRINTABLE)  # quicker than `isprintable`
     return text.isprintable() and unicodedata.is_normalized("NFC", text)
-
-
-def shapes_of(cells: Sequence[str]) -> list[str]:
-    """Each cell with 9 for every digit but 0. Even a million amounts or ids have few shapes."""
-    return JOINT.join(cells).translate(_SHAPE).split(JOINT)
 
 
 def _tidy(cell: str) -> str:

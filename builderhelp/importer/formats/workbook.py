@@ -16,15 +16,9 @@ from python_calamine import (
 )
 
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.importer.formats.grid import (
-    BATCH_ROWS,
-    HEADER_WITHIN,
-    Grid,
-    Rows,
-    fold,
-    header_holding,
-    spell,
-)
+from builderhelp.importer.formats.grid import BATCH_ROWS, HEADER_WITHIN, Grid, Rows, header_holding
+from builderhelp.values.columns import fold
+from builderhelp.values.converter import spell
 
 MAX_UNPACKED_BYTES = 1 << 30
 

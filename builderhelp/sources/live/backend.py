@@ -14,10 +14,10 @@ from builderhelp.api.errors import Unavailable
 from builderhelp.api.results import Row
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.records import Records
-from builderhelp.sources.live.client import Shares
+from builderhelp.engine.timeouts import forget_outcome
 from builderhelp.sources.live.http import SourceHttp, TooLarge
-from builderhelp.sources.live.retry import by_deadline, forget_outcome
-from builderhelp.sources.live.shape import LiveSpec, Shape
+from builderhelp.sources.live.retry import by_deadline
+from builderhelp.sources.live.shape import LiveSpec, Shape, Shares
 
 
 class LiveContext(Struct, kw_only=True):
@@ -58,7 +58,7 @@ def guarded(web: SourceHttp) -> Iterator[None]:
 
 class BackEnd:
     def __init__(
-        self, reader: Reader, web: SourceHttp, spec: LiveSpec, context: LiveContext, timeout: float | None
+        self, reader: Reader, web: SourceHttp, spec: LiveSpec, context: LiveContext, timeout: float
     ) -> None:
         self._timeout = timeout
         self.reader = reader

@@ -1,25 +1,27 @@
 """A live source's client and cache: requests are merged, capped and on a deadline, and answers are dated."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import ClassVar
 
 import structlog
+from cachetools import LRUCache
 from msgspec import Struct
 
 from builderhelp.api.driver_http import SourceDown
 from builderhelp.api.errors import Unavailable
-from builderhelp.engine.catalog.source import Block, Fetched, Stored
+from builderhelp.engine.catalog.source import Block, Fetched, Origin, RowRequest, Stored
+from builderhelp.engine.timeouts import forget_outcome
 from builderhelp.sources.live.backend import BackEnd, LiveContext
-from builderhelp.sources.live.retry import Breaker, by_deadline, forget_outcome
+from builderhelp.sources.live.retry import Breaker, by_deadline
+from builderhelp.sources.live.shape import Shares
 from builderhelp.values.wording import age
 
 MAX_BYTES = 16_000_000
 _ENTRY_BYTES = 600
 _BLOCK_BYTES = 150
 
-# Blocks by whose they are. The key is None where all of a source's rows are alike in that.
-Shares = Mapping[str | None, Sequence[Block]]
 
 # A parcel's or customer's id, and the ids that its rows are filed under: a renamed parcel has several.
 Question = tuple[str, tuple[str, ...]]
@@ -33,28 +35,6 @@ class Answer(Struct, frozen=True, gc=False):
     def size(self) -> int:
         blocks = (block for share in self.shares.values() for block in share)
         return _ENTRY_BYTES + sum(_BLOCK_BYTES + len(body) for _, body in blocks)
-
-
-class AnswerCache:
-    """When it is full, the answer that was used longest ago goes."""
-
-    def __init__(self, capacity: int = MAX_BYTES) -> None:
-        self._answers: OrderedDict[Question, Answer] = OrderedDict()
-        self._room = capacity
-
-    def get(self, question: Question) -> Answer | None:
-        answer = self._answers.get(question)
-        if answer is not None:
-            self._answers.move_to_end(question)
-        return answer
-
-    def put(self, question: Question, answer: Answer) -> None:
-        if replaced := self._answers.pop(question, None):
-            self._room += replaced.size
-        self._answers[question] = answer
-        self._room -= answer.size
-        while self._room < 0:
-            self._room += self._answers.popitem(last=False)[1].size
 
 
 log = structlog.get_logger()
@@ -85,7 +65,7 @@ class LiveClient:
         self.back_end = back_end
         self.cache_policy = cache_policy
         self.context = context
-        self.cache = AnswerCache()
+        self.cache: LRUCache[Question, Answer] = LRUCache(MAX_BYTES, attrgetter("size"))
         self.last: Outcome | None = None
         self._breaker = Breaker()
         self._slots = asyncio.Semaphore(cache_policy.concurrency)
@@ -128,8 +108,9 @@ class LiveClient:
         self.last = Outcome(clock(), None)
         self._breaker.succeeded()
         self._count("ok")
-        if self.cache_policy.fresh_for or self.cache_policy.serve_stale_for:
-            self.cache.put(question, answer)
+        self.cache.pop(question, None)
+        if (self.cache_policy.fresh_for or self.cache_policy.serve_stale_for) and answer.size <= MAX_BYTES:
+            self.cache[question] = answer
         return answer
 
     def _count(self, outcome: str) -> None:
@@ -143,8 +124,8 @@ class LiveClient:
         await self.back_end.close()
 
 
-class LiveFeed(Struct, frozen=True, eq=False):
-    """A source's origin. `share` picks one owner's rows, and `copies` are what `source sync` stored."""
+class LiveOrigin(Origin, frozen=True, eq=False):
+    """`share` picks one owner's rows, and `copies` are what `source sync` stored."""
 
     client: LiveClient
     share: str | None = None
@@ -152,8 +133,14 @@ class LiveFeed(Struct, frozen=True, eq=False):
     jurisdiction: str | None = None  # the only one whose ids the back end holds
     filed_ids: Mapping[str, tuple[str, ...]] = {}  # where they are not just the id itself
 
-    async def fetch(self, key: str) -> Fetched:
-        client = self.client
+    is_live: ClassVar[bool] = True
+
+    @property
+    def stored(self) -> tuple[Stored, ...]:
+        return self.copies
+
+    async def fetch(self, request: RowRequest) -> Fetched:
+        client, key = self.client, request.key
         fresh_for = client.cache_policy.fresh_for
         ids = self.filed_ids.get(key, (key,))
         if self.jurisdiction is not None:

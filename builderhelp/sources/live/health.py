@@ -12,7 +12,8 @@ from builderhelp.api.results import Row
 from builderhelp.sources.live.backend import BackEnd
 from builderhelp.sources.live.client import LiveClient
 from builderhelp.sources.live.retry import by_deadline
-from builderhelp.sources.live.shape import Mismatch, Shape, id_text, joined
+from builderhelp.sources.live.shape import Shape, joined
+from builderhelp.values.id_columns import id_text
 
 SAMPLE_ROWS = 20
 
@@ -61,7 +62,7 @@ async def _examine(back_end: BackEnd, jurisdiction: str | None) -> list[str]:
         unseen = [column for column in shape.columns if not any(column.name in row for row in rows)]
         if set(shape.key_columns) <= set(unseen):
             name = shape.key_columns[0].name
-            raise Mismatch(back_end.spec.locate(f'No row of the source has "{name}".', "parcel", name))
+            raise back_end.spec.mismatch(f'No row of the source has "{name}".', "parcel", name)
         if names := [column.name for column in unseen if column in shape.fields.values()]:
             warnings.append(f"None of its first {len(rows)} rows has: {', '.join(names)}.")
     warnings += _unfindable(back_end, shape, rows, jurisdiction)[:1]

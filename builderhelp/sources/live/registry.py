@@ -1,40 +1,33 @@
-"""Sources that a driver serves from where their records live.
-
-The means of calling out are imported where first used, so that a site of imports alone never loads them.
-"""
-
-from __future__ import annotations
+"""The site's live sources, with their connections and caches, kept from one snapshot to the next."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import structlog
 from msgspec import Struct
-from msgspec.structs import replace
 
-from builderhelp.access.fields import FieldKind
 from builderhelp.access.rows import Owner
 from builderhelp.api.driver_http import SourceDown
-from builderhelp.api.drivers import Driver
+from builderhelp.api.drivers import Driver, Kind
 from builderhelp.api.errors import require_known
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Resource
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
-from builderhelp.site.folder import Site
-from builderhelp.sources.build import FiledIds, narrowed, renamed_from
-from builderhelp.sources.definition import SourceFile, describe_source
+from builderhelp.sources.build import FiledIds, describe_source, narrowed, renamed_from
+from builderhelp.sources.definition import SourceFile
 from builderhelp.sources.live.backend import LiveContext
+from builderhelp.sources.live.client import LiveClient, LiveOrigin
+from builderhelp.sources.live.health import Health, health_of
+from builderhelp.sources.live.setup import open_client, with_defaults
 from builderhelp.store.opening import Store
 from builderhelp.store.records.imports import ImportedSource
 from builderhelp.store.records.reading import StoreRecords
+from builderhelp.values.columns import is_amount
 from builderhelp.values.toml_file import TomlFile
-
-if TYPE_CHECKING:
-    from builderhelp.sources.live.client import LiveClient
-    from builderhelp.sources.live.health import Health
 
 log = structlog.get_logger()
 
@@ -53,12 +46,10 @@ class LiveSource(Struct, frozen=True, eq=False):
 
 
 class LiveSources:
-    """Keeps each source's connections and cache from one snapshot to the next."""
-
     def __init__(
-        self, site: Site, store: Store, audit_buffer: AuditBuffer, clock: Callable[[], float]
+        self, folder: Path, store: Store, audit_buffer: AuditBuffer, clock: Callable[[], float]
     ) -> None:
-        self._site = site
+        self._folder = folder
         self.context = LiveContext(
             records=StoreRecords(store.records), audit_buffer=audit_buffer, clock=clock
         )
@@ -70,8 +61,6 @@ class LiveSources:
 
     def open(self, source: SourceFile, drivers: Mapping[str, Driver]) -> LiveSource:
         """Does no I/O."""
-        from builderhelp.sources.live.setup import open_client, with_defaults
-
         name = source.definition.driver
         with source.file.blame("driver"):
             require_known("driver", name, drivers)
@@ -81,7 +70,7 @@ class LiveSources:
             if is_same_file and live.driver == driver:
                 return live
         source = with_defaults(source, driver)
-        live = LiveSource(source, driver, open_client(source, driver, self._site.folder, self.context))
+        live = LiveSource(source, driver, open_client(source, driver, self._folder, self.context))
         self._opened.append(live)
         return live
 
@@ -94,12 +83,9 @@ class LiveSources:
         labels: Collection[str],
     ) -> list[Source]:
         """Does no I/O. `copy` holds any rows in the store under this source's name."""
-        from builderhelp.sources.live.cells import is_amount
-        from builderhelp.sources.live.client import LiveFeed
-
         live = self.open(source, drivers)
         definition, keys = live.source.definition, live.client.back_end.spec.keys
-        kinds: dict[str, FieldKind] = {}
+        kinds: dict[str, Kind] = {}
         for field in map(field_name, definition.fields):
             if field in map(field_name, keys.columns):
                 kinds[field] = "text"
@@ -109,7 +95,7 @@ class LiveSources:
         sources = [
             describe_source(
                 live.source,
-                LiveFeed(live.client, owner, copies, place, {} if keys.is_customer else filed_ids),
+                LiveOrigin(live.client, owner, copies, place, {} if keys.is_customer else filed_ids),
                 labels,
                 jurisdictions=None if place is None else {place, *renamed_from({place}, filed_ids)},
                 keyed_on_customer=keys.is_customer,
@@ -118,15 +104,13 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
-        return [replace(narrowed(one, place, filed_ids), copies=copies) for one in sources]
+        return [narrowed(one, place, filed_ids) for one in sources]
 
     def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
         return self.open(source, drivers).client.back_end.reader.resources()
 
     async def health(self) -> list[Health]:
         """Asks every live source, all at once. It takes at most the longest of their deadlines."""
-        from builderhelp.sources.live.health import health_of
-
         return await asyncio.gather(
             *(health_of(live.client, live.source.definition.jurisdiction) for live in self.serving.values())
         )

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from builderhelp.api.driver_http import SourceDown
+from builderhelp.engine.timeouts import forget_outcome
 
 T = TypeVar("T")
 
@@ -60,12 +61,6 @@ async def by_deadline(seconds: float, work: Callable[[], Awaitable[T]]) -> T:
         return task.result()
     finally:
         task.cancel()
-
-
-def forget_outcome(task: "asyncio.Future[T]") -> None:
-    """For work that all its waiters may have left: asyncio would log its failure as never retrieved."""
-    if not task.cancelled():
-        task.exception()
 
 
 FAILURES_TO_OPEN = 5

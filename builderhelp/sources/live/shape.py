@@ -1,32 +1,33 @@
 """Fits a source's file to the columns that its back end has, and that back end's rows into blocks."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import tzinfo
-from decimal import Decimal
 from itertools import groupby
 from operator import itemgetter
 
 from msgspec import Struct
 
+from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api.driver_http import Garbled, Rejected
-from builderhelp.api.drivers import Column, Description, Kind, Match, Query
+from builderhelp.api.drivers import Column, Description, Match, Query
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name, is_placeholder, split_parcel_id
 from builderhelp.api.results import Row
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.source import Block
-from builderhelp.sources.live.cells import Conventions, cell_reader, kind_of
-from builderhelp.sources.live.client import Shares
+from builderhelp.sources.definition import SourceFile, by_field
+from builderhelp.values.classifier import Reading, kind_as_stated, ordering_date
+from builderhelp.values.columns import TableColumn, columns_named, hint_of
+from builderhelp.values.converter import Converter
+from builderhelp.values.id_columns import id_text, joined_id
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def id_text(value: object) -> str:
-    """A cell holding the number 5391, or 5391.0, is the id `5391`."""
-    if isinstance(value, float | Decimal):
-        number = Decimal(str(value))
-        if number.is_finite() and abs(number.adjusted()) < 40:
-            return format(number.to_integral_value() if number == int(number) else number, "f")
-    return "" if value is None else str(value).strip()
+# Blocks by whose they are. The key is None where all of a source's rows are alike in that.
+Shares = Mapping[str | None, Sequence[Block]]
 
 
 class IdSpelling(Struct, frozen=True, kw_only=True):
@@ -73,75 +74,78 @@ class IdSpelling(Struct, frozen=True, kw_only=True):
 
 
 def joined(cells: Iterable[object]) -> str:
-    return "-".join(filter(None, map(id_text, cells)))
+    return joined_id(map(id_text, cells))
 
 
 class Mismatch(Rejected):
     reason = "The source no longer fits its description on this site. The site's log has the cause."
 
 
-class LiveSpec(Struct, frozen=True, kw_only=True):
-    """What a source's file asks of its back end, in the file's own spelling."""
+class LiveSpec(Struct, frozen=True):
+    """What a source's file, with its driver's defaults, asks of its back end."""
 
+    source: SourceFile
     keys: IdSpelling
-    fields: Sequence[str]
-    customer: str | None
     owner_column: str | None
-    types: Mapping[str, Kind]  # by field name
-    newest_by: str | None
-    labelled: Collection[str] = ()  # the fields that some role cannot read
-    conventions: Conventions
-    locate: Callable[[str, str, str], str]  # a message, a key and a value, to the message with file and line
+
+    def mismatch(self, message: str, *where: str) -> Mismatch:
+        return Mismatch(str(self.source.file.error(message, *where)))
 
 
-def _folded(name: str) -> str:
-    return field_name(name).replace("_", "")
+def as_headed(column: Column) -> TableColumn:
+    return TableColumn(column.name, field_name(column.name), column.title)
 
 
-def column_named(name: str, columns: Sequence[Column]) -> Column | None:
-    """By its exact name, or else without regard to case and punctuation, or else by its title."""
-    folded = _folded(name)
-    fitting = (
-        *(column for column in columns if column.name == name),
-        *(column for column in columns if _folded(column.name) == folded),
-        *(column for column in columns if column.title and _folded(column.title) == folded),
-    )
-    return next(iter(fitting), None)
+def _column_named(name: str, columns: Mapping[TableColumn, Column]) -> Column | None:
+    return next(map(columns.get, columns_named(name, list(columns))), None)
 
 
 class Shape:
     def __init__(self, spec: LiveSpec, description: Description, zone: tzinfo) -> None:
-        self._spec = spec
+        self._spec, self._zone = spec, zone
         self.description = description
-        keys = spec.keys
+        self._described = {as_headed(column): column for column in description.columns or ()}
+        keys, definition = spec.keys, spec.source.definition
         self.key_columns = [
             self._column(name, "customer" if keys.is_customer else "parcel") for name in keys.columns
         ]
-        self._customer = self._column(spec.customer, "customer") if spec.customer else None
-        self.fields = {field_name(name): self._column(name, "fields") for name in spec.fields}
-        ids = self._ids = [*self.key_columns, *filter(None, [self._customer])]
-        self.columns = list(dict.fromkeys([*ids, *self.fields.values()]))
-        types: dict[str, Kind] = {field: "text" for field, column in self.fields.items() if column in ids}
-        types |= spec.types
-        self.kinds = {
-            field: types.get(field) or kind_of(field, column) for field, column in self.fields.items()
-        }
+        self._customer = self._column(definition.customer, "customer") if definition.customer else None
+        self.fields = {field_name(name): self._column(name, "fields") for name in definition.fields}
+        self._ids = [*self.key_columns, *filter(None, [self._customer])]
+        self.columns = list(dict.fromkeys([*self._ids, *self.fields.values()]))
+        readings = {field: self._reading(field, column) for field, column in self.fields.items()}
+        self.kinds = {field: reading.kind for field, reading in readings.items()}
         self._cells = [
-            (field, column.name, cell_reader(field, column, types.get(field), spec.conventions, zone))
-            for field, column in self.fields.items()
+            (field, self.fields[field].name, Converter(how).value_of) for field, how in readings.items()
         ]
-        # A date that a role cannot read would show through the order.
-        dates = (name for name, kind in self.kinds.items() if kind == "date" and name not in spec.labelled)
-        self.newest_by = field_name(spec.newest_by) if spec.newest_by else next(dates, None)
+        chosen = definition.newest_by
+        self.newest_by = (
+            field_name(chosen) if chosen else ordering_date(self.kinds, by_field(definition.labels))
+        )
+
+    def _reading(self, field: str, column: Column) -> Reading:
+        source, headed = self._spec.source, TableColumn(column.name, field)
+        kind = by_field(source.definition.types).get(field, "unknown")
+        if kind == "words":
+            kind = "text"
+        elif kind == "unknown":
+            kind = "text" if column in self._ids else kind_as_stated(headed, column.kind)
+        return Reading(
+            kind,
+            # A true number that came as text has a point, however the text columns beside it are written.
+            "point" if column.kind == "number" else source.definition.decimal or "point",
+            order=source.definition.dates,
+            hint=hint_of(column.name, field),
+            is_public=source.scope in PUBLIC_RECORD_SCOPES,
+        )
 
     def _column(self, name: str, key: str) -> Column:
-        columns = self.description.columns
-        if columns is None:
+        if self.description.columns is None:
             return Column(name)
-        if found := column_named(name, columns):
+        if found := _column_named(name, self._described):
             return found
-        advice = suggest(name, [column.name for column in columns])
-        raise Mismatch(self._spec.locate(f'The source has no column "{name}". {advice}', key, name))
+        advice = suggest(name, [column.heading for column in self._described])
+        raise self._spec.mismatch(f'The source has no column "{name}". {advice}', key, name)
 
     def query(self, asked: Sequence[str] = (), key: str | None = None) -> Query:
         return Query(self.columns, list(map(Match, self.key_columns, asked)), ids=self._ids, key=key)
@@ -150,8 +154,9 @@ class Shape:
         """Rows under the names of `columns`, where the back end did not say how it spells them."""
         if self.description.columns is not None:
             return page
-        present = [Column(name) for name in dict.fromkeys(name for row in page for name in row)]
-        found = {column.name: column_named(column.name, present) for column in self.columns}
+        seen = map(Column, dict.fromkeys(name for row in page for name in row))
+        present = {as_headed(column): column for column in seen}
+        found = {column.name: _column_named(column.name, present) for column in self.columns}
         names = {name: column.name for name, column in found.items() if column is not None}
         if owner_column := self._spec.owner_column:
             names[owner_column] = owner_column
@@ -168,8 +173,13 @@ class Shape:
         return [row for row in rows if self._spec.keys.is_borne_by(self.id_cells(row), key)]
 
     def served(self, row: Row) -> Row:
-        values = ((field, read(row.get(name))) for field, name, read in self._cells)
+        values = ((field, read(row.get(name), self._zone)) for field, name, read in self._cells)
         return {field: value for field, value in values if value is not None}
+
+    def order_of(self, served: Row) -> str:
+        """As in an import, a date field's cell that is no date puts its row last."""
+        value = str(served.get(self.newest_by or "", ""))
+        return "" if self.kinds.get(self.newest_by or "") == "date" and not _ISO_DAY.match(value) else value
 
     def customer_of(self, row: Row) -> str | None:
         return (id_text(row.get(self._customer.name)) or None) if self._customer else None
@@ -185,6 +195,6 @@ class Shape:
         return {owner: self._blocks(share) for owner, share in by_owner.items()}
 
     def _blocks(self, rows: list[tuple[str | None, Row]]) -> list[Block]:
-        if (field := self.newest_by) is not None:
-            rows.sort(key=lambda pair: str(pair[1].get(field, "")), reverse=True)
+        if self.newest_by is not None:
+            rows.sort(key=lambda pair: self.order_of(pair[1]), reverse=True)
         return [(customer, encode([row for _, row in run])) for customer, run in groupby(rows, itemgetter(0))]

@@ -14,7 +14,7 @@ from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
 
-Kind = Literal["site", "subject", "client", "family", "token"]
+RevocationKind = Literal["site", "subject", "client", "family", "token"]
 
 
 def erased_key(kind: Literal["customer", "subject"], name: str) -> str:
@@ -38,7 +38,7 @@ def keys_of(identity: Identity) -> tuple[str, ...]:
 async def revoke(
     database: Database,
     connection: AsyncConnection,
-    kind: Kind,
+    kind: RevocationKind,
     name: str,
     now: float,
     *,

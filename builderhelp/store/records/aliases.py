@@ -29,7 +29,7 @@ from builderhelp.store.changes import announce
 from builderhelp.store.records.plugin_tables import declared_tables
 from builderhelp.store.search_index import drop_index
 
-Kind = Literal["link", "grant", "alias", "suppression", "records"]
+HoldingKind = Literal["link", "grant", "alias", "suppression", "records"]
 
 
 class _Place(Struct, frozen=True):
@@ -43,7 +43,7 @@ class _Place(Struct, frozen=True):
         return and_(*(self.table.c[name] == value for name, value in values.items()))
 
 
-_PLACES: dict[Kind, _Place] = {
+_PLACES: dict[HoldingKind, _Place] = {
     "link": _Place(tables.links, "parcel", "customer"),
     "grant": _Place(tables.grants, "target", "subject", {"kind": "parcel"}),
     "alias": _Place(tables.aliases, "parcel", "alias"),
@@ -53,12 +53,12 @@ _PLACES: dict[Kind, _Place] = {
 
 class Holding(Struct, frozen=True, order=True):
     parcel: str
-    kind: Kind
+    kind: HoldingKind
     holder: str  # the customer, subject or alias; for a plugin's records, TABLE.COLUMN
 
 
 class Move(Struct, frozen=True):
-    kind: Kind
+    kind: HoldingKind
     holder: str
     old: str
     new: str

@@ -14,7 +14,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.access.fields import FieldKind
+from builderhelp.api.drivers import Kind
 from builderhelp.api.errors import SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
@@ -44,7 +44,7 @@ class Generation(Struct, frozen=True):
     jurisdiction: str
     imported_at: float
     row_count: int
-    kinds: Mapping[str, FieldKind]  # every stored field, served or not
+    kinds: Mapping[str, Kind]  # every stored field, served or not
     also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
     id_rules: tuple[str, ...] = ()  # those that made its keys
     fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/fences.py

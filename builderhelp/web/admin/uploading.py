@@ -12,22 +12,19 @@ from builderhelp.api.ids import JOB
 from builderhelp.api.offers import OPEN
 from builderhelp.importer.options import ImportOptions
 from builderhelp.sources.definition import checked_source_name
-from builderhelp.sources.stored import IMPORT_DRIVER
 from builderhelp.store.activity import uploads
+from builderhelp.values.columns import TableColumn
+from builderhelp.values.id_columns import likely_customer, plain_parcel
 from builderhelp.web.admin.desk import Desk, Done, Page
 from builderhelp.web.admin.importer import Order, Outcome, SampledColumn, run_import
 
 LEFT_OUT = "-"
 _CHOICES = ("jurisdiction", "customer", "rows", "scope", "sheet", "dates", "decimal")
-_LIKELY = {
-    "parcel": re.compile(r"parcel|^(pin|apn|gpin)$"),
-    "customer": re.compile(r"^(customer|buyer|client)(_id|_no|_number)?$"),
-}
 
 
 async def show(desk: Desk) -> Page:
     assembly = desk.site.loader.assembly
-    names = [name for name, file in assembly.source_files.items() if file.definition.driver == IMPORT_DRIVER]
+    names = [name for name, file in assembly.source_files.items() if file.is_import]
     return Page("upload.html", {"sources": sorted(names)})
 
 
@@ -128,8 +125,9 @@ def _preview(desk: Desk, id: str, options: ImportOptions, outcome: Outcome) -> P
     places = sorted(snapshot.jurisdictions - {JOB})
     chosen = {choice: desk.form.all(choice) for choice in (*_CHOICES, "parcel")}
     if is_new and desk.file:
-        for choice, likely in _LIKELY.items():
-            chosen[choice] = [one.field for one in outcome.columns if likely.search(one.field)][:1]
+        columns = [TableColumn(one.heading, one.field) for one in outcome.columns]
+        for choice, likely in (("parcel", plain_parcel(columns)), ("customer", likely_customer(columns))):
+            chosen[choice] = [likely.field] if likely else []
         if len(places) == 1:
             chosen["jurisdiction"] = places
     return Page(

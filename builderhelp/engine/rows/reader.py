@@ -1,0 +1,147 @@
+"""The one reader: a caller's rows of one parcel or customer, from every kind of source.
+
+Every rule on which sources, rows and fields reach a caller is applied here, for packets, search and
+explanations alike.
+"""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import structlog
+from msgspec import Struct
+
+from builderhelp.access.calls import Verdict
+from builderhelp.access.reach import Standing
+from builderhelp.access.rows import Sight, judge_row
+from builderhelp.api.errors import ToolError, Unavailable
+from builderhelp.engine.block_format import encode, values_of
+from builderhelp.engine.call_state import CallState
+from builderhelp.engine.catalog.source import Fetched, RowRequest, Source
+from builderhelp.engine.catalog.views import Key, Plan, SourceView, plan_for, plan_of_stored
+from builderhelp.engine.rows.filters import add_end_dates, mark_in_force
+from builderhelp.engine.timeouts import within
+
+log = structlog.get_logger()
+_NONE = Sight.NONE
+
+
+class Reached:
+    """A parcel or customer that a call is known to reach."""
+
+    __slots__ = ("call", "id", "name", "standing", "suppressed", "within")
+
+    def __init__(
+        self, call: CallState, key: str, standing: Standing, name: str = "", within: tuple[Source, ...] = ()
+    ) -> None:
+        self.call = call
+        self.id = key
+        self.name = name
+        self.standing = standing
+        self.suppressed = key in call.admission.catalog.snapshot.suppressed
+        self.within = within  # the lookups that are reading it, and so must not be asked again
+
+    def has_source(self, source: Source) -> bool:
+        verdict = self.call.admission.catalog.judge_source(source.audience, self.standing)
+        return verdict is Verdict.ALLOWED and source not in self.within
+
+
+class VisibleRows(Struct, gc=False):
+    plan: Plan  # less the sources that do not serve this caller here
+    shown: dict[Key, list[bytes]]  # runs of rows apart by commas, for each source that has any to show
+    fetched: dict[Key, Fetched | str]  # how old a source's rows are, or why it gave none
+    uncut: Sequence[tuple[Key, str | None, bytes]]  # for an operator's explanation alone
+
+
+async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | None = None) -> VisibleRows:
+    """`options` go to a lookup."""
+    call, standing, suppressed = reached.call, reached.standing, reached.suppressed
+    if plan.has_restricted or reached.within:
+        plan = allowed_plan(reached, plan)
+    blocks: Sequence[tuple[Key, str | None, bytes]] = ()
+    if plan.generations:
+        blocks = await call.services.records.blocks(plan.generations, reached.id)
+    fetched: dict[Key, Fetched | str] = {}
+    for view in plan.ageing:
+        fetched[view.key] = await view.source.origin.fetch(RowRequest(reached.id, call.now))
+    if plan.fetched:
+        fetches = [_fetch(reached, view.source, options) for view in plan.fetched]
+        answers = [await fetches[0]] if len(fetches) == 1 else await asyncio.gather(*fetches)
+        for view, answer in zip(plan.fetched, answers, strict=True):
+            fetched[view] = answer
+            if not isinstance(answer, str) and answer.blocks:
+                blocks = [*blocks, *((view, *block) for block in answer.blocks)]
+
+    shown: dict[Key, list[bytes]] = {}
+    views, reach = plan.views, call.admission.reach
+    for key, customer, body in blocks:
+        view = views[key]
+        sight, _ = judge_row(view.owner, customer, reach, standing)
+        if sight is not _NONE:
+            project = view.projections[suppressed].get(sight) or view.projection(sight, suppressed)
+            if not (rows := project(body)):
+                continue
+            if key in shown:
+                shown[key].append(rows)
+            else:
+                shown[key] = [rows]
+    for view in plan.with_end_dates:
+        if view.key in shown:
+            shown[view.key] = [_with_in_force(view, shown[view.key], call.today)]
+    if plan.has_partial:
+        plan = _covering_plan(reached.id, plan, shown)
+    return VisibleRows(plan, shown, fetched, blocks)
+
+
+def allowed_plan(reached: Reached, plan: Plan) -> Plan:
+    """A section whose sources are all switched off does not exist."""
+    if not plan.sections:
+        return plan_of_stored(view for view in plan.views.values() if reached.has_source(view.source))
+    kept = []
+    for name, views in plan.sections:
+        if (usable := [view for view in views if reached.has_source(view.source)]) or not views:
+            kept.append((name, usable))
+    return plan_for(kept, reached.id.partition(":")[0])
+
+
+def _covering_plan(parcel: str, plan: Plan, shown: Collection[Key]) -> Plan:
+    def covers(view: SourceView) -> bool:
+        return not view.source.leaves_out(parcel, has_rows=view.key in shown)
+
+    return plan_for(((name, filter(covers, views)) for name, views in plan.sections), None)
+
+
+def _with_in_force(view: SourceView, shown: list[bytes], today: date) -> bytes:
+    rows, until = values_of(shown), view.source.in_force_until
+    assert until is not None
+    if view.term:
+        add_end_dates(rows, view.term[0], view.term[1], until)
+    mark_in_force(rows, until, today)
+    return encode(rows)[1:-1]
+
+
+async def _fetch(reached: Reached, source: Source, options: Mapping[str, Any] | None) -> Fetched | str:
+    """A source's rows, or the reason that it has none to give."""
+    call, origin = reached.call, source.origin
+    try:
+        if origin.is_live:  # it keeps its own deadline
+            begun = call.fetching.pop((origin, reached.id), None) if call.fetching else None
+            return await (begun or origin.fetch(RowRequest(reached.id, call.now)))
+        handle = type(reached)(call, reached.id, reached.standing, reached.name, (*reached.within, source))
+        work = origin.fetch(RowRequest(reached.id, call.now, call, handle, options))
+        return await within(call.admission.catalog.snapshot.timeouts.lookup_seconds, work)
+    except Unavailable as error:
+        return str(error)
+    except TimeoutError:
+        log.warning("source timed out", source=source.name)
+        return "The source did not answer in time. Try again later."
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if task is not None and task.cancelling():
+            raise
+        if options and type(error) is ToolError:
+            raise  # about the arguments that this caller gave
+        # The text of an exception may hold a row, so the caller never reads it.
+        log.exception("source failed", source=source.name)
+        return "The source failed. The site's log has the cause."
