@@ -1,7 +1,11 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+from builderhelp.engine.limits import Limits
+from builderhelp.site import folder
 
 pytest_plugins = ["builderhelp.testing", "tests.postgres"]
 
@@ -21,16 +25,15 @@ def _store(request):
     """With BUILDERHELP_TEST_STORE=postgres, every scratch site gets a PostgreSQL database of its own."""
     if not ON_POSTGRES:
         return
-    from builderhelp.site import folder
-    from builderhelp.testing import ScratchSite
+    from builderhelp.testing import ScratchSite  # not before pytest has loaded it as a plugin
 
     ScratchSite.new_database = request.getfixturevalue("postgres").new_database
     urls, open_store = {}, folder.open_store
 
-    def open_as_before(folder, url, *more):
+    def open_as_before(data, url, *more):
         """For a test that has written over the settings, and opens the folder by itself."""
-        urls[folder] = url or urls.get(folder)
-        return open_store(folder, urls[folder], *more)
+        urls[data] = url or urls.get(data)
+        return open_store(data, urls[data], *more)
 
     folder.open_store = open_as_before
 
@@ -46,3 +49,18 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("BUILDERHELP_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"No test may be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def limited():
+    """Serves a site's folder afresh, under other limits."""
+    with ExitStack() as stack:
+        yield lambda site, **limits: stack.enter_context(
+            type(site)(site.folder, site.environment, limits=Limits(**limits))
+        )
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["short cut", "route"])
+def short_cut(request):
+    """For the wire's tests, which run on both ways from HTTP to `serve_mcp`."""
+    return request.param

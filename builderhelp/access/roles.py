@@ -1,6 +1,7 @@
 """Roles, and what a token says of its bearer."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -43,3 +44,7 @@ class Identity(Struct, frozen=True, kw_only=True):
 
 def effective_scopes(role: Role, identity: Identity) -> frozenset[str]:
     return role.scopes if identity.scopes is None else role.scopes & identity.scopes
+
+
+def customers_first(roles: Mapping[str, Role]) -> list[Role]:
+    return sorted(roles.values(), key=lambda role: (role.reach != "own", role.name))

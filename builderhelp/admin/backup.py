@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp import __version__
+from builderhelp.admin.operator import Operator
 from builderhelp.api.errors import SiteError
 from builderhelp.importer.lock import import_lock
 from builderhelp.site.folder import SECRET_FILE, Site
@@ -131,7 +132,7 @@ def usual_file(site: Site, kind: str) -> Path:
 
 @contextmanager
 def workbench(site: Site) -> Iterator[Path]:
-    """For one who has the turn to import. Its name is fixed, so what a killed command left is cleared."""
+    """For one who holds the import lock. Its name is fixed, so what a killed command left is cleared."""
     folder = site.data / "copying"
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "data").mkdir(parents=True)
@@ -141,16 +142,26 @@ def workbench(site: Site) -> Iterator[Path]:
         shutil.rmtree(folder)
 
 
-async def back_up(site: Site, file: Path) -> None:
+async def back_up(operator: Operator, file: Path | None = None, overwrite: bool = False) -> Path:
+    """Into `file`, or into a new file in that folder or else in data/backups."""
+    site = operator.folder
+    if file is None:
+        file = usual_file(site, "backup")
+    elif file.is_dir():
+        file /= usual_file(site, "backup").name
+    elif file.exists() and not overwrite:
+        raise SiteError(f"{file} is there already. Name another file, or add --overwrite.")
     # An import changes a source's file and its rows together, so none may run between the two copies.
-    async with site.open_store() as store, import_lock(site):
+    async with import_lock(site):
         with workbench(site) as bench:
-            await copy_store(store, bench / "data")
+            await copy_store(operator.store, bench / "data")
             contents: dict[str, Path | bytes] = {**site_files(site.folder)}
-            if store.records.is_shared:
+            if operator.records.is_shared:
                 contents |= await definitions_elsewhere(site, bench / "data")
             contents |= {name: bench / name for name in STORE}
             pack(file, contents | {SECRET: site.secret() or b""})
+    await operator.record("back up", file.name)
+    return file
 
 
 async def definitions_elsewhere(site: Site, copy: Path) -> dict[str, bytes]:

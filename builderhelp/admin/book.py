@@ -11,16 +11,15 @@ import jinja2
 from msgspec import Struct
 
 from builderhelp.access.fields import COST, PRICE, Field
+from builderhelp.admin.operator import Operator
 from builderhelp.api.errors import NotFound, SiteError
-from builderhelp.api.hooks import CallRecord
 from builderhelp.api.results import Row, Section
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.catalog.source import IN_FORCE
 from builderhelp.engine.catalog.views import SectionView
 from builderhelp.engine.search.profiles import Profiles
-from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite
-from builderhelp.store.activity import audit
+from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory
 from builderhelp.values.wording import written_day
 
@@ -162,28 +161,26 @@ class Book(Struct, frozen=True, kw_only=True):
     unavailable: Sequence[str]
 
 
-async def make_book(site: OpenSite, typed_id: str, customer_id: str, role: str) -> Book:
+async def make_book(operator: Operator, typed_id: str, customer_id: str, role: str) -> Book:
     """The audit trail has its record before there is a book."""
+    site = await operator.site(starts_plugins=True)
+    site.require_whole()  # a source that was set aside would be missing from the book without a trace
     site.require_role(role)
     if site.snapshot.roles[role].reach != "own":
         raise SiteError(f'"{role}" is not a role for customers. Give --role one whose reach is "own".')
-    await directory.require_customers(site.store.records, [customer_id])
+    await directory.require_customers(operator.records, [customer_id])
     call = await site.call_as(role, [customer_id], _NO_ONE)
     try:
         book = await _gather(site, call, typed_id, customer_id)
     except NotFound:
-        await _record(site, call, customer_id, audit.DENIED, "out of the customer's reach")
+        await operator.record_reading(
+            "packet", "out of the customer's reach", call.parcels, [customer_id], denied=True
+        )
         raise SiteError(
             f'{customer_id} does not hold "{typed_id}" today. `builderhelp customer list` shows the links.'
         ) from None
-    await _record(site, call, customer_id, audit.ALLOWED, "within reach")
+    await operator.record_reading("packet", f"as {role}", call.parcels, [customer_id])
     return book
-
-
-async def _record(site: OpenSite, call: Call, customer_id: str, decision: str, reason: str) -> None:
-    who = ("operator", LOCAL_CLIENT, call.caller.role)
-    record = CallRecord(call.now, *who, "command", "packet", call.parcels, [customer_id], decision, reason)
-    await audit.append(site.store.activity, [record])
 
 
 async def _gather(site: OpenSite, call: Call, typed_id: str, customer_id: str) -> Book:

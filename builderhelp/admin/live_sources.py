@@ -4,17 +4,18 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 
-import msgspec
 from msgspec import Struct
 from structlog.testing import capture_logs
 
+from builderhelp.admin.operator import Operator
 from builderhelp.api.driver_http import SourceDown
-from builderhelp.api.errors import SiteError, Unavailable
+from builderhelp.api.errors import SiteError, Unavailable, suggest
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.api.results import Row
-from builderhelp.engine.block_format import exact_values
+from builderhelp.engine.block_format import values_of
 from builderhelp.importer.writing import KeyedRow, import_rows
 from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import source_path
 from builderhelp.sources.live.registry import LiveSource
 from builderhelp.sources.live.retry import shown
 from builderhelp.sources.live.shape import Shape, joined
@@ -28,23 +29,31 @@ class Asked(Struct):
     error: str | None
 
 
+def live_source(site: OpenSite, name: str) -> LiveSource:
+    serving, files = site.loader.live.serving, site.loader.assembly.source_files
+    if name in serving:
+        return serving[name]
+    if name in files:
+        raise SiteError(f"{name} is an import, with no back end to ask. See `builderhelp import --help`.")
+    if (site.site.folder / source_path(name)).exists():
+        raise SiteError(f"{source_path(name)} did not load. Mend it as the warning above says.")
+    raise SiteError(f'No live source "{name}". {suggest(name, serving)}')
+
+
 async def ask_source(live: LiveSource, typed: str) -> Asked:
+    """What the source is sent for one id, and what it answers, before any caller's filter."""
     asked = Asked(_key(live, typed), [], [], 0, None)
     shown.set(asked.requests)
     began = time.perf_counter()
     try:
         with capture_logs():  # the error below says the same
             shares = (await live.client.ask((asked.id, (asked.id,)))).shares.values()
-        asked.rows = [row for share in shares for _, body in share for row in _rows(body)]
+        asked.rows = values_of(body[1:-1] for share in shares for _, body in share)
     except Unavailable as error:
         last = live.client.last
         asked.error = last.fault.detail if last and last.fault else str(error)
     asked.milliseconds = round(1000 * (time.perf_counter() - began))
     return asked
-
-
-def _rows(block: bytes) -> list[Row]:
-    return exact_values(msgspec.json.decode(block, type=list[msgspec.Raw]))
 
 
 def _key(live: LiveSource, typed: str) -> str:
@@ -66,10 +75,10 @@ class Copied(Struct):
     without_id: int = 0
 
 
-async def copy_source(
-    site: OpenSite, live: LiveSource, force: bool, progress: Callable[[int], None]
-) -> Copied:
+async def copy_source(operator: Operator, name: str, force: bool, progress: Callable[[int], None]) -> Copied:
     """All or nothing: if the source fails partway, the last copy stays."""
+    site = await operator.site()
+    live = live_source(site, name)
     source, back_end = live.source, live.client.back_end
     keys, jurisdiction = back_end.spec.keys, source.definition.jurisdiction
     if live.driver.owner_column is not None:
@@ -116,4 +125,5 @@ async def copy_source(
         )
     except SourceDown as fault:
         raise SiteError(f"{source.name} could not be read, so nothing was copied. {fault.detail}") from None
+    await operator.record("sync source", name)
     return copied

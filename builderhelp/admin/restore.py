@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from builderhelp.access.reach import Grant
 from builderhelp.admin import backup
 from builderhelp.admin.backup import definitions_elsewhere, private_file, usual_file
+from builderhelp.admin.operator import Operator
 from builderhelp.api.errors import SiteError
 from builderhelp.site.folder import SECRET_VARIABLE, Site, create_site
 from builderhelp.site.settings import SETTINGS_FILE
@@ -85,6 +86,7 @@ async def _prepare(file: Path, staged: Site, environment: Mapping[str, str]) -> 
     async with open_store(staged.data, None, secret) as store:
         now, records = time.time(), store.records
         await copies.end_all_access(records, now)
+        await Operator(staged, store).record("restore backup", file.name)
         return Restored(
             manifest=manifest,
             users=await list_users(records),

@@ -1,4 +1,4 @@
-"""`source add`: reads what a service says of itself, and a few of its rows, and proposes a source's file."""
+"""Adding a live source: its file is proposed from what the service says of itself, and a few of its rows."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
@@ -6,20 +6,24 @@ from functools import partial
 from typing import Any, Literal
 
 import tomlkit
+from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
+from builderhelp.admin.operator import Operator
 from builderhelp.api.driver_http import CannotList, SourceDown
 from builderhelp.api.drivers import Column, Driver, Kind, Match, Query, Reader
 from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.ids import MAX_ID_LENGTH, field_name
 from builderhelp.api.results import Row
-from builderhelp.importer.passes import blaming
+from builderhelp.importer.report import Visibility
+from builderhelp.importer.visibility import try_definition
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.definition import by_field, parse_source
+from builderhelp.sources.definition import by_field, checked_source_name, parse_source, source_path
 from builderhelp.sources.live.backend import guarded
 from builderhelp.sources.live.retry import by_deadline
 from builderhelp.sources.live.setup import open_reader
 from builderhelp.sources.live.shape import IdSpelling, as_headed
+from builderhelp.store.records.imports import ImportedSource
 from builderhelp.values.classifier import (
     kind_as_stated,
     kind_of_cell,
@@ -32,6 +36,7 @@ from builderhelp.values.columns import TableColumn, advice_on, fold, hint_of, re
 from builderhelp.values.converter import plain_value, spell
 from builderhelp.values.id_columns import ID_SAMPLE_ROWS, likely_customer, likely_parcel
 from builderhelp.values.survey import JOINT, Survey
+from builderhelp.values.toml_file import blaming
 
 SAMPLE_ROWS = 200
 _SECONDS = 30
@@ -43,7 +48,40 @@ _HEADING = "Written by `builderhelp source add`. Only the columns in `fields` ar
 FileKeys = dict[str, Any]
 
 
-def choose_driver(site: OpenSite, address: str, name: str | None) -> tuple[Driver, FileKeys]:
+class Proposal(Struct, frozen=True):
+    text: str
+    visibility: Visibility | None
+
+
+async def add_source(
+    operator: Operator,
+    name: str,
+    address: str,
+    given: FileKeys,
+    *,
+    driver_name: str | None = None,
+    example: str | None = None,
+    dry_run: bool = False,
+) -> Proposal:
+    """`given` are keys of its file, which stand. `example` is an id that has rows."""
+    path = source_path(checked_source_name(name))
+    if (operator.folder.folder / path).exists():
+        raise SiteError(f"{path} exists. Edit it, or choose another name with --as.")
+    if not given.keys() & {"jurisdiction", "customer", "full_ids"}:
+        raise SiteError(
+            "Say whose parcel ids it holds with --jurisdiction, or key it on --customer COL alone."
+        )
+    site = await operator.site()
+    driver, keys = _choose_driver(site, address, driver_name)
+    text = await _propose(site, name, driver, keys | given, example)
+    tried = try_definition(site, ImportedSource(name, text, ()), site.loader.assembly.state.imported)
+    if not dry_run:
+        operator.folder.write(path, text)
+        await operator.record("add source", name)
+    return Proposal(text, tried.visibility)
+
+
+def _choose_driver(site: OpenSite, address: str, name: str | None) -> tuple[Driver, FileKeys]:
     drivers = {driver.name: driver for plugin in site.loader.assembly.plugins for driver in plugin.drivers}
     if name is not None:
         require_known("driver", name, drivers)
@@ -58,7 +96,7 @@ def choose_driver(site: OpenSite, address: str, name: str | None) -> tuple[Drive
     )
 
 
-async def propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, example: str | None) -> str:
+async def _propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, example: str | None) -> str:
     """The file's text. What is `given` stands; the rest is proposed."""
     keys = {"driver": driver.name, **given}
     columns, rows = await _look(site, name, driver, keys, example)

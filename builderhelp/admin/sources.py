@@ -1,8 +1,20 @@
-"""Every source of a site with its health, for `source list` and the dashboard."""
+"""Listing a site's sources with their health, and importing, setting up, pulling and removing them."""
+
+import shlex
+import tomllib
+from pathlib import Path
 
 from msgspec import Struct
 
+from builderhelp.admin.operator import Done, Operator
+from builderhelp.api.errors import SiteError, suggest
+from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.report import ImportReport, UndoReport
+from builderhelp.importer.templates import template_named
 from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import IMPORT_DRIVER, checked_source_name, source_path
+from builderhelp.store.records.definitions import digest_of
+from builderhelp.store.records.imports import forget_source, read_imported_sources
 
 
 class Listed(Struct, kw_only=True):
@@ -58,3 +70,88 @@ async def list_sources(site: OpenSite) -> list[Listed]:
                 )
             )
     return listed
+
+
+async def import_source(
+    operator: Operator, options: ImportOptions, progress: Progress = quietly
+) -> ImportReport:
+    from builderhelp.importer.pipeline import import_file  # brings the spreadsheet readers
+
+    report = await import_file(await operator.site(), options, progress)
+    if not options.dry_run:
+        await operator.record("import", f"{options.file.name} as {options.name}")
+    return report
+
+
+async def undo_last_import(operator: Operator, name: str) -> UndoReport:
+    from builderhelp.importer.undo import undo_import
+
+    report = await undo_import(await operator.site(), name)
+    await operator.record("undo import", name)
+    return report
+
+
+async def set_up_template(operator: Operator, name: str, sheet: Path | None) -> Done:
+    """Its message is the spreadsheet or folder to fill."""
+    site, template, source = operator.folder, template_named(name), source_path(name)
+    if not template.fits(site):
+        raise SiteError(f"{source} exists, and is not made from this template. Rename or delete it first.")
+    if template.folder:
+        if sheet:
+            raise SiteError(
+                f"{name} has no spreadsheet, so leave out --output. Its folder is set in {source}."
+            )
+        to_fill = site.folder / template.folder
+        advice = f"Put a parcel's files in {to_fill / 'JURISDICTION' / 'ID' / 'shared'}."
+    else:
+        to_fill = sheet or Path(f"{name}.csv")
+        try:
+            template.write_sheet(to_fill)
+        except FileExistsError:
+            raise SiteError(f"{to_fill} exists, and was left as it is. Name another with --output.") from None
+        advice = (
+            f"Fill in {to_fill}, one row a record, then:\n"
+            f"  builderhelp import {shlex.quote(str(to_fill))} --as {name} --jurisdiction COUNTY"
+        )
+    if not template.set_up(site):
+        return Done(str(to_fill), [f"Kept {source} as it is. {advice}"])
+    await operator.record("add source", name)
+    return Done(str(to_fill), [f"Wrote {source}. {advice}"])
+
+
+async def remove_source(operator: Operator, name: str, force: bool) -> Done:
+    path = operator.folder.folder / source_path(checked_source_name(name))
+    assembly = (await operator.site()).loader.assembly
+    stored = assembly.state.imported.get(name)
+    if stored is None and not path.exists():
+        raise SiteError(f'No source "{name}". {suggest(name, assembly.source_files)}')
+    if stored is not None and not force and tomllib.loads(stored.definition)["driver"] == IMPORT_DRIVER:
+        rows = sum(generation.row_count for generation in stored.generations)
+        raise SiteError(f"That would drop {rows:,} imported rows for good. If that is meant, add --force.")
+    if path.exists():
+        path.replace(path.with_name(f"{path.name}.removed"))
+    await forget_source(operator.records, name, operator.clock())
+    await operator.record("remove source", name)
+    return Done(f"Removed {name}.")
+
+
+async def pull_definitions(operator: Operator) -> Done:
+    """From a shared store into sources/. Its message lists the files that were written."""
+    site = operator.folder
+    if not operator.records.is_shared:
+        raise SiteError("This site is on SQLite, where the files in sources/ are the only copies.")
+    written, notes = [], []
+    for name, source in (await read_imported_sources(operator.records)).items():
+        relative = source_path(name)
+        path = site.folder / relative
+        text = site.read(relative) if path.exists() else None
+        if text == source.definition:
+            continue
+        if text is not None and digest_of(text) not in source.superseded:
+            path.with_suffix(".toml.old").write_text(text, encoding="utf-8")
+            notes.append(f"{relative} had changes that the store lacks, and is kept as {relative}.old.")
+        site.write(relative, source.definition)
+        written.append(relative)
+    if written:
+        await operator.record("pull sources", " ".join(written))
+    return Done("\n".join(written), notes)

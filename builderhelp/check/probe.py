@@ -22,6 +22,7 @@ from builderhelp.check.scratch_store import ScratchStore, open_scratch_store, st
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.admission import admit
 from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.limits import Limits
 from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.site.assembly import Assembly, assemble
 from builderhelp.site.open_site import OpenSite, local_identity
@@ -148,7 +149,10 @@ class _Probe:
         )
         records = StoreRecords(self._scratch.store.records)
         services = replace(
-            self._site.services, records=records, audit_buffer=AuditBuffer(), guard=ContaminationGuard()
+            self._site.services,
+            records=records,
+            audit_buffer=AuditBuffer(Limits().waiting_audit_records),
+            guard=ContaminationGuard(),
         )
         endpoint, lifespans = Endpoint(services), Lifespans(self._scratch.store.records)
         is_wanted: Callable[[str], bool] = (lambda name: True) if of_core else self._own.__contains__

@@ -3,17 +3,18 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from builderhelp.admin.operator import Done, open_operator
 from builderhelp.cli.printing import note
 from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import Site, find_site
-from builderhelp.site.open_site import OpenSite, open_site
+
+DAY = click.DateTime(["%Y-%m-%d"])
 
 
 def on_site(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,10 +31,16 @@ def on_site(function: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-@asynccontextmanager
-async def opened(site: Site, *, starts_plugins: bool = False) -> AsyncIterator[OpenSite]:
-    """The site less any broken part, which is named on stderr."""
-    async with open_site(site, starts_plugins=starts_plugins) as loaded:
-        for problem in loaded.loader.problems:
-            note(f"Warning: left out {problem}")
-        yield loaded
+def operating(function: Callable[..., Awaitable[Done | None]]) -> Callable[..., Any]:
+    """`on_site`, with an `Operator` passed first. What the function has done is printed."""
+
+    @functools.wraps(function)
+    async def command(site: Site, **arguments: Any) -> None:
+        async with open_operator(site, note) as operator:
+            done = await function(operator, **arguments)
+        for line in done.notes if done else ():
+            note(line)
+        if done and done.message:
+            click.echo(done.message)
+
+    return on_site(command)

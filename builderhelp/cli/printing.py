@@ -1,11 +1,13 @@
 """Results on stdout, and everything else on stderr."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 import msgspec
 
+from builderhelp.access.reach import Grant
 from builderhelp.engine.block_format import encode
+from builderhelp.values.wording import timestamp
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -30,3 +32,15 @@ def _plain(cell: object) -> str:
     """Stored text cannot move the cursor or forge a line."""
     text = "" if cell is None else str(cell)
     return text if text.isprintable() else ascii(text)[1:-1]
+
+
+def print_rows(rows: Sequence[Mapping[str, object]], headings: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(headings, [list(row.values()) for row in rows])
+
+
+def grant_row(grant: Grant) -> dict[str, object]:
+    expires = grant.expires_at and timestamp(int(grant.expires_at))
+    return {"subject": grant.subject, "customer": grant.customer, "parcel": grant.parcel, "expires": expires}

@@ -8,6 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from builderhelp.access.reach import Link
+from builderhelp.admin.operator import ADMIN_ROLE, operator_on
+from builderhelp.admin.people import sign_in_link
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
 from builderhelp.demo import builder, county, papers
 from builderhelp.demo.homes import (
@@ -25,14 +27,12 @@ from builderhelp.engine.audit_buffer import CounterKey
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.pipeline import import_file
 from builderhelp.importer.templates import Template, template_named
-from builderhelp.oauth.accounts import sign_in_link
 from builderhelp.site.folder import Site, create_site
 from builderhelp.site.open_site import OpenSite, open_site
 from builderhelp.site.settings import SETTINGS_FILE
 from builderhelp.store.activity import counters
 from builderhelp.store.auth.users import User, add_users
 from builderhelp.store.records import aliases, directory
-from builderhelp.web.admin.routes import ADMIN_PATH, ADMIN_ROLE
 
 
 async def build_demo_site(folder: Path) -> Site:
@@ -134,4 +134,5 @@ async def prepare_dashboard(site: Site) -> str:
         now = loaded.services.clock()
         await invent_history(loaded)
         await add_users(loaded.store.records, [User(DEMO_ADMIN, ADMIN_ROLE, now)])
-        return f"{await sign_in_link(loaded.store.records, DEMO_ADMIN, now, _LINK_SECONDS)}?next={ADMIN_PATH}"
+        link = (await sign_in_link(operator_on(loaded), DEMO_ADMIN, _LINK_SECONDS)).link
+        return f"{link}?next=/admin"

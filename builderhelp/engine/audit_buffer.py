@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from builderhelp.api.hooks import CallRecord
 
-MAX_WAITING_RECORDS = 50_000
 MAX_COUNTERS = 50_000
 MAX_GIVEN_NAMES = 100
 
@@ -12,7 +11,7 @@ CounterKey = tuple[str, str, str]  # kind, name, client
 
 
 class AuditBuffer:
-    def __init__(self, capacity: int = MAX_WAITING_RECORDS) -> None:
+    def __init__(self, capacity: int) -> None:
         self.records: list[CallRecord] = []
         self.counts: defaultdict[CounterKey, int] = defaultdict(int)
         self._capacity = capacity

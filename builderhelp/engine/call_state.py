@@ -17,6 +17,7 @@ from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.catalog.source import Fetched, Origin
 from builderhelp.engine.contamination import ContaminationGuard
+from builderhelp.engine.limits import Limits
 from builderhelp.engine.records import Records
 from builderhelp.engine.sealing import BrokenSeal, Sealer
 
@@ -38,6 +39,7 @@ class Services(Struct, frozen=True):
     audit_buffer: AuditBuffer
     clock: Callable[[], float]
     guard: ContaminationGuard
+    limits: Limits
 
 
 class Peer(Struct, gc=False):

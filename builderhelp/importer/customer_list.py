@@ -1,8 +1,9 @@
-"""A spreadsheet of customers and the parcels that they hold.
+"""Spreadsheets of customers with the parcels that they hold, and of people to invite.
 
-A link decides who sees a home, so no row is set aside and no date is guessed: any doubt stops the whole file.
+These decide who sees a home, so no row is set aside and no date is guessed: any doubt stops the whole file.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -15,6 +16,7 @@ from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.files import open_grid
 from builderhelp.importer.formats.table import Batch, read_table
 from builderhelp.importer.row_filter import is_damaged
+from builderhelp.oauth.accounts import user_name
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records.directory import checked_id, checked_name
 from builderhelp.values.classifier import order_shown_by
@@ -177,3 +179,24 @@ def _day(cell: str, day_first: bool | None) -> date | None:
     if not day:
         raise SiteError(f'"{cell[:50]}" is not a date. Write it as 2025-06-30, or leave it empty.')
     return date.fromisoformat(day)
+
+
+def read_people_list(file: Path, usual_role: str | None) -> dict[tuple[str, str], list[str]]:
+    """The customers of each person and role."""
+    customers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    try:
+        with open_grid(file, ["email"]) as grid:
+            table = read_table(grid, ["email"])
+            headings = [column.field for column in table.columns]
+            if "email" not in headings:
+                raise SiteError(f'it has no column "email", only {", ".join(headings)}.')
+            for batch in table.batches:
+                for line, *cells in zip(batch.lines, *batch.columns, strict=True):
+                    row = dict(zip(headings, cells, strict=True))
+                    role = row.get("role") or usual_role
+                    if not (role and row["email"]) or line in batch.overlong:
+                        raise SiteError(f"row {line} needs an email, a role or --role, and no cell to spare.")
+                    customers[user_name(row["email"]), role] += filter(None, [row.get("customer")])
+    except SiteError as error:
+        raise SiteError(f"{file}: {error}") from None
+    return customers

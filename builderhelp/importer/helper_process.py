@@ -21,7 +21,6 @@ from builderhelp.api.errors import SiteError
 A = TypeVar("A")
 R = TypeVar("R")
 
-LARGE_FILE_BYTES = 4 << 20  # below this, starting the process takes longer than it saves
 _BUFFER_BYTES = 1 << 20
 # With this much under way, each process goes on while the other does something long, such as a sort.
 _LEAD_BYTES, _LEAD_ITEMS = 8 << 20, 16
@@ -92,8 +91,8 @@ def _still_running() -> Iterator[None]:
 
 
 @contextmanager
-def open_helper(file_bytes: int) -> Iterator[Helper]:
-    if file_bytes < LARGE_FILE_BYTES or (os.cpu_count() or 1) < 2:
+def open_helper(is_worth_it: bool) -> Iterator[Helper]:
+    if not is_worth_it or (os.cpu_count() or 1) < 2:
         yield Helper()
         return
     ours, theirs = socket.socketpair()

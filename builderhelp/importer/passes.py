@@ -6,7 +6,6 @@ A column's type is known only at the file's end. The records wait on disk, so th
 import pickle
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import compress
 from typing import IO, Any
 
@@ -14,7 +13,6 @@ import msgspec
 from msgspec import Struct
 
 from builderhelp.api.drivers import Kind
-from builderhelp.api.errors import SiteError
 from builderhelp.importer.fields import (
     as_known,
     declared_kinds,
@@ -40,7 +38,6 @@ from builderhelp.values.columns import Hint, TableColumn, columns_named, hint_of
 from builderhelp.values.converter import spell
 from builderhelp.values.id_columns import CountKnown
 from builderhelp.values.survey import JOINT, Survey
-from builderhelp.values.toml_file import BrokenPart
 
 
 class Surveyor:
@@ -122,17 +119,6 @@ class Intake(Struct, frozen=True, kw_only=True):
     rows_read: int
     new_ids: Mapping[str, set[str]]
     notes: tuple[str, ...]
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Puts a file's name before any fault that is found in it."""
-    try:
-        yield
-    except BrokenPart:
-        raise
-    except SiteError as error:
-        raise SiteError(f"{name}: {error}") from None
 
 
 async def load_parents(database: Database, parent: Parent, staging: Staging) -> None:

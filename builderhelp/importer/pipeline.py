@@ -14,7 +14,7 @@ from builderhelp.importer.helper_process import Helper, open_helper
 from builderhelp.importer.joins import CustomerCheck, Joins
 from builderhelp.importer.lock import import_lock
 from builderhelp.importer.options import ImportOptions, Progress, quietly
-from builderhelp.importer.passes import STAGED_SHARE, Intake, blaming, load_parents, take_in
+from builderhelp.importer.passes import STAGED_SHARE, Intake, load_parents, take_in
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, make_plan
 from builderhelp.importer.report import FieldReport, ImportReport, JoinReport
 from builderhelp.importer.source_file import edited, find_source, replacing
@@ -26,6 +26,7 @@ from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.store.records import directory, imported_keys, imports
 from builderhelp.store.records.aliases import Holding, Move, plan_moves, read_holdings, renamed_ids
 from builderhelp.store.records.imports import BlockRow, Generation, ImportedSource, Publication
+from builderhelp.values.toml_file import blaming
 
 
 async def import_file(site: OpenSite, options: ImportOptions, progress: Progress = quietly) -> ImportReport:
@@ -33,7 +34,7 @@ async def import_file(site: OpenSite, options: ImportOptions, progress: Progress
     async with import_lock(site.site, progress):
         plan = make_plan(options, await find_source(site, options.name))
         size = options.file.stat().st_size if os.path.isfile(options.file) else 0
-        with open_staging() as staging, open_helper(size) as helper:
+        with open_staging() as staging, open_helper(size >= site.site.limits.helper_process_bytes) as helper:
             return await _Import(site, plan, staging, helper, progress).run()
 
 

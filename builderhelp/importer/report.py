@@ -137,3 +137,11 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     moves: Sequence[Move]
     visibility: Visibility | None
     notes: Sequence[str]
+
+
+class UndoReport(Struct, frozen=True, kw_only=True):
+    source: str
+    rows: int  # that it has now
+    moves: Sequence[Move]
+    visibility: Visibility | None
+    notes: Sequence[str]

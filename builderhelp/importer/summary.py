@@ -4,8 +4,15 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from builderhelp.importer.report import LAYOUT, CustomerReport, ImportReport, JoinReport, Reason, Visibility
-from builderhelp.importer.undo import UndoReport
+from builderhelp.importer.report import (
+    LAYOUT,
+    CustomerReport,
+    ImportReport,
+    JoinReport,
+    Reason,
+    UndoReport,
+    Visibility,
+)
 from builderhelp.store.records.aliases import Move
 from builderhelp.values.wording import counted
 

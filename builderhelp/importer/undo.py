@@ -1,27 +1,14 @@
 """Takes back a source's last import: its rows, its changes to the source's file, and the links it moved."""
 
-from collections.abc import Sequence
-
-from msgspec import Struct
-
 from builderhelp.api.errors import SiteError
 from builderhelp.importer.lock import import_lock
-from builderhelp.importer.report import Visibility
+from builderhelp.importer.report import UndoReport
 from builderhelp.importer.source_file import edited, find_source, replacing, undoing
 from builderhelp.importer.visibility import try_definition
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import parse_source
 from builderhelp.sources.revisions import keeping_labels, newly_hidden
 from builderhelp.store.records import imports
-from builderhelp.store.records.aliases import Move
-
-
-class UndoReport(Struct, frozen=True, kw_only=True):
-    source: str
-    rows: int  # that it has now
-    moves: Sequence[Move]
-    visibility: Visibility | None
-    notes: Sequence[str]
 
 
 async def undo_import(site: OpenSite, name: str) -> UndoReport:

@@ -13,7 +13,6 @@ from builderhelp.engine.block_format import encode
 from builderhelp.engine.search.indexing import Indexer, KeyedBlocks
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.lock import import_lock
-from builderhelp.importer.passes import blaming
 from builderhelp.importer.plan import BY_CUSTOMER
 from builderhelp.importer.safeguards import refuse_shrinking
 from builderhelp.importer.staging import StagedRow, Staging, open_staging
@@ -25,6 +24,7 @@ from builderhelp.store.records import imports
 from builderhelp.store.records.aliases import renamed_ids
 from builderhelp.store.records.imports import BlockRow, Generation, Publication
 from builderhelp.store.search_index import begin_index, finish_index, write_index
+from builderhelp.values.toml_file import blaming
 
 Watcher = Callable[[Sequence[BlockRow], Sequence[int]], Awaitable[None]]
 
@@ -100,7 +100,7 @@ class Writer:
 async def writing(
     site: OpenSite, source: str, staging: Staging, searched: Collection[str], dry_run: bool = False
 ) -> AsyncIterator[Writer]:
-    """For one who has the turn to import. What is not published by the end is cleared away."""
+    """For one who holds the import lock. What is not published by the end is cleared away."""
     database = site.store.records
     if not dry_run:
         await imports.purge(database, site.services.clock())

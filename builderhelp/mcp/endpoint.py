@@ -11,6 +11,7 @@ from msgspec import UNSET
 from builderhelp.api.hooks import CallRecord
 from builderhelp.engine.call_state import Peer, Services, join_trace
 from builderhelp.engine.calls.call import Call
+from builderhelp.engine.limits import Limits
 from builderhelp.mcp import legacy, messages, methods
 from builderhelp.mcp.failures import error_reply, failure_reply, judgement, note_attempt
 from builderhelp.mcp.listening import Listeners
@@ -38,7 +39,7 @@ class Endpoint:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.listeners = Listeners(services)
-        self._in_flight = InFlight()
+        self._in_flight = InFlight(services.limits)
 
     async def answer(self, exchange: Exchange, body: bytes | bytearray) -> Reply:
         try:
@@ -199,23 +200,23 @@ class _ProgressReporter:
             await self._exchange.send(messages.notification("notifications/progress", given))
 
 
-MAX_CALLS = 4_000
-MAX_CALLS_A_CALLER = 500  # under what one source may have waiting
-MAX_CALLS_A_CALLER_WHEN_BUSY = 10  # once half of all the room is taken
-
-
 class InFlight:
-    def __init__(self) -> None:
+    """The calls that are under way, so that one caller's slow ones leave room for everyone else's."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._by_subject: dict[str, int] = {}
         self._total = 0
 
     def enter(self, subject: str) -> None:
-        own = self._by_subject.get(subject, 0)
-        if own >= MAX_CALLS_A_CALLER:
+        own, limits = self._by_subject.get(subject, 0), self._limits
+        if own >= limits.calls_a_caller:
             raise ProtocolError(
                 429, messages.INVALID_REQUEST, f"You have {own} calls under way. Wait for one to end."
             )
-        if self._total * 2 >= MAX_CALLS and (own >= MAX_CALLS_A_CALLER_WHEN_BUSY or self._total >= MAX_CALLS):
+        if self._total * 2 >= limits.calls and (
+            own >= limits.calls_a_caller_when_busy or self._total >= limits.calls
+        ):
             raise ProtocolError(503, messages.INTERNAL_ERROR, "The server is busy. Try again in a moment.")
         self._by_subject[subject] = own + 1
         self._total += 1

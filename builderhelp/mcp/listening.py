@@ -14,9 +14,6 @@ from builderhelp.mcp.listings import listing
 from builderhelp.mcp.messages import Exchange, ListenFilter, ProtocolError, RequestId
 from builderhelp.mcp.subscriptions import Subscription, subscribe, version_of
 
-MAX_STREAMS = 20_000
-MAX_STREAMS_A_CALLER = 2_000
-_CLOSING_SECONDS = 3  # how long a stream that must end waits for a reader that has stopped
 _REVIEWS_A_TURN = 200
 _LISTS = ("tools", "prompts", "resources")
 
@@ -78,10 +75,10 @@ class _Listener:
         if self.wake is not None and not self.wake.done():
             self.wake.set_result(None)
 
-    def close(self, *, with_notices: bool) -> None:
+    def close(self, seconds: float, *, with_notices: bool) -> None:
         if not self.is_closing:
             self.is_closing = True
-            self.deadline.reschedule(asyncio.get_running_loop().time() + _CLOSING_SECONDS)
+            self.deadline.reschedule(asyncio.get_running_loop().time() + seconds)
             self.tell(self.everything() if with_notices else self.owed)
 
     def message(self, method: str, **params: object) -> bytes:
@@ -127,13 +124,15 @@ class Listeners:
         wanted.resource_subscriptions = list(subscriptions)
 
         subject = call.caller.subject
-        if self.is_closed or len(self._open) >= MAX_STREAMS:
+        if self.is_closed or len(self._open) >= self._services.limits.streams:
             raise ProtocolError(
                 503, messages.INTERNAL_ERROR, "This server can open no more streams. Try again."
             )
-        if self._by_subject[subject] >= MAX_STREAMS_A_CALLER:
+        if self._by_subject[subject] >= self._services.limits.streams_a_caller:
             raise ProtocolError(
-                429, messages.INVALID_REQUEST, f"You have {MAX_STREAMS_A_CALLER} streams open. Close some."
+                429,
+                messages.INVALID_REQUEST,
+                f"You have {self._by_subject[subject]} streams open. Close some.",
             )
         lists = [name for name in _LISTS if getattr(wanted, f"{name}_list_changed")]
         listener = _Listener(exchange, id, lists, subscriptions)
@@ -178,13 +177,16 @@ class Listeners:
             admission = await listener.exchange.readmit()
         except NotAdmitted:
             if listener in self._open:
-                listener.close(with_notices=self._services.clock() < listener.admission.caller.expires_at)
+                listener.close(
+                    self._services.limits.stream_closing_seconds,
+                    with_notices=self._services.clock() < listener.admission.caller.expires_at,
+                )
             return
         if listener not in self._open:
             return
         self.next_expiry = min(self.next_expiry, admission.valid_until)
         if listener.id is None and not listener.exchange.serves_older:
-            listener.close(with_notices=True)
+            listener.close(self._services.limits.stream_closing_seconds, with_notices=True)
         if admission is listener.admission:
             return
         listener.admission = admission
@@ -237,4 +239,4 @@ class Listeners:
         """Whatever serves these clients next may have another catalog, so each gets its notices first."""
         self.is_closed = True
         for listener in self._open:
-            listener.close(with_notices=True)
+            listener.close(self._services.limits.stream_closing_seconds, with_notices=True)

@@ -1,14 +1,24 @@
 """This site's clients, requests and scopes in the shapes that Authlib works on."""
 
+import asyncio
 import hmac
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Coroutine, Mapping, Sequence
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
-from authlib.oauth2.rfc6749 import ClientMixin, OAuth2Payload, OAuth2Request
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import (
+    AuthorizationServer,
+    ClientMixin,
+    OAuth2Payload,
+    OAuth2Request,
+)
 from msgspec import Struct
 
 from builderhelp.access.roles import Role
+from builderhelp.engine.limits import Limits
 from builderhelp.oauth import redirects
 from builderhelp.oauth.settings import SignInSettings
 from builderhelp.oauth.tokens import Tokens
@@ -17,7 +27,7 @@ from builderhelp.store.auth.tables import digest
 from builderhelp.store.backends.database import Database
 
 
-class Context(Struct, frozen=True, kw_only=True):
+class OAuthContext(Struct, frozen=True, kw_only=True):
     database: Database
     tokens: Tokens
     settings: SignInSettings
@@ -26,9 +36,10 @@ class Context(Struct, frozen=True, kw_only=True):
     issuer: str
     resources: Sequence[str]  # the usual one first
     now: float
+    limits: Limits
 
 
-class Answer(Struct, frozen=True):
+class OAuthAnswer(Struct, frozen=True):
     status: int
     body: Mapping[str, Any]
     headers: Mapping[str, str]
@@ -99,7 +110,7 @@ class _Payload(OAuth2Payload):
         return self._lists
 
 
-class Request(OAuth2Request[KnownClient, Any]):
+class AuthlibRequest(OAuth2Request[KnownClient, Any]):
     def __init__(self, method: str, issuer: str, parameters: Parameters, authorization: str = "") -> None:
         super().__init__(method, issuer, headers={"Authorization": authorization})
         self.payload = _Payload(parameters)
@@ -107,3 +118,42 @@ class Request(OAuth2Request[KnownClient, Any]):
     @property
     def form(self) -> Mapping[str, str]:
         return self.payload.data
+
+
+class InvalidTargetError(OAuth2Error):
+    error = "invalid_target"
+    description = "The resource is not this server's MCP URL."
+
+
+T = TypeVar("T")
+
+
+class BaseServer(AuthorizationServer[KnownClient, Any, OAuthAnswer]):
+    """What a grant needs of its server. Grants run in a thread, and call back into the event loop."""
+
+    def __init__(self, context: OAuthContext) -> None:
+        super().__init__()
+        self.context = context
+        self._loop = asyncio.get_running_loop()
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def resource_of(self, request: OAuth2Request[Any, Any]) -> str:
+        """RFC 8707. The bare address stands for the usual resource."""
+        named = [_canonical(one) for one in request.payload.datalist.get("resource", [])]
+        known = {_canonical(resource): resource for resource in self.context.resources}
+        known[_canonical(self.context.issuer)] = self.context.resources[0]
+        if not known.keys() >= set(named):
+            raise InvalidTargetError
+        return known[named[0]] if named else self.context.resources[0]
+
+
+def _canonical(resource: str) -> str:
+    try:
+        parts = urlsplit(resource)
+    except ValueError:
+        return resource
+    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    host = re.sub(r"^(127\.0\.0\.1|\[::1\])(?=:|$)", "localhost", host)  # one server, by any of its names
+    return parts._replace(netloc=host, path=parts.path.rstrip("/")).geturl()

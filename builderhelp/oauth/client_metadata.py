@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+from cachetools import LRUCache
 
 from builderhelp.oauth.clients import BadMetadata, read_metadata
 from builderhelp.oauth.fetching import FETCH_SECONDS, Download, FetchFailed, fetch
@@ -44,13 +45,17 @@ async def _resolve(host: str) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-class Documents:
+class MetadataDocuments:
     def __init__(
-        self, resolve: Resolver = _resolve, transport: httpx2.AsyncBaseTransport | None = None
+        self,
+        resolve: Resolver = _resolve,
+        transport: httpx2.AsyncBaseTransport | None = None,
+        seconds: float = FETCH_SECONDS,
     ) -> None:
+        self._seconds = seconds
         self._resolve = resolve
         self._transport = transport
-        self._cached: dict[str, tuple[Client, float]] = {}
+        self._cached: LRUCache[str, tuple[Client, float]] = LRUCache(MAX_CACHED)
         self._places = asyncio.Semaphore(MAX_AT_ONCE)
 
     def cached(self, url: str, now: float) -> Client | None:
@@ -76,14 +81,12 @@ class Documents:
         client = Client(
             id=url, name=metadata.name, origin="document", redirect_uris=tuple(metadata.redirect_uris)
         )
-        if len(self._cached) >= MAX_CACHED:
-            del self._cached[next(iter(self._cached))]
         self._cached[url] = client, now + _lifetime(fetched.cache_control)
         return client
 
     async def _fetch_public(self, url: httpx2.URL) -> Download:
         try:
-            addresses = await asyncio.wait_for(self._resolve(url.host), FETCH_SECONDS)
+            addresses = await asyncio.wait_for(self._resolve(url.host), self._seconds)
         except (OSError, UnicodeError):
             addresses = []
         # One answer for both cases, so that it tells nothing of the names on a private network.
@@ -94,6 +97,7 @@ class Documents:
             url.copy_with(host=min(addresses, key=lambda address: ":" in address)),
             MAX_BYTES,
             transport=self._transport,
+            seconds=self._seconds,
             headers={"host": url.netloc.decode()},
             extensions={"sni_hostname": url.raw_host.decode()},
         )

@@ -1,28 +1,22 @@
-"""Making clients: by an operator, or by dynamic registration (RFC 7591), which grants nothing."""
+"""Clients that register themselves (RFC 7591), which grants them nothing."""
 
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from builderhelp.access.reach import Grant
-from builderhelp.access.roles import Role
-from builderhelp.api.errors import SiteError
+from builderhelp.engine.limits import Limits
 from builderhelp.oauth import redirects
-from builderhelp.oauth.accounts import require_fit
 from builderhelp.store.auth.clients import Client, drop_unused, save_client
 from builderhelp.store.auth.tables import digest
 from builderhelp.store.auth.throttles import Throttle, count_attempt
 from builderhelp.store.backends.database import Database
-from builderhelp.store.records.directory import add_grants, checked_id, require_customers
 
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 UNUSED_SECONDS = 7 * 86400
-MAX_UNUSED = 10_000
-REGISTRATIONS_AN_HOUR = 100
 MAX_NAME_LENGTH = 80
 
 
@@ -71,17 +65,19 @@ def read_metadata(body: bytes) -> Metadata:
     return metadata
 
 
-async def register(database: Database, body: bytes, address: str, now: float) -> Registration:
+async def register(database: Database, body: bytes, address: str, now: float, limits: Limits) -> Registration:
     """Raises `BadMetadata` or `Throttled`."""
     metadata = read_metadata(body)
-    await count_attempt(database, [Throttle(f"registrations {address}", REGISTRATIONS_AN_HOUR, 3600)], now)
+    await count_attempt(
+        database, [Throttle(f"registrations {address}", limits.registrations_an_hour, 3600)], now
+    )
     # Refusing the new one would let whoever filled the table shut everyone else out.
-    await drop_unused(database, now + UNUSED_SECONDS, MAX_UNUSED - 1)
+    await drop_unused(database, now + UNUSED_SECONDS, limits.unused_registrations - 1)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"  # the RFC's default
     method = method if method in AUTH_METHODS else "none"
     secret = None if method == "none" else secrets.token_urlsafe(32)
     client = Client(
-        id=_new_id(metadata.name),
+        id=new_client_id(metadata.name),
         name=metadata.name,
         origin="registered",
         redirect_uris=tuple(metadata.redirect_uris),
@@ -102,45 +98,7 @@ async def register(database: Database, body: bytes, address: str, now: float) ->
     )
 
 
-async def add_client(
-    database: Database,
-    roles: Mapping[str, Role],
-    name: str,
-    now: float,
-    *,
-    role: str | None = None,
-    customers: Sequence[str] = (),
-    redirect_uris: Sequence[str] = (),
-    is_public: bool = False,
-) -> tuple[Client, str | None]:
-    """The client and its secret, which cannot be had again."""
-    if role is None and (customers or not redirect_uris):
-        raise SiteError(
-            "Give --role for an unattended agent, or --redirect-uri for one that people sign in to."
-        )
-    if role is not None:
-        if is_public:
-            raise SiteError("A public client has no secret, so it cannot hold a role. Leave out one of them.")
-        require_fit(roles, role, customers)
-    for uri in redirect_uris:
-        if not redirects.is_allowed(uri):
-            raise SiteError(f"{uri!r} cannot be a redirect URI. {redirects.RULE}")
-    await require_customers(database, customers)
-    secret = None if is_public else secrets.token_hex(32)
-    client = Client(
-        id=_new_id(name),
-        name=checked_id("client name", name),
-        origin="added",
-        redirect_uris=tuple(redirect_uris),
-        secret_digest=secret and digest(secret),
-        role=role,
-    )
-    await save_client(database, client, now)
-    await add_grants(database, [Grant(client.id, customer) for customer in customers])
-    return client, secret
-
-
-def _new_id(name: str) -> str:
+def new_client_id(name: str) -> str:
     """It starts with the name, so that the audit trail can be read without a look-up."""
     words = re.findall(r"[a-z0-9]+", name.lower()[:24]) or ["client"]
     return "-".join([*words, secrets.token_hex(8)])

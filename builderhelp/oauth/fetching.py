@@ -34,13 +34,14 @@ async def fetch(
     headers: Mapping[str, str] | None = None,
     extensions: dict[str, Any] | None = None,
     uses_proxy: bool = False,
+    seconds: float = FETCH_SECONDS,
 ) -> Download:
     # Not compressed, so that the limit bounds what is held in memory.
     sent = {"accept": "application/json", "accept-encoding": "identity", **(headers or {})}
     try:
         certificates = await asyncio.to_thread(_certificates)
         async with (
-            asyncio.timeout(FETCH_SECONDS),
+            asyncio.timeout(seconds),
             httpx2.AsyncClient(transport=transport, verify=certificates, trust_env=uses_proxy) as http,
             http.stream("GET", url, headers=sent, extensions=extensions) as response,
         ):
@@ -55,6 +56,6 @@ async def fetch(
                     raise FetchFailed(f"is over {max_bytes} bytes")
             return Download(body, response.headers.get("cache-control", "").lower())
     except (TimeoutError, httpx2.TimeoutException):
-        raise FetchFailed(f"took over {FETCH_SECONDS} s to arrive") from None
+        raise FetchFailed(f"took over {seconds:g} s to arrive") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError):
         raise FetchFailed("could not be fetched") from None

@@ -1,9 +1,8 @@
 """The grants, with Authlib's permissive defaults closed. They run in a thread: see server.py."""
 
 import secrets
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import InvalidGrantError, InvalidScopeError, OAuth2Request, TokenMixin, grants
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
@@ -12,7 +11,7 @@ from msgspec import Struct
 from builderhelp.access.roles import Identity, Role
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.oauth import redirects
-from builderhelp.oauth.adapter import KnownClient, scopes_for
+from builderhelp.oauth.adapter import BaseServer, KnownClient, scopes_for
 from builderhelp.oauth.clients import AUTH_METHODS
 from builderhelp.oauth.providers import ProviderDown
 from builderhelp.store.auth import consents
@@ -22,13 +21,8 @@ from builderhelp.store.auth.throttles import Throttle, count_attempt
 from builderhelp.store.auth.users import find_user
 from builderhelp.store.backends.database import Database
 
-if TYPE_CHECKING:
-    from builderhelp.oauth.server import Server
-
 CODE_SECONDS = 120
 GRACE_SECONDS = 30  # for two refreshes at once, or a retry after a lost answer
-REFRESHES_AN_HOUR = 600  # for one consent, since each leaves a row behind
-MAX_CONSENTS = 100  # of one person
 
 
 class Choice(Struct, frozen=True):
@@ -44,11 +38,6 @@ class Holder(Struct, frozen=True):
     role: Role
     consent: Consent | None = None
     generation: int = 0  # of the refresh token to be issued
-
-
-class InvalidTargetError(OAuth2Error):
-    error = "invalid_target"
-    description = "The resource is not this server's MCP URL."
 
 
 class AlwaysS256(CodeChallenge):
@@ -76,28 +65,32 @@ class _Code:
 
 
 class _Token(TokenMixin):
-    def __init__(self, stored: RefreshToken | Identity) -> None:
-        self.stored = stored
+    def __init__(self, stored: RefreshToken | Identity, asked: str | None = None) -> None:
+        self.stored, self._asked = stored, asked
+
+    def get_scope(self) -> str:
+        """Clients repeat the scopes that they first asked for, so `issue_token` cuts a wider request."""
+        return self._asked or ""
 
     def check_client(self, client: KnownClient) -> bool:
         owner = self.stored if isinstance(self.stored, Identity) else self.stored.consent
         return owner.client_id == client.record.id
 
 
-def _holder(server: "Server", consent: Consent, generation: int) -> Holder:
+def _holder(server: BaseServer, consent: Consent, generation: int) -> Holder:
     user = server.wait(find_user(server.context.database, consent.subject))
     if user is None or user.is_disabled or user.role not in server.context.roles:
         raise InvalidGrantError("This account can no longer sign in.")
     return Holder(user.name, server.context.roles[user.role], consent, generation)
 
 
-def _end(server: "Server", consent: Consent) -> None:
+def _end(server: BaseServer, consent: Consent) -> None:
     server.wait(consents.end_consents(server.context.database, [consent], server.context.now))
 
 
 class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
     TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
-    server: "Server"
+    server: BaseServer
 
     def validate_requested_scope(self) -> None:
         self.server.resource_of(self.request)
@@ -124,7 +117,7 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
             is_wider = earlier.client_id == client.id and not choice.declined.isdisjoint(
                 earlier.scope.split()
             )
-            if is_wider or place >= MAX_CONSENTS:
+            if is_wider or place >= self.server.context.limits.consents_a_person:
                 _end(self.server, earlier)
         self.server.wait(consents.save_code(database, code, stored))
 
@@ -148,15 +141,12 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
 
 class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
     TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
-    server: "Server"
+    server: BaseServer
 
     def authenticate_refresh_token(self, refresh_token: str) -> _Token | None:
         context = self.server.context
         stored = self.server.wait(consents.find_refresh_token(context.database, refresh_token, context.now))
-        return None if stored is None else _Token(stored)
-
-    def _validate_token_scope(self, token: _Token) -> None:
-        """Clients repeat the scopes that they first asked for, so a wider request is cut, not refused."""
+        return None if stored is None else _Token(stored, self.request.payload.scope)
 
     def authenticate_user(self, refresh_token: _Token) -> Holder:
         stored = refresh_token.stored
@@ -164,7 +154,7 @@ class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
         if stored.spent_at is not None and self.server.context.now > stored.spent_at + GRACE_SECONDS:
             _end(self.server, stored.consent)
             raise InvalidGrantError("The refresh token was used before, so all are revoked. Sign in again.")
-        limit = Throttle(f"refreshes {stored.consent.id}", REFRESHES_AN_HOUR, 3600)
+        limit = Throttle(f"refreshes {stored.consent.id}", self.server.context.limits.refreshes_an_hour, 3600)
         self.server.wait(count_attempt(self.server.context.database, [limit], self.server.context.now))
         return _holder(self.server, stored.consent, stored.generation + 1)
 
@@ -183,7 +173,7 @@ class RefreshGrant(grants.RefreshTokenGrant[KnownClient, Any, Any]):
 
 class UnattendedGrant(grants.ClientCredentialsGrant[KnownClient, Any]):
     TOKEN_ENDPOINT_AUTH_METHODS = ["client_secret_basic", "client_secret_post"]  # noqa: RUF012
-    server: "Server"
+    server: BaseServer
 
     def resolve_scope(self, scope: str | None) -> str:
         client, context = self.request.client.record, self.server.context
@@ -195,7 +185,7 @@ class UnattendedGrant(grants.ClientCredentialsGrant[KnownClient, Any]):
 
 
 class Revocation(RevocationEndpoint[KnownClient, Any, Any]):
-    server: "Server"
+    server: BaseServer
 
     def query_token(self, token_string: str, token_type_hint: str) -> _Token | None:
         context = self.server.context

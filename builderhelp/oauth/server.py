@@ -1,18 +1,14 @@
 """The authorization server. Authlib is synchronous, so it runs in a thread and calls back into the loop."""
 
-import asyncio
 import logging
-import re
 import secrets
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import (
     AccessDeniedError,
-    AuthorizationServer,
     InvalidClientError,
     InvalidRequestError,
     InvalidScopeError,
@@ -23,7 +19,15 @@ from msgspec import Struct
 
 from builderhelp.api.settings import seconds
 from builderhelp.oauth import grants
-from builderhelp.oauth.adapter import Answer, Context, KnownClient, Parameters, Request, scopes_for
+from builderhelp.oauth.adapter import (
+    AuthlibRequest,
+    BaseServer,
+    KnownClient,
+    OAuthAnswer,
+    OAuthContext,
+    Parameters,
+    scopes_for,
+)
 from builderhelp.oauth.client_metadata import is_document_url
 from builderhelp.oauth.grants import Choice, Holder
 from builderhelp.store.auth.clients import Client, find_client
@@ -36,7 +40,7 @@ logging.getLogger("authlib").setLevel(logging.INFO)  # at DEBUG it writes out ea
 _threads = ThreadPoolExecutor(8, "oauth")  # apart from the loop's own, which the store may need meanwhile
 
 
-class Ask(Struct, frozen=True):
+class AuthorizationRequest(Struct, frozen=True):
     """A sound authorization request."""
 
     client: Client
@@ -44,7 +48,7 @@ class Ask(Struct, frozen=True):
     scopes: frozenset[str]  # those of the request that the person holds
 
 
-class Refusal(Exception):
+class BadAuthorization(Exception):
     """A faulty authorization request. `location` tells the client, if its redirect URI is a known one."""
 
     def __init__(self, error: str, description: str, location: str | None = None) -> None:
@@ -59,30 +63,28 @@ class _Issuer(IssuerParameter):
         return self._issuer
 
 
-class Server(AuthorizationServer[KnownClient, Any, Answer]):
+class Server(BaseServer):
     """Made for one request. `client` is the one that it names, where that has been found already."""
 
     defer_anonymous_errors = False  # the page decides whether an error may redirect
 
-    def __init__(self, context: Context, client: Client | None = None) -> None:
-        super().__init__()
-        self.context = context
+    def __init__(self, context: OAuthContext, client: Client | None = None) -> None:
+        super().__init__(context)
         self._client = client
-        self._loop = asyncio.get_running_loop()
         self.register_grant(grants.CodeGrant, [grants.AlwaysS256()])
         self.register_grant(grants.RefreshGrant)
         self.register_grant(grants.UnattendedGrant)
         self.register_endpoint(grants.Revocation)  # type: ignore[arg-type]  # it narrows `server`
         self.register_extension(_Issuer(context.issuer))
 
-    async def review(self, parameters: Parameters, person: User | None) -> Ask:
-        """Raises `Refusal`."""
+    async def review(self, parameters: Parameters, person: User | None) -> AuthorizationRequest:
+        """Raises `BadAuthorization`."""
         return (await self._in_thread(lambda: self._review(parameters, person)))[0]
 
     async def decide(self, parameters: Parameters, person: User, chosen: frozenset[str]) -> str:
         """Where to send the browser: with a code, or with `access_denied` if no scope was chosen."""
 
-        def decide() -> Answer:
+        def decide() -> OAuthAnswer:
             ask, grant = self._review(parameters, person)
             scopes = chosen & self.context.roles[person.role].scopes
             if not scopes:
@@ -94,9 +96,9 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
 
         return (await self._in_thread(decide)).headers["Location"]
 
-    async def token(self, parameters: Parameters, authorization: str) -> Answer:
+    async def token(self, parameters: Parameters, authorization: str) -> OAuthAnswer:
         """Raises `Throttled`."""
-        request = Request("POST", self.context.issuer, parameters, authorization)
+        request = AuthlibRequest("POST", self.context.issuer, parameters, authorization)
         try:
             if request.payload.grant_type is None:
                 raise InvalidRequestError("Missing 'grant_type' in request.")
@@ -107,18 +109,15 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
             return self.handle_error_response(request, error)
         return await self._in_thread(lambda: self.create_token_response(request))
 
-    async def revoke(self, parameters: Parameters, authorization: str) -> Answer:
-        request = Request("POST", self.context.issuer, parameters, authorization)
+    async def revoke(self, parameters: Parameters, authorization: str) -> OAuthAnswer:
+        request = AuthlibRequest("POST", self.context.issuer, parameters, authorization)
         return await self._in_thread(lambda: self.create_endpoint_response("revocation", request))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(_threads, work)
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
-
-    def _review(self, parameters: Parameters, person: User | None) -> tuple[Ask, Any]:
-        request = Request("GET", self.context.issuer, parameters)
+    def _review(self, parameters: Parameters, person: User | None) -> tuple[AuthorizationRequest, Any]:
+        request = AuthlibRequest("GET", self.context.issuer, parameters)
         try:
             grant = self.get_consent_grant(request, person)
             scopes: frozenset[str] = frozenset()
@@ -134,17 +133,8 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
                     )
         except OAuth2Error as error:
             location = self.handle_error_response(request, error).headers.get("Location")
-            raise Refusal(str(error.error), error.description, location) from None
-        return Ask(request.client.record, str(grant.redirect_uri), scopes), grant
-
-    def resource_of(self, request: OAuth2Request[Any, Any]) -> str:
-        """RFC 8707. The bare address stands for the usual resource."""
-        named = [_canonical(one) for one in request.payload.datalist.get("resource", [])]
-        known = {_canonical(resource): resource for resource in self.context.resources}
-        known[_canonical(self.context.issuer)] = self.context.resources[0]
-        if not known.keys() >= set(named):
-            raise grants.InvalidTargetError
-        return known[named[0]] if named else self.context.resources[0]
+            raise BadAuthorization(str(error.error), error.description, location) from None
+        return AuthorizationRequest(request.client.record, str(grant.redirect_uri), scopes), grant
 
     def query_client(self, client_id: str) -> KnownClient | None:
         if self._client is not None:
@@ -200,7 +190,7 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
                 rotate(context.database, holder.consent, holder.generation, secret, context.now, lifetime)
             )
 
-    def create_oauth2_request(self, request: Request) -> Request:
+    def create_oauth2_request(self, request: AuthlibRequest) -> AuthlibRequest:
         return request
 
     def authenticate_client(
@@ -216,18 +206,8 @@ class Server(AuthorizationServer[KnownClient, Any, Answer]):
 
     def handle_response(
         self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]
-    ) -> Answer:
-        return Answer(status or 200, body if isinstance(body, dict) else {}, dict(headers))
+    ) -> OAuthAnswer:
+        return OAuthAnswer(status or 200, body if isinstance(body, dict) else {}, dict(headers))
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
         """Nothing listens."""
-
-
-def _canonical(resource: str) -> str:
-    try:
-        parts = urlsplit(resource)
-    except ValueError:
-        return resource
-    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
-    host = re.sub(r"^(127\.0\.0\.1|\[::1\])(?=:|$)", "localhost", host)  # one server, by any of its names
-    return parts._replace(netloc=host, path=parts.path.rstrip("/")).geturl()

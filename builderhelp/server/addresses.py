@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from builderhelp.site.settings import LOOPBACK_HOSTS, Settings
 
+FOREIGN_HOST = "This site answers only on loopback. To serve it by name, set public_url."
 MCP_PATH = "/mcp"
 STRICT_PATH = "/mcp/strict"
 RESOURCE_METADATA_PATH = "/.well-known/oauth-protected-resource"

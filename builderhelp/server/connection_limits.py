@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Protocol
 
-MAX_CONNECTIONS = 30_000
-MAX_ARRIVING_BYTES = 128 << 20
+from builderhelp.engine.limits import Limits
+
 _OTHER_FILES = 256  # the store, back ends and logs
 
 
@@ -20,19 +20,20 @@ class Connected(Protocol):
     def turn_away(self) -> None: ...
 
 
-def allow_open_files() -> None:
+def allow_open_files(connections: int) -> None:
     """Most systems start a process at 1,024, and let it ask for more."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = MAX_CONNECTIONS + 4 * _OTHER_FILES
+    wanted = connections + 4 * _OTHER_FILES
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 class ConnectionLimits:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._most_bytes = limits.arriving_bytes
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.room = min(MAX_CONNECTIONS, max(files - _OTHER_FILES, files // 2))
+        self.room = min(limits.connections, max(files - _OTHER_FILES, files // 2))
         self._connections: dict[Connected, None] = {}  # oldest first, as is the next
         self._arriving: dict[Connected, int] = {}
         self._arriving_bytes = 0
@@ -55,7 +56,7 @@ class ConnectionLimits:
         """For each read that leaves a request unfinished."""
         self._arriving[connection] = self._arriving.get(connection, 0) + size
         self._arriving_bytes += size
-        while self._arriving_bytes > MAX_ARRIVING_BYTES:
+        while self._arriving_bytes > self._most_bytes:
             self._turn_away(next(iter(self._arriving)))
 
     def release(self, connection: Connected) -> None:

@@ -23,8 +23,6 @@ from builderhelp.site.settings import Settings
 log = structlog.get_logger()
 
 CATCH_UP_SECONDS = 3
-MAX_BAD_TOKENS_A_SECOND = 200
-BAD_TOKEN_PAUSE_SECONDS = 1
 LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0)
 
 _LATENCY_NAMES = (*map(str, LATENCY_BOUNDS), "+Inf")
@@ -100,9 +98,9 @@ async def _admit(exchange: HttpExchange, started: float) -> Admission:
         return await worker.token_cache.admit(exchange.headers[b"authorization"])
     except NotAdmitted as reason:
         # Only a check tells a good token from a bad one. So all are checked, and a flood is slowed.
-        if worker.token_cache.seconds_to_wait("", MAX_BAD_TOKENS_A_SECOND, time.monotonic()):
+        if worker.token_cache.seconds_to_wait("", worker.limits.bad_tokens_a_second, time.monotonic()):
             exchange.body = b""
-            await asyncio.sleep(BAD_TOKEN_PAUSE_SECONDS)
+            await asyncio.sleep(worker.limits.bad_token_pause_seconds)
         raise http_errors.unauthorized(worker, exchange.path, exchange.headers, str(reason)) from None
     except Exception as error:
         log.warning("cannot reach the store", error=type(error).__name__)

@@ -7,7 +7,7 @@ from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.mcp import messages
 from builderhelp.mcp.messages import Reply
-from builderhelp.server.addresses import RESOURCE_METADATA_PATH, base_url
+from builderhelp.server.addresses import FOREIGN_HOST, RESOURCE_METADATA_PATH, base_url
 from builderhelp.server.worker import Worker
 
 Headers = Mapping[bytes, bytes]
@@ -78,7 +78,7 @@ def wrong_method() -> HttpRefusal:
 
 
 def foreign_host() -> HttpRefusal:
-    return HttpRefusal(403, "This site answers only on loopback. To serve it by name, set public_url.")
+    return HttpRefusal(403, FOREIGN_HOST)
 
 
 def foreign_origin() -> HttpRefusal:

@@ -1,8 +1,7 @@
-"""One request to an MCP URL, and the writing of its response."""
+"""One request to an MCP URL, and how the short cut writes its response."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import asyncio
+from typing import Any, Protocol
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
@@ -12,42 +11,24 @@ from builderhelp.server.addresses import MCP_PATH
 from builderhelp.server.http_errors import HttpRefusal
 from builderhelp.server.worker import Worker
 
-if TYPE_CHECKING:
-    from builderhelp.server.short_cut import ShortCutProtocol
+MAX_BODY_BYTES = 1 << 20
 
-_STREAM_HEAD = (
-    b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncache-control: no-store\r\n"
-    b"x-accel-buffering: no\r\ntransfer-encoding: chunked\r\n%b\r\n"
-)
+
+STREAM_HEADERS = b"content-type: text/event-stream\r\ncache-control: no-store\r\nx-accel-buffering: no\r\n"
+_STREAM_HEAD = b"HTTP/1.1 200 OK\r\n" + STREAM_HEADERS + b"transfer-encoding: chunked\r\n%b\r\n"
 _RESPONSE_HEAD = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n"
 
 
 class HttpExchange(Exchange):
-    """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
-
-    __slots__ = ("__dict__", "body", "connection", "keep_alive", "method", "path", "worker")
+    __slots__ = ("__dict__", "body", "method", "path", "worker")
+    worker: Worker
+    path: str
+    method: bytes
     headers: dict[bytes, bytes]
-
+    body: bytes | bytearray
     extra_headers = b""  # whole lines
     refusal: HttpRefusal | None = None  # found while the request was arriving
-    is_received = is_due = False  # it starts when it has arrived and the request before it has been answered
-    response_started = response_complete = disconnected = False
-
-    def __init__(
-        self,
-        connection: ShortCutProtocol,
-        path: str,
-        method: bytes,
-        headers: dict[bytes, bytes],
-        keep_alive: bool,
-    ) -> None:
-        self.connection = connection
-        self.worker: Worker = connection.worker
-        self.path = path
-        self.method = method
-        self.headers = headers
-        self.keep_alive = keep_alive
-        self.body: bytes | bytearray = b""
+    response_started = False
 
     @property
     def serves_older(self) -> bool:
@@ -57,6 +38,37 @@ class HttpExchange(Exchange):
     async def readmit(self) -> Admission:
         self.admission = await self.worker.token_cache.admit(self.headers[b"authorization"])
         return self.admission
+
+
+class Wire(Protocol):
+    """The connection that a response is written to."""
+
+    worker: Worker
+    transport: asyncio.Transport
+    flow: Any
+
+    def write(self, data: bytes) -> None: ...
+
+    def date_line(self) -> bytes: ...
+
+
+class ShortCutExchange(HttpExchange):
+    """It also stands where uvicorn expects its own request cycle, hence that class's attributes."""
+
+    __slots__ = ("connection", "keep_alive")
+    is_received = is_due = False  # it starts when it has arrived and the request before it has been answered
+    response_complete = disconnected = False
+
+    def __init__(
+        self, connection: Wire, path: str, method: bytes, headers: dict[bytes, bytes], keep_alive: bool
+    ) -> None:
+        self.connection = connection
+        self.worker = connection.worker
+        self.path = path
+        self.method = method
+        self.headers = headers
+        self.keep_alive = keep_alive
+        self.body = b""
 
     def abandon(self) -> None:
         self.connection.transport.abort()
@@ -71,17 +83,21 @@ class HttpExchange(Exchange):
             await flow.drain()
         head = b"" if self.response_started else _STREAM_HEAD % self._head()
         self.response_started = True
-        self.connection.write(head + _event(message))
+        self.connection.write(head + _chunk(message))
 
     def last_bytes(self, reply: Reply) -> bytes:
         """The whole response, or the end of one that has become a stream."""
         body = reply.body
         if self.response_started:
-            return (_event(body) if body else b"") + b"0\r\n\r\n"
+            return (_chunk(body) if body else b"") + b"0\r\n\r\n"
         head = _RESPONSE_HEAD % (STATUS_LINE[reply.status], len(body), self._head())
         return head if self.method == b"HEAD" else head + body
 
 
-def _event(message: bytes | None) -> bytes:
-    event = b":\n\n" if message is None else b"event: message\ndata: %b\n\n" % message
+def event_of(message: bytes | None) -> bytes:
+    return b":\n\n" if message is None else b"event: message\ndata: %b\n\n" % message
+
+
+def _chunk(message: bytes | None) -> bytes:
+    event = event_of(message)
     return b"%x\r\n%b\r\n" % (len(event), event)

@@ -8,11 +8,11 @@ from builderhelp.store.activity import workers
 from builderhelp.store.backends.database import Database
 
 HEARTBEAT_SECONDS = 1.0
-PATIENCE_SECONDS = 4.0  # after this a listener is told anyway, and told again once the workers agree
 
 
 class ReplicaSync:
-    def __init__(self, database: Database, listeners: Listeners) -> None:
+    def __init__(self, database: Database, listeners: Listeners, patience_seconds: float) -> None:
+        self._patience_seconds = patience_seconds
         self._database = database
         self._listeners = listeners
         self._id = secrets.token_hex(8)
@@ -40,7 +40,7 @@ class ReplicaSync:
             self._waiting_since = None
         elif self._waiting_since is None:
             self._waiting_since = now
-        elif now - self._waiting_since >= PATIENCE_SECONDS:
+        elif now - self._waiting_since >= self._patience_seconds:
             self._listeners.release(for_good=False)
             self._waiting_since = None
 

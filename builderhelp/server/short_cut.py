@@ -1,7 +1,8 @@
-"""uvicorn's HTTP connection, with a short cut for MCP and limits on slow or oversize requests.
+"""A short cut for MCP through uvicorn's HTTP connection, with limits on slow or oversize requests.
 
 Passing a request through ASGI and a router takes about as long as answering it, so those to an MCP URL go
-straight to `serve_mcp`. All others go to Litestar as usual, on the same connection.
+straight to `serve_mcp`. All others go to Litestar as usual. This rests on uvicorn's inner workings, so
+web/runner.py uses it only on a version that it was tested with.
 """
 
 import asyncio
@@ -18,17 +19,12 @@ from builderhelp.mcp.messages import Reply
 from builderhelp.server import http_errors
 from builderhelp.server.addresses import MCP_PATH, STRICT_PATH
 from builderhelp.server.http import serve_mcp
-from builderhelp.server.http_exchange import HttpExchange
+from builderhelp.server.http_exchange import MAX_BODY_BYTES, ShortCutExchange
 from builderhelp.server.worker import Worker
 
 log = structlog.get_logger()
 
 MAX_HEAD_BYTES = 64 << 10
-MAX_BODY_BYTES = 1 << 20
-REQUEST_SECONDS = 10  # for a request's headers and, at an MCP URL, its body
-UPLOAD_SECONDS = 600
-IDLE_SECONDS = 75  # longer than a proxy's own, so that it never reuses a connection that is closing
-_CHECK_SECONDS = 5
 _LARGEST_READ = 256 << 10
 _PARTING_SECONDS = 0.5
 
@@ -45,18 +41,17 @@ class ShortCutProtocol(HttpToolsProtocol):
         while not hasattr(app, "worker"):  # uvicorn's middleware wraps the application
             app = app.app
         self.worker = app.worker
-        if self.server_state.lame_duck:
-            self._close_streams()
-        elif self.worker.endpoint.listeners.is_closed:  # accepted just as the server stopped
-            self.loop.call_soon(self.shutdown)
-        self._arriving: HttpExchange | None = None
+        self._limits = self.worker.limits
+        if self.worker.endpoint.listeners.is_closed and not self.server_state.lame_duck:
+            self.loop.call_soon(self.shutdown)  # it was accepted just as the server stopped
+        self._arriving: ShortCutExchange | None = None
         self._task: asyncio.Task[None] | None = None
         self._head_bytes: int | None = None
         self._dated: object = None
         self._date_line = b""
-        self._patience: float = REQUEST_SECONDS
+        self._patience: float = self._limits.request_seconds
         self._is_receiving = self._is_held = False
-        self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_patience)
+        self._timer = self.loop.call_later(self._limits.request_seconds / 2, self._check_patience)
         self.worker.connection_limits.join(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -65,7 +60,7 @@ class ShortCutProtocol(HttpToolsProtocol):
         self._arriving = None  # it points back here, and would keep its body until a collection
         if self._task is not None:
             self._task.cancel()  # a client that goes away has cancelled its request
-        if isinstance(self.cycle, HttpExchange):
+        if isinstance(self.cycle, ShortCutExchange):
             self.cycle = None
         self.pipeline.clear()
         super().connection_lost(exc)
@@ -82,8 +77,8 @@ class ShortCutProtocol(HttpToolsProtocol):
     def _check_patience(self) -> None:
         # One slow timer for the connection, since setting and cancelling one for each request is costly.
         if self._patience > 0:
-            self._patience -= _CHECK_SECONDS
-            self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_patience)
+            self._patience -= self._limits.request_seconds / 2
+            self._timer = self.loop.call_later(self._limits.request_seconds / 2, self._check_patience)
         elif self._is_receiving:
             self._refuse(408, "The request took too long to arrive.")
         else:
@@ -135,7 +130,7 @@ class ShortCutProtocol(HttpToolsProtocol):
         self.headers = []
         self._head_bytes = 0
         self._is_receiving = True
-        self._patience = REQUEST_SECONDS
+        self._patience = self._limits.request_seconds
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self.headers.append((name.lower(), value.rstrip()))
@@ -153,7 +148,7 @@ class ShortCutProtocol(HttpToolsProtocol):
         keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
         if self.deadline != math.inf and time.monotonic() >= self.deadline:
             keep_alive = False
-        exchange = self._arriving = HttpExchange(self, path, parser.get_method(), headers, keep_alive)
+        exchange = self._arriving = ShortCutExchange(self, path, parser.get_method(), headers, keep_alive)
         before, self.cycle = self.cycle, exchange
         if before is None or before.response_complete:
             exchange.is_due = True
@@ -170,7 +165,7 @@ class ShortCutProtocol(HttpToolsProtocol):
 
     def _pass_to_application(self) -> None:
         url, headers = self.url, self.headers
-        self._arriving, self._patience = None, UPLOAD_SECONDS
+        self._arriving, self._patience = None, self._limits.upload_seconds
         super().on_message_begin()
         self.url = url
         for header in headers:
@@ -196,7 +191,7 @@ class ShortCutProtocol(HttpToolsProtocol):
             exchange.body = bytearray(exchange.body) if type(exchange.body) is bytes else exchange.body
             exchange.body += body
 
-    def _refuse_body(self, exchange: HttpExchange) -> None:
+    def _refuse_body(self, exchange: ShortCutExchange) -> None:
         # The rest is read and dropped until patience runs out: closing now could lose the client its answer.
         exchange.refusal, exchange.body = http_errors.too_large(MAX_BODY_BYTES), b""
         exchange.keep_alive = False
@@ -209,7 +204,9 @@ class ShortCutProtocol(HttpToolsProtocol):
         if self._is_held:
             self._is_held = False
             self.worker.connection_limits.release(self)
-        self._patience = IDLE_SECONDS if self.cycle is None or self.cycle.response_complete else math.inf
+        self._patience = (
+            self._limits.idle_seconds if self.cycle is None or self.cycle.response_complete else math.inf
+        )
         if self._arriving is None:
             super().on_message_complete()
         elif not self._arriving.is_received:
@@ -217,20 +214,20 @@ class ShortCutProtocol(HttpToolsProtocol):
         elif self._arriving.response_complete:
             self.transport.close()
 
-    def _receive(self, exchange: HttpExchange) -> None:
+    def _receive(self, exchange: ShortCutExchange) -> None:
         exchange.is_received = True
         if exchange.is_due:
             self._task = self.loop.create_task(self._serve(exchange))
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
-        if not isinstance(cycle, HttpExchange):
+        if not isinstance(cycle, ShortCutExchange):
             super()._start_asgi_task(cycle, app)
             return
         cycle.is_due = True
         if cycle.is_received:
             self._receive(cycle)
 
-    async def _serve(self, exchange: HttpExchange) -> None:
+    async def _serve(self, exchange: ShortCutExchange) -> None:
         try:
             reply = await serve_mcp(exchange)
         except BaseException:
@@ -240,11 +237,11 @@ class ShortCutProtocol(HttpToolsProtocol):
             self._task = None
         self.worker.outbox.add(partial(self._send, exchange, reply))
 
-    def _send(self, exchange: HttpExchange, reply: Reply) -> None:
+    def _send(self, exchange: ShortCutExchange, reply: Reply) -> None:
         try:
             self.write(exchange.last_bytes(reply))
             if self.flow.write_paused:
-                self._patience = IDLE_SECONDS
+                self._patience = self._limits.idle_seconds
                 self._task = self.loop.create_task(self._complete_when_read(exchange))
             else:
                 self._complete(exchange)
@@ -255,12 +252,12 @@ class ShortCutProtocol(HttpToolsProtocol):
     def eof_received(self) -> None:
         self.worker.outbox.send_all()  # a client that has finished sending may still be reading
 
-    async def _complete_when_read(self, exchange: HttpExchange) -> None:
+    async def _complete_when_read(self, exchange: ShortCutExchange) -> None:
         await self.flow.drain()
         self._task = None
         self._complete(exchange)
 
-    def _complete(self, exchange: HttpExchange) -> None:
+    def _complete(self, exchange: ShortCutExchange) -> None:
         exchange.response_complete, exchange.body = True, b""  # an idle connection keeps no body
         if self.transport.is_closing():
             return
@@ -280,19 +277,9 @@ class ShortCutProtocol(HttpToolsProtocol):
         if self.pipeline:
             self._start_asgi_task(*self.pipeline.pop())
         elif not self._is_receiving:
-            self._patience = IDLE_SECONDS
-
-    def _close_streams(self) -> None:
-        # uvicorn waits for open responses before it tells the application to stop, and a stream never ends.
-        if not self.worker.endpoint.listeners.is_closed:
-            self.worker.endpoint.listeners.close()
-
-    def retire(self, within: float) -> None:
-        self._close_streams()
-        super().retire(within)
+            self._patience = self._limits.idle_seconds
 
     def shutdown(self) -> None:
-        self._close_streams()
         self.deadline = 0.0  # the next request is the last
         if self.cycle is None or self.cycle.response_complete:
             # It looks idle, but a request may be on its way, and closing now would drop that.

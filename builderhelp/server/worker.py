@@ -33,14 +33,17 @@ KEEP_ALIVE_SECONDS = 15
 class Worker:
     def __init__(self, site: OpenSite, toml: Watch, code: Watch) -> None:
         self.site = site
+        self.limits = site.services.limits
         self.tokens = Tokens(site.store)
         self.token_cache = TokenCache(site, self.tokens)
-        self.connection_limits = ConnectionLimits()
+        self.connection_limits = ConnectionLimits(self.limits)
         self.outbox = Outbox()
         self.endpoint = Endpoint(site.services)
         self.reporter = Reporter(site)
         self.trusted_until = 0.0  # on the monotonic clock
-        self._replica_sync = ReplicaSync(site.store.activity, self.endpoint.listeners)
+        self._replica_sync = ReplicaSync(
+            site.store.activity, self.endpoint.listeners, self.limits.notice_patience_seconds
+        )
         self._toml, self._code = toml, code
         self._change = site.loaded_at_change
         self._shared_parts = site.loader.assembly.parts
@@ -149,6 +152,10 @@ class Worker:
 
     async def _keep_alive(self) -> None:
         self.endpoint.listeners.keep_alive()
+
+    def close_streams(self) -> None:
+        if not self.endpoint.listeners.is_closed:
+            self.endpoint.listeners.close()
 
     async def refresh(self) -> None:
         """Takes in every change now, without waiting for the next look. For tests and for commands."""

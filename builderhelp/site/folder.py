@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from builderhelp.api.errors import SiteError
+from builderhelp.engine.limits import Limits
 from builderhelp.site.settings import SETTINGS_FILE, Settings, read_settings
 from builderhelp.store.opening import Store, open_store
 from builderhelp.values.toml_file import TomlFile
@@ -22,6 +23,7 @@ _MIN_SECRET_LENGTH = 32
 class Site(Struct, frozen=True):
     folder: Path
     environment: Mapping[str, str]
+    limits: Limits = Limits()
 
     @property
     def data(self) -> Path:

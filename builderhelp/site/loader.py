@@ -18,9 +18,11 @@ from builderhelp.site.plugin_code import Plugin, PluginCode, find_plugins, forge
 from builderhelp.site.plugin_hooks import Lifespans, StillStarting
 from builderhelp.site.plugin_trial import try_plugin
 from builderhelp.site.settings import SETTINGS_FILE
+from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.registry import LiveSources
 from builderhelp.store.opening import Store
 from builderhelp.store.records.catalog_state import CatalogState, keep_notices, read_catalog_state
+from builderhelp.store.records.reading import StoreRecords
 from builderhelp.values.toml_file import BrokenPart
 
 _KEPT_VERSIONS = 4  # of replaced plugins, whose last calls may still import from their package
@@ -47,7 +49,15 @@ class Loader:
         self._plugins: dict[str, Plugin] = {}
         self._imported: dict[PluginCode, None] = {}  # oldest first
         self._unimportable: dict[PluginCode, BrokenPart] = {}
-        self.live = LiveSources(site.folder, store, audit_buffer, clock)
+        self.live = LiveSources(
+            site.folder,
+            LiveContext(
+                records=StoreRecords(store.records),
+                audit_buffer=audit_buffer,
+                clock=clock,
+                limits=site.limits,
+            ),
+        )
         self.problems: list[SiteError] = []
         self.disabled_plugins: list[str] = []  # as of the last `import_plugins`
 
@@ -64,7 +74,7 @@ class Loader:
             elif plugin is None or plugin.code != code:
                 try:
                     if is_serving:
-                        await try_plugin(code)
+                        await try_plugin(code, self._site.limits.plugin_trial_seconds)
                     plugin = await asyncio.to_thread(import_plugin, code, afresh=is_serving)
                 except SiteError as error:
                     unimportable[code] = BrokenPart(code.part, str(error))
@@ -167,7 +177,7 @@ class Loader:
         parts.pop(problem.part, None)
         return msgspec.structs.replace(state, imported={k: v for k, v in state.imported.items() if k != name})
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.live.keep_only(None)
         if self._lifespans is not None:
             await self._lifespans.close()

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from datetime import date
 
 from builderhelp.access.reach import Reach
@@ -52,7 +52,12 @@ class OpenSite:
         self.loader = loader
         self.loaded_at_change = change
         self.services = Services(
-            StoreRecords(store.records), store.sealer, loader.audit_buffer, clock, ContaminationGuard()
+            StoreRecords(store.records),
+            store.sealer,
+            loader.audit_buffer,
+            clock,
+            ContaminationGuard(),
+            site.limits,
         )
 
     @property
@@ -73,6 +78,10 @@ class OpenSite:
 
     async def admit(self, identity: Identity) -> Admission:
         return await admit(identity, self.snapshot, self.services.records, self.services.clock())
+
+    def require_whole(self) -> None:
+        if self.loader.problems:
+            raise SiteError("\n".join(map(str, self.loader.problems)))
 
     def require_role(self, role: str) -> None:
         if role not in self.snapshot.roles:
@@ -125,20 +134,31 @@ class OpenSite:
 
 @asynccontextmanager
 async def open_site(
-    site: Site, *, strict: bool = False, starts_plugins: bool = False, clock: Callable[[], float] = time.time
+    site: Site,
+    store: Store | None = None,
+    *,
+    strict: bool = False,
+    starts_plugins: bool = False,
+    clock: Callable[[], float] = time.time,
 ) -> AsyncIterator[OpenSite]:
     """Unless `strict`, a broken file or plugin is left out and listed in `loader.problems`.
 
-    `starts_plugins` is for those who will run tools.
+    `starts_plugins` is for those who will run tools, and `store` for those who have it open already.
     """
-    async with site.open_store() as store:
-        change = await last_change(store.records)
-        loader = Loader(site, store, AuditBuffer(), clock, starts_plugins=starts_plugins)
-        try:
+    async with nullcontext(store) if store else site.open_store() as opened:
+        change = await last_change(opened.records)
+        async with aclosing(
+            Loader(
+                site,
+                opened,
+                AuditBuffer(site.limits.waiting_audit_records),
+                clock,
+                starts_plugins=starts_plugins,
+            )
+        ) as loader:
             await loader.import_plugins()
             await loader.load()
-            if strict and loader.problems:
-                raise SiteError("\n".join(map(str, loader.problems)))
-            yield OpenSite(site, store, loader, change, clock)
-        finally:
-            await loader.close()
+            loaded = OpenSite(site, opened, loader, change, clock)
+            if strict:
+                loaded.require_whole()
+            yield loaded

@@ -10,10 +10,8 @@ import msgspec
 from builderhelp.api.errors import SiteError
 from builderhelp.site.plugin_code import Plugin, PluginCode, import_plugin
 
-TRIAL_SECONDS = 20
 
-
-async def try_plugin(code: PluginCode) -> None:
+async def try_plugin(code: PluginCode, seconds: float) -> None:
     process = await asyncio.create_subprocess_exec(
         sys.executable,
         "-P",
@@ -25,10 +23,10 @@ async def try_plugin(code: PluginCode) -> None:
         stderr=PIPE,
     )
     try:
-        _, complaint = await asyncio.wait_for(process.communicate(), TRIAL_SECONDS)
+        _, complaint = await asyncio.wait_for(process.communicate(), seconds)
     except TimeoutError:
         raise SiteError(
-            f"It took over {TRIAL_SECONDS} s to import. Move slow work to builderhelp_lifespan."
+            f"It took over {seconds:g} s to import. Move slow work to builderhelp_lifespan."
         ) from None
     finally:
         if process.returncode is None:

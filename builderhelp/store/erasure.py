@@ -18,7 +18,7 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.hooks import CallRecord
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
-from builderhelp.store.activity.audit import batch_row
+from builderhelp.store.activity.audit import OPERATORS_METHODS, batch_row
 from builderhelp.store.auth import tables as auth
 from builderhelp.store.auth.revocations import erased_key
 from builderhelp.store.auth.users import User
@@ -198,6 +198,9 @@ _LOCK_WAIT_SECONDS = 30
 def _anonymous(record: CallRecord, customer: str, subjects: Collection[str]) -> CallRecord:
     """Who was shown which parcel stays on record."""
     subject = ERASED if record.subject in subjects else record.subject
+    if record.method in OPERATORS_METHODS:
+        words = (ERASED if word in (customer, *subjects) else word for word in record.reason.split())
+        record = msgspec.structs.replace(record, reason=" ".join(words))
     if customer not in record.customers:
         return msgspec.structs.replace(record, subject=subject)
     spellings = (customer, quote(customer, safe=""))

@@ -73,16 +73,13 @@ def version_of(connection: Connection, tree: Tree) -> str | None:
 
 def upgrade(connection: Connection, tree: Tree, version: str = "head") -> None:
     # Alembic is slow to import, and is needed once in a release.
-    from alembic.config import Config
-    from alembic.runtime.environment import EnvironmentContext
-    from alembic.script import ScriptDirectory
+    from alembic import command, config
 
-    scripts = ScriptDirectory(_FOLDER, version_locations=[_FOLDER / tree])
-    with EnvironmentContext(
-        Config(), scripts, fn=lambda current, _: scripts._upgrade_revs(version, current)
-    ) as environment:
-        environment.configure(connection=connection, version_table=f"{tree}_version")
-        environment.run_migrations()
+    settings = config.Config(attributes={"connection": connection, "version_table": f"{tree}_version"})
+    for key, folder in (("script_location", _FOLDER), ("version_locations", _FOLDER / tree)):
+        settings.set_main_option(key, str(folder).replace("%", "%%"))
+    settings.set_main_option("path_separator", "newline")
+    command.upgrade(settings, version)
 
 
 RECORDS_FILE = "records.db"

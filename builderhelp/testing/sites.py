@@ -1,6 +1,7 @@
 """A site for one test, driven through the real commands and served by the real server."""
 
 import csv
+import json
 import textwrap
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ import httpx2
 from click.testing import CliRunner
 
 from builderhelp.cli.main import main
+from builderhelp.engine.limits import Limits
 from builderhelp.server.addresses import MCP_PATH
 from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import find_site
@@ -35,7 +37,16 @@ class ScratchSite:
     # Set it to a function that gives the URL of an empty database, and every new site is on PostgreSQL.
     new_database: ClassVar[Callable[[], str] | None] = None
 
-    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        environment: Mapping[str, str] | None = None,
+        *,
+        limits: Limits | None = None,
+        short_cut: bool = True,
+    ) -> None:
+        """Without the `short_cut`, MCP is served as on a version of uvicorn that was not tested."""
+        self.limits, self._short_cut = limits or Limits(), short_cut
         self.folder = folder
         self.environment = dict(environment or {})
         self.seconds_ahead = 0.0  # moves the server's clock
@@ -63,8 +74,10 @@ class ScratchSite:
     def server(self) -> BackgroundServer:
         if self._server is None:
             site = find_site(self.folder)
-            site = type(site)(site.folder, {**site.environment, **self.environment})
-            server = BackgroundServer(site, clock=lambda: time.time() + self.seconds_ahead)
+            site = type(site)(site.folder, {**site.environment, **self.environment}, self.limits)
+            server = BackgroundServer(
+                site, clock=lambda: time.time() + self.seconds_ahead, short_cut=self._short_cut
+            )
             self._stack.enter_context(server.running())
             self._server = server
         return self._server
@@ -128,7 +141,8 @@ class ScratchSite:
         )
 
     def add_customer(self, customer: str, *parcels: str) -> None:
-        self.run("customer", "add", customer)
+        if customer not in {one["id"] for one in json.loads(self.run("customer", "list", "--json"))}:
+            self.run("customer", "add", customer)
         for parcel in parcels:
             self.run("customer", "link", customer, parcel)
 

@@ -62,7 +62,7 @@ def require_columns(name: str, columns: Sequence[TableColumn], option: str) -> l
 
 def close_column(name: str, columns: Sequence[TableColumn]) -> TableColumn | None:
     headed = {fold(column.heading): column for column in columns if column.heading}
-    close = get_close_matches(fold(name), headed, n=1, cutoff=0.7)
+    close = get_close_matches(fold(name), headed, n=1, cutoff=0.65)
     return headed[close[0]] if close else None
 
 

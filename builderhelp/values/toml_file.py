@@ -75,3 +75,14 @@ class TomlFile:
             keys = re.findall(r"\.([\w-]+)", path) + re.findall(r"unknown field `(.+?)`", message)
             named = ".".join((*where, *keys))
             raise self.error(f"{named}: {message}." if named else f"{message}.", *where, *keys) from None
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Puts a file's name before any fault that is found in it."""
+    try:
+        yield
+    except BrokenPart:
+        raise
+    except SiteError as error:
+        raise SiteError(f"{name}: {error}") from None

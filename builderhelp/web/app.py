@@ -1,21 +1,51 @@
-"""The Litestar application. The MCP URLs share its worker but not its router: see connections.py."""
+"""The Litestar application: its routes, templates and static files, and its answers to failures."""
 
+import asyncio
+import signal
+import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from litestar import Litestar
+import structlog
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from litestar import Litestar, Response
+from litestar.datastructures import CacheControlHeader
 from litestar.di import Provide
+from litestar.exceptions import HTTPException, MethodNotAllowedException
+from litestar.exceptions.responses import create_exception_response
+from litestar.plugins.jinja import JinjaTemplateEngine
+from litestar.response import Redirect
+from litestar.static_files import create_static_files_router
+from litestar.template import TemplateConfig
+from litestar.types import Scope
+from sqlalchemy import exc
 
+from builderhelp.server.addresses import MCP_PATH, STRICT_PATH
 from builderhelp.server.worker import Worker, open_worker
 from builderhelp.site.folder import Site
-from builderhelp.web import discovery, health, metrics
-from builderhelp.web.admin import routes as admin
-from builderhelp.web.outages import answer_failure, log_failure
-from builderhelp.web.sign_in import routes as sign_in
-from builderhelp.web.sign_in.authority import Authority
-from builderhelp.web.sign_in.visits import Interrupted, answer_interruption, provide_visit
+from builderhelp.web import oauth
+from builderhelp.web.account import Account
+from builderhelp.web.authority import Authority
+from builderhelp.web.consent import Authorization
+from builderhelp.web.dashboard.customers import Customers, OneCustomer
+from builderhelp.web.dashboard.figures import Figures, Retiring
+from builderhelp.web.dashboard.imports import Imports
+from builderhelp.web.dashboard.inspection import Audit, Health, ViewAs
+from builderhelp.web.dashboard.page import ADMIN_PATH, NoSuchPage
+from builderhelp.web.dashboard.people import People
+from builderhelp.web.login import Login
+from builderhelp.web.mcp import mcp_route
+from builderhelp.web.monitoring import Monitoring
+from builderhelp.web.oauth import OAuth, Preflight
+from builderhelp.web.session import AnyRequest, Interrupted, Session
+
+_HERE = Path(__file__).parent
+_DASHBOARD = (Figures, Retiring, Health, Audit, ViewAs, Customers, OneCustomer, People, Imports, NoSuchPage)
 
 
 class App(Litestar):
@@ -26,7 +56,8 @@ class App(Litestar):
         @asynccontextmanager
         async def lifespan(_: Litestar) -> AsyncIterator[None]:
             async with open_worker(site, clock, strict=strict) as self.worker:
-                self.authority = Authority(self.worker)
+                self.authority = self.state.authority = Authority(self.worker)
+                _on_exit_signal(self.worker.close_streams)
                 yield
 
         async def worker() -> Worker:
@@ -35,31 +66,79 @@ class App(Litestar):
         async def authority() -> Authority:
             return self.authority
 
+        templates = Environment(
+            loader=FileSystemLoader(_HERE / "templates"),
+            autoescape=True,
+            auto_reload=False,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        assets = create_static_files_router(
+            "/assets", [_HERE / "static"], cache_control=CacheControlHeader(max_age=300)
+        )
         super().__init__(
             route_handlers=[
-                *health.routes,
-                *metrics.routes,
-                *discovery.routes,
-                *sign_in.routes,
-                *admin.routes,
+                *map(mcp_route, (MCP_PATH, STRICT_PATH)),
+                *(Monitoring, Preflight, OAuth, Login, Authorization, Account, *_DASHBOARD, assets),
             ],
-            dependencies={
-                "worker": Provide(worker),
-                "authority": Provide(authority),
-                "visit": Provide(provide_visit),
-            },
+            dependencies={"worker": Provide(worker), "authority": Provide(authority)},
             exception_handlers={
-                Interrupted: answer_interruption,
-                500: lambda request, error: answer_failure(request, error, self.authority),
+                Interrupted: lambda _, interruption: interruption.page,
+                MethodNotAllowedException: _answer_wrong_method,
+                500: _answer_failure,
             },
-            after_exception=[log_failure],
+            after_exception=[_log_failure],
             lifespan=[lifespan],
+            template_config=TemplateConfig(instance=JinjaTemplateEngine.from_environment(templates)),
             openapi_config=None,
             logging_config=None,
-            request_max_body_size=1 << 20,
         )
 
-    @staticmethod
-    def _get_default_plugins(plugins: list[Any]) -> list[Any]:
-        # Litestar would load pydantic and attrs wherever they are installed, and no route uses them.
-        return plugins
+
+def _on_exit_signal(then: Callable[[], None]) -> None:
+    """uvicorn waits for open responses before it tells the application to stop, and a stream never ends."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    loop = asyncio.get_running_loop()
+
+    def chained(earlier: Any, *arguments: Any) -> None:
+        loop.call_soon_threadsafe(then)
+        earlier(*arguments)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(earlier := signal.getsignal(number)):
+            signal.signal(number, partial(chained, earlier))
+
+
+def _answer_wrong_method(request: AnyRequest, error: Exception) -> Response[Any]:
+    """After a form that was refused, the browser's address is that of its action."""
+    page, query = request.scope["path"].rpartition("/")[0], request.scope["query_string"].decode("latin-1")
+    if request.method == "GET" and page.startswith(f"{ADMIN_PATH}/"):
+        return Redirect(f"{page}?{query}", status_code=303)
+    return create_exception_response(request, error)
+
+
+RETRY_SECONDS = 5
+
+_OUTAGES = (OSError, sqlite3.DatabaseError, exc.DBAPIError, exc.TimeoutError)
+_TITLE = "The records cannot be reached"
+_ADVICE = "The step under way was not completed. Try again shortly."
+
+
+async def _log_failure(error: Exception, scope: Scope) -> None:
+    if not isinstance(error, HTTPException | Interrupted):
+        # The route, not the path, which may hold a one-time link's secret.
+        structlog.get_logger().error("a request failed", route=scope.get("path_template"), exc_info=error)
+
+
+def _answer_failure(request: AnyRequest, error: Exception) -> Response[Any]:
+    """An outage is answered with 503, so that the caller tries again and keeps its sign-in."""
+    # PostgreSQL's driver is an extra, so its errors are known by their module.
+    if not (isinstance(error, _OUTAGES) or type(error).__module__.startswith("asyncpg.")):
+        return create_exception_response(request, error)
+    if request.route_handler.opt.get(oauth.FOR_PROGRAMS):
+        return oauth.try_later(503, f"{_TITLE}. {_ADVICE}", RETRY_SECONDS)
+    page = Session(request, request.app.state.authority).message(503, _TITLE, _ADVICE)
+    page.set_header("retry-after", str(RETRY_SECONDS))
+    return page

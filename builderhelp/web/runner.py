@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import structlog
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
@@ -18,11 +19,13 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.server.connection_limits import allow_open_files
 from builderhelp.server.logs import configure_logs
-from builderhelp.server.short_cut import ShortCutProtocol
 from builderhelp.site.folder import Site
 from builderhelp.site.settings import LOOPBACK_HOSTS
 from builderhelp.web.app import App
 
+log = structlog.get_logger()
+
+SHORT_CUT_TESTED_ON = ("0.58.0",)  # versions of uvicorn
 _FINISH_SECONDS = 30
 
 
@@ -47,13 +50,26 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _config(site: Site, make_app: Callable[[], App], workers: int = 1) -> uvicorn.Config:
+def http_protocol(uvicorn_version: str) -> Any:
+    if uvicorn_version in SHORT_CUT_TESTED_ON:
+        from builderhelp.server.short_cut import ShortCutProtocol
+
+        return ShortCutProtocol
+    log.warning(
+        "this uvicorn is newer than those tested, so serving is slower and connections are not limited",
+        installed=uvicorn_version,
+        remedy=f"pip install uvicorn=={SHORT_CUT_TESTED_ON[-1]}",
+    )
+    return "h11"  # unlike httptools, it bounds a request's headers
+
+
+def _config(site: Site, make_app: Callable[[], App], http: Any, workers: int = 1) -> uvicorn.Config:
     settings = site.settings()
     return uvicorn.Config(
         make_app,
         factory=True,
         workers=workers,
-        http=ShortCutProtocol,
+        http=http,
         ws="none",
         interface="asgi3",
         lifespan="on",
@@ -63,6 +79,7 @@ def _config(site: Site, make_app: Callable[[], App], workers: int = 1) -> uvicor
         proxy_headers=bool(settings.trusted_proxies),
         forwarded_allow_ips=settings.trusted_proxies,
         backlog=4096,
+        timeout_keep_alive=int(site.limits.idle_seconds),
         timeout_lame_duck=int(seconds(settings.drain_time)),
         timeout_graceful_shutdown=_FINISH_SECONDS,
         timeout_worker_healthcheck=60,
@@ -91,8 +108,8 @@ class _Supervisor(Multiprocess):
 
 def serve(site: Site, listener: socket.socket, workers: int) -> None:
     configure_logs()
-    allow_open_files()
-    config = _config(site, partial(_process_app, site), workers)
+    allow_open_files(site.limits.connections)
+    config = _config(site, partial(_process_app, site), http_protocol(uvicorn.__version__), workers)
     if workers > 1:
         _Supervisor(config, [listener]).run()
     else:
@@ -102,11 +119,15 @@ def serve(site: Site, listener: socket.socket, workers: int) -> None:
 
 
 class BackgroundServer:
-    def __init__(self, site: Site, port: int = 0, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, site: Site, port: int = 0, clock: Callable[[], float] = time.time, *, short_cut: bool = True
+    ) -> None:
         self.app = App(site, clock)
         self._listener = listen(site, "127.0.0.1", port)
         self.url = address_of(self._listener)
-        self._server = uvicorn.Server(_config(site, lambda: self.app))
+        self._server = uvicorn.Server(
+            _config(site, lambda: self.app, http_protocol(uvicorn.__version__) if short_cut else "h11")
+        )
         self._loop: asyncio.AbstractEventLoop
 
     def run(self, work: Any) -> Any:
@@ -132,5 +153,7 @@ class BackgroundServer:
                     raise SiteError("The server did not start. The log above has the cause.")
             yield
         finally:
+            if self._server.started and thread.is_alive():
+                self._loop.call_soon_threadsafe(self.app.worker.close_streams)
             self._server.should_exit = True
             thread.join()

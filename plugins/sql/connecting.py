@@ -175,7 +175,8 @@ class _Threaded(Database):
 
 
 class _Sqlite(_Threaded):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, seconds: float = STATEMENT_SECONDS) -> None:
+        self._seconds = seconds
         self._path = path
         self._deadlines = threading.local()
         self._is_closed = False
@@ -185,7 +186,7 @@ class _Sqlite(_Threaded):
         )
 
     def _starting(self) -> None:
-        self._deadlines.at = time.monotonic() + STATEMENT_SECONDS
+        self._deadlines.at = time.monotonic() + self._seconds
 
     def _connect(self) -> sqlite3.Connection:
         if not self._path.is_file():

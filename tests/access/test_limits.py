@@ -4,14 +4,15 @@ import json
 import sqlite3
 from contextlib import closing
 
+from builderhelp.engine.limits import Limits
 from builderhelp.server.token_cache import TokenCache
 from builderhelp.testing import ScratchSite
 
 
 def test_no_record_is_served_while_the_audit_queue_is_full_and_none_is_lost(site):
+    site.limits = Limits(waiting_audit_records=3)
     site.add_rows("lots", [{"parcel": "101", "address": "1 Elm Street"}], "--scope=property:read")
     office = site.agent("office")
-    site.server.app.worker.site.services.audit_buffer._capacity = 3
 
     def ask():
         return office.post("tools/call", name="get_lots", arguments={"parcel_id": "101"})
@@ -24,7 +25,7 @@ def test_no_record_is_served_while_the_audit_queue_is_full_and_none_is_lost(site
         assert "get_lots" in office.tools()
     site.settle()
     assert ask().status_code == 200
-    assert len(json.loads(site.run("audit", "--json"))) == 4
+    assert len(json.loads(site.run("audit", "--parcel=test:101", "--json"))) == 4
 
 
 def test_a_caller_past_the_rate_is_told_when_to_retry_and_others_go_on(tmp_path):

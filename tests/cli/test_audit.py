@@ -34,7 +34,9 @@ def street(tmp_path_factory):
 
 
 def calls(site, *options):
-    return [(one["subject"], one["decision"]) for one in json.loads(site.run("audit", "--json", *options))]
+    """Less the commands that laid the site out."""
+    records = json.loads(site.run("audit", "--json", *options))
+    return [(one["subject"], one["decision"]) for one in records if one["method"] != "command"]
 
 
 @pytest.mark.parametrize("spelling", ["test:101", "101", "TEST: 1-0-1"])
@@ -87,7 +89,7 @@ def test_it_holds_no_token_row_or_other_argument(street):
 
 def test_what_a_caller_typed_cannot_forge_a_line(site):
     site.agent("office").error("get_owner_packet", parcel_id="1\n2027 admin\x1b[2J")
-    assert len(site.run("audit").splitlines()) == 2 and "\x1b" not in site.run("audit")
+    assert len(site.run("audit", "--denied").splitlines()) == 2 and "\x1b" not in site.run("audit")
 
 
 async def test_a_search_reads_on_through_old_batches_until_they_are_forgotten(site):

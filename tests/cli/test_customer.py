@@ -20,7 +20,8 @@ def take_in(site, text, *options):
 
 def test_a_link_keeps_the_dates_that_are_not_given_and_can_be_removed(site):
     site.run("customer", "add", "ames", "--name", "Ada Ames")
-    site.run("customer", "add", "ames")
+    with pytest.raises(CommandFailed, match="already"):
+        site.run("customer", "add", "ames", "--name", "Another")
     site.run("customer", "link", "ames", "test:101", "--from", "2020-01-01")
     site.run("customer", "link", "ames", "101", "--until", "2024-06-01")
     with pytest.raises(CommandFailed, match="which is earlier"):
@@ -36,7 +37,7 @@ def test_a_renamed_customer_is_found_by_the_new_name(site):
     office = site.agent("office")
     site.add_customer("ames", "test:101")
     for name in ("Ada Ames", "Ada Quill"):
-        site.run("customer", "add", "ames", "--name", name)
+        site.run("customer", "rename", "ames", name)
         assert office.call("find_parcels", query=name.split()[1])["parcels"]
 
 

@@ -5,7 +5,7 @@ import socket
 
 from tests.conformance.node import PACKAGES, run_node
 from tests.oauth.flows import added_app, invite
-from tests.web.sign_in.chromium import accept_invitation, chromium_page
+from tests.web.chromium import accept_invitation, chromium_page
 
 
 async def test_the_official_authorization_suite_passes_with_nothing_skipped(site, tmp_path):

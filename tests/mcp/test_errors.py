@@ -39,8 +39,8 @@ PLUGIN = plugin("""
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with ScratchSite(tmp_path_factory.mktemp("errors") / "site") as site:
+def site(tmp_path_factory, short_cut):
+    with ScratchSite(tmp_path_factory.mktemp("errors") / "site", short_cut=short_cut) as site:
         site.write("plugins/probe.py", PLUGIN)
         site.add_customer("ames", "test:1")
         yield site

@@ -22,8 +22,8 @@ HELLO = {"capabilities": {}, "clientInfo": {"name": "old-client", "version": "1"
 
 
 @pytest.fixture(scope="module")
-def shared_site(tmp_path_factory):
-    with ScratchSite(tmp_path_factory.mktemp("legacy") / "site") as site:
+def shared_site(tmp_path_factory, short_cut):
+    with ScratchSite(tmp_path_factory.mktemp("legacy") / "site", short_cut=short_cut) as site:
         site.write("plugins/probe.py", PLUGIN)
         yield site
 

@@ -4,8 +4,10 @@ import asyncio
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
+from builderhelp.engine.limits import Limits
 from builderhelp.mcp import listening as streams
 from builderhelp.mcp.messages import SUBSCRIPTION_ID, Exchange, ListenFilter
 from builderhelp.testing import ScratchSite
@@ -41,8 +43,8 @@ ANNOUNCER = plugin("""
 
 
 @pytest.fixture(scope="module")
-def shared_site(tmp_path_factory):
-    with ScratchSite(tmp_path_factory.mktemp("listening") / "site") as site:
+def shared_site(tmp_path_factory, short_cut):
+    with ScratchSite(tmp_path_factory.mktemp("listening") / "site", short_cut=short_cut) as site:
         site.write("plugins/announcer.py", ANNOUNCER)
         site.write("plugins/ledger.py", says("ledger", scope="finance:read"))
         site.add_rows("permits", [{"parcel": "1", "permit": "B-1"}], "--scope=permits:read")
@@ -203,12 +205,11 @@ def test_stream_that_the_client_closes_is_forgotten(site):
     eventually(lambda: len(listeners) == 0)
 
 
-@pytest.mark.parametrize(("limit", "status"), [("MAX_STREAMS_A_CALLER", 429), ("MAX_STREAMS", 503)])
-def test_stream_past_a_limit_is_refused(site, monkeypatch, limit, status):
-    eventually(lambda: len(site.server.app.worker.endpoint.listeners) == 0)
-    monkeypatch.setattr(streams, limit, 1)
-    with listening(site, site.admin.token, **LISTS):
-        response = site.admin.post("subscriptions/listen", notifications=LISTS)
+@pytest.mark.parametrize(("limit", "status"), [("streams_a_caller", 429), ("streams", 503)])
+def test_stream_past_a_limit_is_refused(site, limited, limit, status):
+    admin = (site := limited(site, **{limit: 1})).agent("admin")
+    with listening(site, admin.token, **LISTS):
+        response = admin.post("subscriptions/listen", notifications=LISTS)
     assert failure(response)[0] == status and "retry-after" in response.headers
 
 
@@ -231,12 +232,12 @@ class StalledReader(Exchange):
 
 
 @pytest.mark.parametrize("resumes", [True, False])
-def test_slow_reader_is_owed_each_notice_once_and_cannot_hold_up_a_stop(site, monkeypatch, resumes):
-    monkeypatch.setattr(streams, "_CLOSING_SECONDS", 30 if resumes else 0)
+def test_slow_reader_is_owed_each_notice_once_and_cannot_hold_up_a_stop(site, resumes):
+    limits = Limits(stream_closing_seconds=30 if resumes else 0)
     opened = site.server.app.worker.site
 
     async def stall():
-        listeners = streams.Listeners(opened.services)
+        listeners = streams.Listeners(msgspec.structs.replace(opened.services, limits=limits))
         reader = StalledReader((await opened.call_as("admin")).admission)
         stream = asyncio.create_task(listeners.stream(reader, 1, ListenFilter(tools_list_changed=True)))
         for _ in range(1000):

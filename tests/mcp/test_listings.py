@@ -22,8 +22,8 @@ LISTS = ["tools", "prompts", "resources"]
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with ScratchSite(tmp_path_factory.mktemp("listings") / "site") as site:
+def site(tmp_path_factory, short_cut):
+    with ScratchSite(tmp_path_factory.mktemp("listings") / "site", short_cut=short_cut) as site:
         site.write("plugins/many.py", MANY)
         site.add_customer("ames-household", "test:lot-17")
         yield site

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tests.mcp.wire import listening, older
-from tests.web.raw import connected
+from tests.server.raw import connected
 
 DOCS = Path(__file__).parents[2] / "docs"
 

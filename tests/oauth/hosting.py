@@ -2,7 +2,7 @@
 
 import httpx2
 
-from builderhelp.oauth.client_metadata import Documents
+from builderhelp.oauth.client_metadata import MetadataDocuments
 
 DOCUMENT_URL = "https://agent.example/client.json"
 DOCUMENT = {
@@ -13,7 +13,7 @@ DOCUMENT = {
 PUBLIC_ADDRESS = "93.184.215.14"
 
 
-def hosted(answer=lambda _: httpx2.Response(200, json=DOCUMENT), addresses=(PUBLIC_ADDRESS,)):
+def hosted(answer=lambda _: httpx2.Response(200, json=DOCUMENT), addresses=(PUBLIC_ADDRESS,), **options):
     """The documents, and the list of requests made for them."""
     requests = []
 
@@ -24,4 +24,4 @@ def hosted(answer=lambda _: httpx2.Response(200, json=DOCUMENT), addresses=(PUBL
         requests.append(request)
         return answer(request)
 
-    return Documents(resolve, httpx2.MockTransport(handle)), requests
+    return MetadataDocuments(resolve, httpx2.MockTransport(handle), **options), requests

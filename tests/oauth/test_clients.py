@@ -83,8 +83,8 @@ def test_an_unused_registration_expires_and_a_used_one_stays(served):
     assert error_of(unused.refresh(tokens)) == (401, "invalid_client")
 
 
-def test_registration_is_rate_limited_and_counted_as_deprecated(site, monkeypatch):
-    monkeypatch.setattr(clients, "REGISTRATIONS_AN_HOUR", 2)
+def test_registration_is_rate_limited_and_counted_as_deprecated(site, limited):
+    site = limited(site, registrations_an_hour=2)
     answers = [register(site) for _ in range(3)]
     assert [answer.status_code for answer in answers] == [201, 201, 429]
     assert int(answers[-1].headers["retry-after"]) <= 3600

@@ -63,7 +63,10 @@ def test_everything_moves_and_the_site_goes_on(tmp_path, postgres, postgres_url)
         for (table,) in execute(site, "SELECT name FROM sqlite_schema WHERE type = 'table'", file):
             if table != "sqlite_sequence":
                 count = f"SELECT count(*) FROM {table}"
-                assert int(postgres.run(postgres_url, count)) == execute(site, count, file)[0][0], table
+                moved = int(postgres.run(postgres_url, count)) - (
+                    table == "audit_batches"
+                )  # less its own record
+                assert moved == execute(site, count, file)[0][0], table
     assert postgres.run(postgres_url, "SELECT * FROM locks") == "1|t|0.1|7"
     assert (
         postgres.run(postgres_url, "SELECT tablename FROM pg_indexes WHERE indexname = 'by_door'") == "locks"

@@ -19,8 +19,9 @@ import tomlkit
 from structlog.testing import capture_logs
 
 from builderhelp.api.errors import SiteError
-from builderhelp.host.connection import Connection
+from builderhelp.engine.limits import Limits
 from builderhelp.server.http_exchange import HttpExchange
+from builderhelp.server.short_cut import ShortCutProtocol
 from builderhelp.site.assembly import assemble
 from builderhelp.site.folder import Site
 from builderhelp.site.open_site import open_site
@@ -68,7 +69,7 @@ class Buffer(asyncio.Transport):
 
 async def exchange(server, request):
     """The response as far as it has come, which for a request that is cut short is nothing."""
-    transport, connection = Buffer(), Connection(server.config, server.server_state, {})
+    transport, connection = Buffer(), ShortCutProtocol(server.config, server.server_state, {})
     connection.connection_made(transport)
     connection.data_received(request)
     started = time.monotonic()
@@ -255,7 +256,7 @@ def fuzzed(filled_folder, tmp_path_factory):
     folder = shutil.copytree(filled_folder, tmp_path_factory.mktemp("fuzz") / "site")
     # No client id may be taken for an address to fetch.
     settings = {"BUILDERHELP_RATE_LIMIT": "1e9", "BUILDERHELP_SIGN_IN": '{"metadata_documents": false}'}
-    with ScratchSite(folder, settings) as site:
+    with ScratchSite(folder, settings, limits=Limits(bad_token_pause_seconds=0)) as site:
         if ScratchSite.new_database is not None:
             site.run("store", "move", url := ScratchSite.new_database())
             site.environment["BUILDERHELP_DATABASE_URL"] = url
@@ -275,9 +276,8 @@ SHARES = {
 
 
 @pytest.mark.parametrize("kind", SHARES)
-def test_no_request_breaks_the_server(fuzzed, kind, caplog, monkeypatch):
+def test_no_request_breaks_the_server(fuzzed, kind, caplog):
     (site, inputs), chance = fuzzed, random.Random(f"{SEED} {kind}")
-    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 0)
     statuses, faults = Counter(), {}
 
     async def run(logs):

@@ -9,51 +9,52 @@ from pathlib import Path
 
 import pytest
 
+from builderhelp.engine.limits import Limits
 from builderhelp.site.settings import Settings
 from builderhelp.testing import Agent
+from tests.server.raw import connected, head_and_body, request
 from tests.trust.processes import finished, serving
-from tests.web.raw import connected, head_and_body, request
 
 MANUAL = Path(__file__).parents[2] / "docs/limits.md"
 MEMORY = [(resource.RLIMIT_DATA, 500 << 20)]
 
 CONSTANTS = {
-    "Headers": "web.connections:MAX_HEAD_BYTES",
-    "MCP body": "web.connections:MAX_BODY_BYTES",
-    "Sign-in or OAuth body": "web.sign_in.requests:MAX_BODY_BYTES",
+    "Headers": "server.short_cut:MAX_HEAD_BYTES",
+    "MCP body": "server.http_exchange:MAX_BODY_BYTES",
+    "Sign-in or OAuth body": "web.session:MAX_FORM_BYTES",
     "Nesting": "",
-    "Time for a request to arrive": "web.connections:REQUEST_SECONDS web.connections:UPLOAD_SECONDS",
-    "Idle connection": "web.connections:IDLE_SECONDS",
-    "Text argument with no limit of its own": "engine.signatures:MAX_TEXT_ARGUMENT",
+    "Time for a request to arrive": "request_seconds upload_seconds",
+    "Idle connection": "idle_seconds",
+    "Text argument with no limit of its own": "engine.catalog.signatures:MAX_TEXT_ARGUMENT",
     "Parcel or customer id": "api.ids:MAX_ID_LENGTH",
     "Page of a result": "api.results:RESULT_BYTES",
     "Lookup; tool": "lookup_timeout tool_timeout",
-    "Requests of one caller": "rate_limit web.token_cache:BURST_SECONDS",
-    "Calls under way for one caller": "mcp.in_flight:MAX_CALLS_A_CALLER",
-    "Calls under way": "mcp.in_flight:MAX_CALLS mcp.in_flight:MAX_CALLS_A_CALLER_WHEN_BUSY",
-    "Streams of one caller": "mcp.listening:MAX_STREAMS_A_CALLER",
-    "Streams": "mcp.listening:MAX_STREAMS",
-    "Connections": "web.connection_limits:MAX_CONNECTIONS",
-    "Requests still arriving": "web.connection_limits:MAX_ARRIVING_BYTES",
-    "Bad tokens": "web.mcp_route:MAX_BAD_TOKENS_A_SECOND",
+    "Requests of one caller": "rate_limit server.token_cache:BURST_SECONDS",
+    "Calls under way for one caller": "calls_a_caller",
+    "Calls under way": "calls calls_a_caller_when_busy",
+    "Streams of one caller": "streams_a_caller",
+    "Streams": "streams",
+    "Connections": "connections",
+    "Requests still arriving": "arriving_bytes",
+    "Bad tokens": "bad_tokens_a_second",
     "Passwords waiting to be checked": "oauth.passwords:MAX_WAITING",
-    "Audit records waiting for the store": "engine.audit_buffer:MAX_WAITING_RECORDS",
-    "One reply, unpacked": "engine.feeds.web:MAX_REPLY_BYTES",
-    "One id": "api.drivers:MAX_ROWS engine.feeds.back_end:MAX_PAGES",
-    "Ids waiting on one source": "engine.feeds.feed:MAX_WAITING",
+    "Audit records waiting for the store": "waiting_audit_records",
+    "One reply, unpacked": "sources.live.http:MAX_REPLY_BYTES",
+    "One id": "api.drivers:MAX_ROWS sources.live.backend:MAX_PAGES",
+    "Ids waiting on one source": "waiting_ids",
     "Documents of one parcel": "plugins.documents.reader:MAX_FILES",
-    "Upload to the dashboard": "web.admin.routes:UPLOAD_MEGABYTES",
-    "CSV line": "importing.reading.delimited:MAX_LINE_BYTES",
-    "Workbook, unpacked": "importing.reading.workbook:MAX_UNPACKED_BYTES",
-    "JSON file": "importing.reading.json_records:MAX_JSON_BYTES",
-    "Columns": "importing.reading.grid:MAX_COLUMNS",
-    "Jurisdictions in one file": "importing.staging:MAX_JURISDICTIONS",
-    "Files in a backup": "cli.backups.archive:MAX_FILES",
+    "Upload to the dashboard": "web.dashboard.imports:UPLOAD_MEGABYTES",
+    "CSV line": "importer.formats.delimited:MAX_LINE_BYTES",
+    "Workbook, unpacked": "importer.formats.workbook:MAX_UNPACKED_BYTES",
+    "JSON file": "importer.formats.json_records:MAX_JSON_BYTES",
+    "Columns": "importer.formats.grid:MAX_COLUMNS",
+    "Jurisdictions in one file": "importer.staging:MAX_JURISDICTIONS",
+    "Files in a backup": "admin.backup:MAX_FILES",
     "To-dos in a project": "plugins.tick.todos:MAX_TODOS",
-    "Verified tokens": "web.token_cache:MAX_REMEMBERED",
-    "Catalogs, one for each way of seeing the site": "engine.catalog:_MAX_CATALOGS",
-    "Answers of one live source": "engine.feeds.answers:MAX_BYTES",
-    "Clients' metadata documents": "oauth.documents:MAX_CACHED",
+    "Verified tokens": "server.token_cache:MAX_REMEMBERED",
+    "Catalogs, one for each way of seeing the site": "engine.catalog.snapshot:_MAX_CATALOGS",
+    "Answers of one live source": "sources.live.client:MAX_BYTES",
+    "Clients' metadata documents": "oauth.client_metadata:MAX_CACHED",
     "Changes kept for workers to catch up on": "store.changes:KEPT_CHANGES",
 }
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "MB": 10**6, "minutes": 60}
@@ -61,7 +62,7 @@ UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "MB": 10**6, "minutes":
 
 def value_of(name):
     if ":" not in name:
-        return int(str(getattr(Settings(), name)).removesuffix("s"))
+        return int(str(getattr(Limits(), name, None) or getattr(Settings(), name)).removesuffix("s"))
     return pkgutil.resolve_name(f"builderhelp.{name}") * (UNITS["MB"] if name.endswith("MEGABYTES") else 1)
 
 

@@ -6,12 +6,12 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from builderhelp.mcp import endpoint
-from builderhelp.server import connection_limits, http
+from builderhelp.engine.limits import Limits
+from builderhelp.server import connection_limits
 from builderhelp.testing import Agent, ScratchSite
 from tests.mcp.wire import eventually, plugin, says
+from tests.server.raw import connected, head_and_body, request
 from tests.trust.processes import serving
-from tests.web.raw import connected, head_and_body, request
 
 STALLING = plugin("""
     WAITING = []
@@ -42,9 +42,8 @@ def stall(stack, agent, count):
         stack.enter_context(connected(agent.url)).send(request(agent.token, "tools/call", name="stall"))
 
 
-def test_callers_with_many_calls_under_way_are_shed_and_others_served(site, monkeypatch):
-    for name, value in {"MAX_CALLS": 12, "MAX_CALLS_A_CALLER": 4, "MAX_CALLS_A_CALLER_WHEN_BUSY": 2}.items():
-        monkeypatch.setattr(endpoint, name, value)
+def test_callers_with_many_calls_under_way_are_shed_and_others_served(site, limited):
+    site = limited(site, calls=12, calls_a_caller=4, calls_a_caller_when_busy=2)
     greedy, busy, modest = (site.agent("office") for _ in range(3))
     with ExitStack() as stack:
         stall(stack, greedy, 4)
@@ -56,9 +55,9 @@ def test_callers_with_many_calls_under_way_are_shed_and_others_served(site, monk
     assert greedy.call("waiting") == "0"
 
 
-def test_silent_connections_give_way_to_a_newcomer_and_a_call_under_way_does_not(site, monkeypatch):
+def test_silent_connections_give_way_to_a_newcomer_and_a_call_under_way_does_not(site, limited):
+    site = limited(site, connections=5)
     agent = site.agent("office")
-    monkeypatch.setattr(site.server.app.worker.connection_limits, "room", 5)
     with ExitStack() as stack:
         stall(stack, agent, 1)
         eventually(lambda: agent.call("waiting") == "1")
@@ -69,8 +68,8 @@ def test_silent_connections_give_way_to_a_newcomer_and_a_call_under_way_does_not
             assert b'"text":"1"' in line.response()[1]
 
 
-def test_slowest_sender_goes_when_unfinished_requests_hold_too_much(site, monkeypatch):
-    monkeypatch.setattr(connection_limits, "MAX_ARRIVING_BYTES", 15_000)
+def test_slowest_sender_goes_when_unfinished_requests_hold_too_much(site, limited):
+    site = limited(site, arriving_bytes=15_000)
     agent = site.agent("office")
     head, body = head_and_body(agent.token, padding="x" * 10_000)
     with connected(site.url) as slowest, connected(site.url) as later:
@@ -82,9 +81,8 @@ def test_slowest_sender_goes_when_unfinished_requests_hold_too_much(site, monkey
         assert later.response()[0] == 200
 
 
-def test_flood_of_bad_tokens_is_held_up_and_a_new_good_one_is_not(site, monkeypatch):
-    monkeypatch.setattr(http, "MAX_BAD_TOKENS_A_SECOND", 0.01)
-    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 50)
+def test_flood_of_bad_tokens_is_held_up_and_a_new_good_one_is_not(site, limited):
+    site = limited(site, bad_tokens_a_second=0.01, bad_token_pause_seconds=50)
     token = site.token("office")
     assert site.agent_with("bad").post("tools/list").status_code == 401
     with connected(site.url) as flood:
@@ -94,7 +92,10 @@ def test_flood_of_bad_tokens_is_held_up_and_a_new_good_one_is_not(site, monkeypa
         eventually(lambda: any(one.is_answering for one in connections.copy()))
         assert site.agent_with(token).tools()
         assert any(one.is_answering for one in connections.copy())
-    monkeypatch.setattr(http, "BAD_TOKEN_PAUSE_SECONDS", 0)
+
+
+def test_a_token_with_much_padding_is_refused(site):
+    token = site.token("office")
     assert site.agent_with(" " * 100 + token).post("tools/list").status_code == 401
 
 
@@ -114,15 +115,15 @@ def test_replaced_plugins_are_let_go(site):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_real_limits_hold_under_a_cap_on_memory(tmp_path):
-    connection_limits.allow_open_files()
+    connection_limits.allow_open_files(Limits().connections)
     with ScratchSite(tmp_path / "site") as site:
         site.write("plugins/stalling.py", STALLING)
         tokens = site.token("office"), site.token("office")
         with serving(site, [(resource.RLIMIT_DATA, 600 << 20)]) as server:
             greedy, modest = (Agent(f"{server.url}/mcp", token, site.http) for token in tokens)
             with ExitStack() as stack:
-                stall(stack, greedy, endpoint.MAX_CALLS_A_CALLER + 50)
-                eventually(lambda: modest.call("waiting") == str(endpoint.MAX_CALLS_A_CALLER))
+                stall(stack, greedy, Limits().calls_a_caller + 50)
+                eventually(lambda: modest.call("waiting") == str(Limits().calls_a_caller))
                 assert greedy.post("tools/call", name="waiting").status_code == 429
             head, _ = head_and_body("stranger", headers={"Content-Length": 1 << 20})
             with ExitStack() as stack:

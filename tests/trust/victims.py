@@ -18,7 +18,7 @@ _WRITES = 4
 # Forked from a process that has done the imports, since they take longer than the work.
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    [__name__, "alembic.script", "builderhelp.oauth.server", "builderhelp.cli.commands.import_"]
+    [__name__, "alembic.script", "builderhelp.oauth.server", "builderhelp.cli.imports"]
 )
 
 

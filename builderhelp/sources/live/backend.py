@@ -13,6 +13,7 @@ from builderhelp.api.drivers import MAX_ROWS, Pages, Query, Reader
 from builderhelp.api.errors import Unavailable
 from builderhelp.api.results import Row
 from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.engine.limits import Limits
 from builderhelp.engine.records import Records
 from builderhelp.engine.timeouts import forget_outcome
 from builderhelp.sources.live.http import SourceHttp, TooLarge
@@ -26,6 +27,7 @@ class LiveContext(Struct, kw_only=True):
     records: Records
     audit_buffer: AuditBuffer
     clock: Callable[[], float]
+    limits: Limits
     timeout: float = 5.0
     zone: tzinfo = UTC
 

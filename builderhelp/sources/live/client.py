@@ -39,7 +39,6 @@ class Answer(Struct, frozen=True, gc=False):
 
 log = structlog.get_logger()
 
-MAX_WAITING = 1000  # different ids in flight or queued, for one source
 
 _BUSY = "The source has too many requests waiting. Try again shortly."
 
@@ -74,7 +73,7 @@ class LiveClient:
     async def ask(self, question: Question) -> Answer:
         flight = self._flights.get(question)
         if flight is None:
-            if len(self._flights) >= MAX_WAITING:
+            if len(self._flights) >= self.context.limits.waiting_ids:
                 self._count("failed")
                 raise Unavailable(_BUSY)
             if not self._breaker.admits(self.context.clock()):

@@ -1,7 +1,7 @@
 """The site's live sources, with their connections and caches, kept from one snapshot to the next."""
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from builderhelp.api.drivers import Driver, Kind
 from builderhelp.api.errors import require_known
 from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Resource
-from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.sources.build import FiledIds, describe_source, narrowed, renamed_from
@@ -23,9 +22,7 @@ from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.client import LiveClient, LiveOrigin
 from builderhelp.sources.live.health import Health, health_of
 from builderhelp.sources.live.setup import open_client, with_defaults
-from builderhelp.store.opening import Store
 from builderhelp.store.records.imports import ImportedSource
-from builderhelp.store.records.reading import StoreRecords
 from builderhelp.values.columns import is_amount
 from builderhelp.values.toml_file import TomlFile
 
@@ -46,13 +43,9 @@ class LiveSource(Struct, frozen=True, eq=False):
 
 
 class LiveSources:
-    def __init__(
-        self, folder: Path, store: Store, audit_buffer: AuditBuffer, clock: Callable[[], float]
-    ) -> None:
+    def __init__(self, folder: Path, context: LiveContext) -> None:
         self._folder = folder
-        self.context = LiveContext(
-            records=StoreRecords(store.records), audit_buffer=audit_buffer, clock=clock
-        )
+        self.context = context
         self.serving: dict[str, LiveSource] = {}
         self._opened: list[LiveSource] = []
         self._retired: set[LiveClient] = set()

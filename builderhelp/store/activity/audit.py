@@ -19,6 +19,7 @@ from builderhelp.store.backends.database import Database, Rows
 
 ALLOWED = "allowed"
 DENIED = "denied"
+COMMAND, PAGE = OPERATORS_METHODS = "command", "dashboard"
 
 _FEW_NAMES = 4  # the database looks for each in turn, so for more it is quicker to split the lines here
 _BATCHES_A_READ = 32
@@ -78,6 +79,8 @@ def batch_row(records: Sequence[CallRecord]) -> dict[str, object]:
     names.update(
         *[record.parcels for record in records], *[one.customers for one in records if one.customers]
     )
+    # The person whom an operator acted on is named in the reason, where erasure must find them.
+    names.update(*[one.reason.split() for one in records if one.method in OPERATORS_METHODS])
     moments = [record.at for record in records]
     return {
         "first_at": min(moments),
@@ -96,7 +99,7 @@ async def append(database: Database, records: Sequence[CallRecord]) -> None:
 class _Sieve:
     """Rules out batches by their names: roughly in the database, and then more finely here."""
 
-    def __init__(self, database: Database, query: AuditQuery) -> None:
+    def __init__(self, database: Database, query: AuditQuery, most: int) -> None:
         self._database, self._query = database, query
         self._patterns: list[str] = []
         self._takes_allowed = query.decision in (None, ALLOWED)
@@ -117,7 +120,7 @@ class _Sieve:
                 self._one_of = set(_lines(names).split("\n")) - {""}
         where = " AND ".join(conditions)
         self._sql, _ = database.prepare(
-            f"SELECT id, names FROM audit_batches WHERE {where} ORDER BY id DESC LIMIT {_MOST_SIFTED}"
+            f"SELECT id, names FROM audit_batches WHERE {where} ORDER BY id DESC LIMIT {most}"
         )
 
     def _has(self, name: str) -> str:
@@ -155,6 +158,7 @@ async def search(
     limit: float = math.inf,
     start: Position | None = None,
     seconds: float = math.inf,
+    most_sifted: int = _MOST_SIFTED,
 ) -> Found:
     """Stops at `limit` records, or once `seconds` have passed."""
     table, deadline = tables.audit_batches, time.monotonic() + seconds
@@ -163,7 +167,7 @@ async def search(
         recent = select(func.min(table.c.id + 0)).where(table.c.last_at >= query.since)
         oldest = await connection.scalar(recent if query.since else select(func.min(table.c.id)))
         top = start.batch if start else await connection.scalar(select(func.max(table.c.id)))
-    sieve, span = _Sieve(database, query), min(_BATCHES_A_READ, _BATCHES_A_SCAN)
+    sieve, span = _Sieve(database, query, most_sifted), _BATCHES_A_READ
     records: list[CallRecord] = []
     while oldest is not None and top is not None and top >= oldest:
         bottom = max(oldest, top - span + 1)
@@ -174,7 +178,7 @@ async def search(
                     if len(records) == limit:
                         return _found(records, Position(id, index + 1))
                     records.append(batch[index])
-        if len(rows) == _MOST_SIFTED:
+        if len(rows) == most_sifted:
             bottom = rows[-1][0]
         if bottom > oldest and time.monotonic() > deadline:
             return _found(records, Position(bottom))

@@ -1,0 +1,162 @@
+"""What a customer may ask of their own data: a copy of it, or its erasure."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from builderhelp.access.fields import PERSONAL, PRICE, label_of
+from builderhelp.admin.operator import Operator
+from builderhelp.api.errors import SiteError
+from builderhelp.api.offers import OPEN
+from builderhelp.engine.catalog.source import Stored
+from builderhelp.importer.lock import import_lock
+from builderhelp.site.open_site import OpenSite
+from builderhelp.store import erasure
+from builderhelp.store.activity import audit, uploads, workers
+from builderhelp.store.erasure import CustomerData
+from builderhelp.values.wording import timestamp
+
+_SETTLING_SECONDS = 1.5  # by then every worker has heard, and has written out its audit records
+
+
+class Export(Struct, frozen=True):
+    document: Mapping[str, object]
+    notes: list[str]
+
+
+class Erasure(Struct, frozen=True):
+    customer: str
+    counts: list[tuple[str, int]]  # of each thing that goes
+    not_reached: list[str]
+
+
+async def export_customer(operator: Operator, customer: str, everything: bool = False) -> Export:
+    """`everything` adds the builder's costs, unserved columns and earlier imports."""
+    site = await operator.site()
+    data = await _data_on(site, customer.strip())
+    records, withheld = _records(site, data, everything)
+    document = {
+        "customer": {"id": data.id, "name": data.name},
+        "links": [{"parcel": one.parcel, "from": one.since, "until": one.until} for one in data.links],
+        "records": records,
+        "plugin_tables": data.plugin_rows,
+        "people": [{"name": one.name, "role": one.role, "status": one.status} for one in data.people],
+        "granted_to": [grant.subject for grant in data.grants],
+        "calls": await _calls(site, data),
+    }
+    await operator.record_reading("customer export", "on request", [], [data.id])
+    notes = [f"Withheld as your own, unless you add --everything: {', '.join(sorted(withheld))}."] * bool(
+        withheld
+    )
+    return Export(document, [*notes, "Not in it:", *_out_of_reach(site, data)])
+
+
+async def erase_customer(operator: Operator, customer: str, *, dry_run: bool) -> Erasure:
+    site = await operator.site()
+    data = await _data_on(site, customer.strip(), even_erased=True)
+    if not dry_run:
+        async with import_lock(operator.folder):
+            data = await _erase(operator, site, data)
+    return Erasure(data.id, _account(site, data), list(_out_of_reach(site, data)))
+
+
+def _own_roles(site: OpenSite) -> list[str]:
+    return [role.name for role in site.snapshot.roles.values() if role.reach == "own"]
+
+
+async def _data_on(site: OpenSite, customer: str, *, even_erased: bool = False) -> CustomerData:
+    async with site.store.records.reading() as connection:
+        data = await erasure.read_customer(connection, customer, _own_roles(site))
+        is_known = data.name is not None or data.stored or data.plugin_rows
+        if is_known or (even_erased and await erasure.was_erased(connection, customer)):
+            return data
+    raise SiteError(f'No customer "{customer}", and no row bears that id. `customer list` shows the ids.')
+
+
+def _out_of_reach(site: OpenSite, data: CustomerData) -> Iterator[str]:
+    if data.unattributed:
+        counts = ", ".join(f"{source} ({count:,})" for source, count in sorted(data.unattributed.items()))
+        yield f"  rows on their parcels that name no customer: {counts}"
+    if live := {source.name for source in site.snapshot.sources if not isinstance(source.origin, Stored)}:
+        yield f"  whatever lies outside the store, behind: {', '.join(sorted(live))}"
+    parts = site.loader.assembly.parts
+    if naming := [path for path, text in parts.items() if isinstance(text, str) and f'"{data.id}"' in text]:
+        yield f"  their id in: {', '.join(naming)}"
+    yield "  your spreadsheets, documents, backups (see data/backups) and what agents have already been told"
+
+
+def _records(site: OpenSite, data: CustomerData, everything: bool) -> tuple[list[object], set[str]]:
+    shown = {
+        stored.generation: {
+            field.name
+            for field in source.fields
+            if label_of(field, source.audience.scope or "") in (OPEN, PERSONAL, PRICE)
+        }
+        for source in site.snapshot.sources
+        for stored in source.origin.stored
+    }
+    records: list[object] = []
+    withheld: set[str] = set()
+    for block in data.stored:
+        rows = block.rows
+        if not everything:
+            # The labels describe the live rows alone.
+            if (fields := shown.get(block.generation)) is None:
+                withheld.add(f"{block.source} as it was imported earlier")
+                continue
+            withheld.update(f"{block.source}.{name}" for row in rows for name in row.keys() - fields)
+            rows = [{name: value for name, value in row.items() if name in fields} for row in rows]
+        records.append({"source": block.source, "on": block.key, "import": block.state, "rows": rows})
+    return records, withheld
+
+
+async def _calls(site: OpenSite, data: CustomerData) -> list[object]:
+    """Those that named them, and their people's. A call on a parcel alone may be another owner's affair."""
+    names = [person.name for person in data.people]
+    calls = (await audit.search(site.store.activity, audit.AuditQuery(customer=data.id))).records
+    calls = [call for call in calls if call.subject not in names]
+    for name in names:
+        calls += (await audit.search(site.store.activity, audit.AuditQuery(subject=name))).records
+    return [
+        {
+            "at": timestamp(int(call.at)),
+            "by": call.subject if call.subject in names else call.role or call.subject,
+            "asked_for": call.name if call.method != "resources/read" else call.method,
+            "decision": call.decision,
+        }
+        for call in sorted(calls, key=lambda call: call.at)
+    ]
+
+
+async def _erase(operator: Operator, site: OpenSite, data: CustomerData) -> CustomerData:
+    records, activity, started = site.store.records, site.store.activity, time.time()
+    # The trail goes first, since afterwards nothing tells who their people were.
+    await erasure.anonymise_trail(activity, data.id, [person.name for person in data.people])
+    data = await erasure.erase_records(records, data.id, _own_roles(site), time.time())
+    if await workers.others(activity, "", await workers.store_time(activity)):
+        await asyncio.sleep(_SETTLING_SECONDS)
+    names = [person.name for person in data.people]
+    await erasure.anonymise_trail(activity, data.id, names, started - 2 * site.snapshot.timeouts.tool_seconds)
+    await erasure.erase_stale_indexes(records)
+    await uploads.forget_uploads(activity, time.time() + uploads.KEEP_SECONDS)
+    await operator.record("customer erase", "on request", customers=[erasure.ERASED])
+    for database in (records, activity):
+        await erasure.wipe_free_space(database)
+    return data
+
+
+def _account(site: OpenSite, data: CustomerData) -> list[tuple[str, int]]:
+    inherited = {source.name for source in site.snapshot.sources if source.owner in ("inherited", "parcel")}
+    counts: Counter[str] = Counter(links=len(data.links), grants=len(data.grants))
+    for block in data.stored:
+        if block.state != "live":
+            counts["rows of earlier imports"] += len(block.rows)
+        else:
+            loss = ", which later owners lose too" if block.source in inherited else ""
+            counts[f"rows of {block.source}{loss}"] += len(block.rows)
+    counts.update({f"rows of {table}": len(rows) for table, rows in data.plugin_rows.items()})
+    counts.update(f"account of {person.name}" for person in data.people)
+    return list(counts.items())

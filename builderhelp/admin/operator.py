@@ -1,0 +1,118 @@
+"""Who is acting on a site, from a command or a page, and the record of what they do."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from msgspec import Struct
+
+from builderhelp.api.errors import SiteError
+from builderhelp.api.hooks import CallRecord
+from builderhelp.engine.audit_buffer import AuditBuffer
+from builderhelp.site.folder import Site
+from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite, open_site
+from builderhelp.store.activity import audit
+from builderhelp.store.opening import Store
+
+ADMIN_ROLE = "admin"
+_MAX_DETAIL = 300
+
+
+class Done(Struct, frozen=True):
+    """What an action says of itself, to a terminal and a page alike."""
+
+    message: str
+    notes: Sequence[str] = ()
+    link: str | None = None  # a path that holds a secret: it is shown once, and never recorded
+
+
+class Operator:
+    """The site is loaded only for an action that needs it, so no broken plugin can stop a revocation."""
+
+    def __init__(
+        self,
+        folder: Site,
+        store: Store,
+        load: Callable[[bool], Awaitable[OpenSite]] | None = None,
+        clock: Callable[[], float] = time.time,
+        person: str | None = None,
+        buffer: AuditBuffer | None = None,
+    ) -> None:
+        """`person` is the admin at a page. Without a worker's `buffer`, records go straight to the store."""
+        self.folder = folder
+        self.store = store
+        self.records = store.records
+        self.clock = clock
+        self.person = person
+        self.buffer = buffer
+        self._load = load
+        self._site: OpenSite | None = None
+
+    async def site(self, *, starts_plugins: bool = False) -> OpenSite:
+        assert self._load is not None
+        self._site = self._site or await self._load(starts_plugins)
+        return self._site
+
+    async def record(
+        self, action: str, detail: str = "", parcels: Sequence[str] = (), customers: Sequence[str] = ()
+    ) -> None:
+        """After a change. A person's name stands in `detail` as a word of its own, so erasure can find it."""
+        try:
+            await self._append(action, detail, parcels, customers, audit.ALLOWED)
+        except Exception as error:
+            cause = getattr(error, "orig", error)
+            raise SiteError(
+                f"The change was made, but the audit trail could not be written: {cause}."
+            ) from None
+
+    async def record_reading(
+        self,
+        action: str,
+        detail: str,
+        parcels: Sequence[str],
+        customers: Sequence[str],
+        *,
+        denied: bool = False,
+    ) -> None:
+        """Before records are shown. If this fails, none may be."""
+        if self.buffer is not None and self.buffer.is_full:
+            raise SiteError("The audit trail cannot be written, so nothing was done. Try later.")
+        await self._append(action, detail, parcels, customers, audit.DENIED if denied else audit.ALLOWED)
+
+    async def _append(
+        self, action: str, detail: str, parcels: Sequence[str], customers: Sequence[str], decision: str
+    ) -> None:
+        subject, role, method = (
+            (self.person, ADMIN_ROLE, audit.PAGE) if self.person else ("operator", "", audit.COMMAND)
+        )
+        ids = list(dict.fromkeys(parcels)), list(dict.fromkeys(customers))
+        record = CallRecord(
+            self.clock(), subject, LOCAL_CLIENT, role, method, action, *ids, decision, detail[:_MAX_DETAIL]
+        )
+        if self.buffer is None:
+            await audit.append(self.store.activity, [record])
+        else:
+            self.buffer.records.append(record)
+
+
+def operator_on(site: OpenSite, person: str | None = None, buffer: AuditBuffer | None = None) -> Operator:
+    async def load(_: bool) -> OpenSite:
+        return site
+
+    return Operator(site.site, site.store, load, site.services.clock, person, buffer)
+
+
+@asynccontextmanager
+async def open_operator(
+    folder: Site, warn: Callable[[str], None] = lambda _: None
+) -> AsyncIterator[Operator]:
+    """`warn` hears of each broken part that the site is loaded without."""
+    async with folder.open_store() as store, AsyncExitStack() as stack:
+
+        async def load(starts_plugins: bool) -> OpenSite:
+            site = await stack.enter_async_context(open_site(folder, store, starts_plugins=starts_plugins))
+            for problem in site.loader.problems:
+                warn(f"Warning: left out {problem}")
+            return site
+
+        yield Operator(folder, store, load)

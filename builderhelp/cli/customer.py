@@ -1,0 +1,167 @@
+"""`customer` and `packet`."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from builderhelp.access.reach import Link
+from builderhelp.admin import customers
+from builderhelp.admin.backup import private_file
+from builderhelp.admin.book import as_html, make_book
+from builderhelp.admin.customer_requests import erase_customer, export_customer
+from builderhelp.admin.operator import Done, Operator
+from builderhelp.api.errors import SiteError
+from builderhelp.cli.options import DAY, operating
+from builderhelp.cli.printing import json_option, note, print_json, print_table
+from builderhelp.store.records import directory
+from builderhelp.values.dates import DateOrder
+
+customer = click.Group("customer")
+
+
+@customer.command()
+@click.argument("id", metavar="ID")
+@click.option("--name")
+@operating
+async def add(operator: Operator, id: str, name: str | None) -> Done:
+    """Add a customer."""
+    return await customers.add_customer(operator, id, name)
+
+
+@customer.command()
+@click.argument("id")
+@click.argument("name")
+@operating
+async def rename(operator: Operator, id: str, name: str) -> Done:
+    """Change a customer's name. Their id stays."""
+    return await customers.rename_customer(operator, id, name)
+
+
+@customer.command()
+@click.argument("id")
+@click.argument("parcel", metavar="PARCEL_ID")
+@click.option("--from", "since", type=DAY, metavar="DATE", help="The first day on which they hold it.")
+@click.option(
+    "--until", type=DAY, metavar="DATE", help="The day on which they no longer do: the day of sale."
+)
+@operating
+async def link(
+    operator: Operator, id: str, parcel: str, since: datetime | None, until: datetime | None
+) -> Done:
+    """Record that a customer holds a parcel, or change the dates."""
+    return await customers.link_parcel(operator, id, parcel, since and since.date(), until and until.date())
+
+
+@customer.command()
+@click.argument("id")
+@click.argument("parcel", metavar="PARCEL_ID")
+@operating
+async def unlink(operator: Operator, id: str, parcel: str) -> Done:
+    """Remove a link that was a mistake. For a sale, use `link --until`."""
+    return await customers.unlink_parcel(operator, id, parcel)
+
+
+@customer.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--customer", metavar="COL", help="The column of customer ids.")
+@click.option("--name", metavar="COL", help="The column of names.")
+@click.option("--parcel", metavar="COL", help="The column of parcel ids.")
+@click.option("--from", "since", metavar="COL", help="The column of first days.")
+@click.option("--until", metavar="COL", help="The column of days of sale.")
+@click.option("--jurisdiction", help="For parcel ids that name none.")
+@click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 03/04/2025.")
+@click.option("--sheet")
+@operating
+async def import_(
+    operator: Operator,
+    file: Path,
+    jurisdiction: str | None,
+    dates: DateOrder | None,
+    sheet: str | None,
+    **headings: str | None,
+) -> Done:
+    """Add customers and their links from a spreadsheet, all or nothing.
+
+    Columns headed customer, name, parcel, from and until need no option.
+    """
+    return await customers.import_customers(operator, file, headings, jurisdiction, dates, sheet)
+
+
+@customer.command("list")
+@json_option
+@operating
+async def list_(operator: Operator, as_json: bool) -> None:
+    """List the customers and their parcels."""
+    listed = await directory.list_customers(operator.records)
+    if as_json:
+        print_json(listed)
+        return
+    rows = [
+        (one.id, one.name, link.parcel, link.since, link.until)
+        for one in listed
+        for link in one.links or [Link(one.id, "")]
+    ]
+    print_table(("Customer", "Name", "Parcel", "From", "Until"), rows)
+
+
+@customer.command()
+@click.argument("id")
+@click.option(
+    "--out", type=click.Path(path_type=Path, dir_okay=False), help="A new file, in place of stdout."
+)
+@click.option("--everything", is_flag=True, help="With your costs, unserved columns and earlier imports.")
+@operating
+async def export(operator: Operator, id: str, out: Path | None, everything: bool) -> Done:
+    """Write what the store holds on a customer, as JSON."""
+    if out is not None and out.exists():
+        raise SiteError(f"{out} is there already. Name another file.")
+    exported = await export_customer(operator, id, everything)
+    if out is None:
+        print_json(exported.document)
+    else:
+        with private_file(out) as stream:
+            stream.write(msgspec.json.format(msgspec.json.encode(exported.document)) + b"\n")
+    return Done("", exported.notes)
+
+
+@customer.command()
+@click.argument("id")
+@click.option("--yes", is_flag=True, help="Erase. Without this it only shows what would go.")
+@operating
+async def erase(operator: Operator, id: str, yes: bool) -> None:
+    """Erase a customer for good: their rows, links, checklists, grants and own accounts."""
+    erased = await erase_customer(operator, id, dry_run=not yes)
+    click.echo(f"{'Erased' if yes else 'Would erase'} the customer {erased.customer}:")
+    print_table(("What", "How many"), erased.counts)
+    note("\n".join(["Not reached:", *erased.not_reached]))
+    if not yes:
+        raise SiteError("Nothing was erased. It cannot be undone; to go ahead, add --yes.")
+
+
+@click.command("packet")
+@click.argument("parcel", metavar="PARCEL_ID")
+@click.option("--for", "customer", required=True, metavar="CUSTOMER", help="Whose book it is.")
+@click.option("--role", default="homeowner", show_default=True, help="The role that customers have.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="A file, or - for stdout. Else handover-PARCEL-CUSTOMER.html, here.",
+)
+@operating
+async def packet(operator: Operator, parcel: str, customer: str, role: str, output: Path | None) -> None:
+    customer = customer.strip()
+    book = await make_book(operator, parcel, customer, role)
+    page = as_html(book).encode()
+    if book.unavailable:
+        note(f"Warning: the book is incomplete, and says so. Unavailable: {', '.join(book.unavailable)}.")
+    output = output or Path(re.sub(r"[^\w.-]", "-", f"handover-{book.parcel_id}-{customer}")[:200] + ".html")
+    if str(output) == "-":
+        click.echo(page)
+        return
+    output.touch(mode=0o600)
+    output.write_bytes(page)
+    click.echo(output)

@@ -1,1 +1,0 @@
-"""What a customer may ask of their own data."""

@@ -1,0 +1,134 @@
+"""`import`."""
+
+import gc
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from builderhelp.admin.operator import Operator
+from builderhelp.admin.sources import import_source, undo_last_import
+from builderhelp.cli.options import operating
+from builderhelp.cli.printing import json_option, print_json
+from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.summary import import_summary, undo_summary
+
+_KINDS = ("text", "number", "date", "boolean")
+
+
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = {column.strip(): value.strip() for column, _, value in (each.rpartition("=") for each in given)}
+    if not all(pairs) or not all(pairs.values()):
+        raise click.BadParameter(f"write {option.metavar}.")
+    if option.name == "types" and not set(pairs.values()) <= set(_KINDS):
+        raise click.BadParameter(f"a type is one of {', '.join(_KINDS)}.")
+    return pairs
+
+
+def _columns(_: click.Context, __: click.Parameter, given: str | None) -> tuple[str, ...] | None:
+    return tuple(filter(None, map(str.strip, given.split(",")))) if given else None
+
+
+def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
+    return tuple(rule for rule in given if rule != "trim") if given else None
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path), required=False)
+@click.option("--as", "name", required=True, metavar="NAME", help="The source: its tool is get_NAME.")
+@click.option("--jurisdiction", metavar="J", help="The county or city that issued the parcel ids.")
+@click.option("--jurisdiction-column", metavar="COL", help="The column that names it instead.")
+@click.option("--parcel", metavar="COL[,COL...]", callback=_columns, help="The columns of the parcel id.")
+@click.option("--parcel-separator", metavar="TEXT", help="What stands between several ids in one cell.")
+@click.option("--job", metavar="COL", help="Where a row has no parcel, it goes on job:COL.")
+@click.option("--via", metavar="SOURCE[.FIELD]", help="--parcel holds the number of a record in this source.")
+@click.option(
+    "--id-rule",
+    "id_rules",
+    multiple=True,
+    metavar="RULE",
+    callback=_rules,
+    help="drop-punctuation, upper, strip-zeros, pad:N or PATTERN=>TEMPLATE, in order; trim for none.",
+)
+@click.option("--customer", metavar="COL", help="The column that says whose each row is.")
+@click.option("--rows", type=click.Choice(["parcel", "customer", "inherited"]), help="Who may see a row.")
+@click.option("--scope", help="The scope that reads it. NAME:read, which only admin holds, unless given.")
+@click.option("--section", metavar="NAME", help="The packet's section, if it is not the source's name.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="COL=LABEL",
+    callback=_pairs,
+    help="personal, price, cost, open, or one of the site's.",
+)
+@click.option(
+    "--field", "fields", multiple=True, metavar="COL", help="Serve this column; at first, only these."
+)
+@click.option(
+    "--type", "types", multiple=True, metavar="COL=TYPE", callback=_pairs, help=f"{', '.join(_KINDS)}."
+)
+@click.option("--sheet", metavar="S", help="The workbook's sheet.")
+@click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 01/02/2024.")
+@click.option(
+    "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for 1.234 and 1,234."
+)
+@click.option("--newest-by", metavar="COL", help="The date that orders a parcel's rows.")
+@click.option("--stale-after", metavar="TIME", help="When the rows are marked stale, as in 36h.")
+@click.option("--dry-run", is_flag=True, help="Report, and change nothing.")
+@click.option("--force", is_flag=True, help="Take an empty or much smaller file.")
+@click.option("--allow-merges", is_flag=True, help="Let id rules merge ids that differ.")
+@click.option("--undo", is_flag=True, help="Bring back what the source's last import replaced.")
+@json_option
+@operating
+async def import_(operator: Operator, file: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
+    """Import a CSV, Excel or JSON file as a source, replacing its rows in that jurisdiction.
+
+    To import again, give only the file and --as: the rest is kept in sources/NAME.toml.
+    """
+    if undo and options["dry_run"]:
+        raise click.UsageError("--undo has no dry run.")
+    if undo:
+        undone = await undo_last_import(operator, options["name"])
+        _show(undone, undo_summary(undone), as_json)
+    elif file is None:
+        raise click.UsageError("Missing argument 'FILE'.")
+    else:
+        await operator.site()  # so that its warnings come before the progress bar
+        with _progress_bar() as progress, _without_collecting():
+            report = await import_source(operator, ImportOptions(file=file, **options), progress)
+        _show(report, import_summary(report), as_json)
+
+
+def _show(report: object, lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+        return
+    for line in lines:
+        click.echo(line if line.isprintable() else repr(line)[1:-1])
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield quietly
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=1)
+        yield lambda stage, done: bar.update(task, description=stage, completed=done)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Millions of short-lived rows would have the collector walk every loaded module again and again."""
+    threshold = gc.get_threshold()
+    gc.set_threshold(100_000, *threshold[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*threshold)

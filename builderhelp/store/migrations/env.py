@@ -1,0 +1,6 @@
+"""What Alembic runs for each upgrade."""
+
+from alembic import context
+
+context.configure(**context.config.attributes)
+context.run_migrations()

@@ -1,0 +1,73 @@
+"""What one worker keeps for sign-in: its settings, the outside providers' keys, and clients' documents."""
+
+import structlog
+from joserfc.jws import CompactSignature
+
+from builderhelp.access.roles import Identity
+from builderhelp.api.errors import SiteError
+from builderhelp.engine.refusals import NotAdmitted
+from builderhelp.oauth.adapter import OAuthContext
+from builderhelp.oauth.client_metadata import MetadataDocuments
+from builderhelp.oauth.providers import Provider
+from builderhelp.oauth.settings import SignInSettings, read_sign_in
+from builderhelp.oauth.tokens import REFUSAL
+from builderhelp.server.addresses import MCP_PATH, STRICT_PATH, is_loopback
+from builderhelp.server.http_errors import advertised_scopes
+from builderhelp.server.worker import Worker
+from builderhelp.site.open_site import OpenSite
+
+log = structlog.get_logger()
+
+
+def sign_in_settings(site: OpenSite) -> SignInSettings:
+    """Raises `SiteError`, with file and line, if [sign_in] is at fault."""
+    return read_sign_in(site.settings.sign_in, site.loader.assembly.settings_file, site.snapshot.roles)
+
+
+class Authority:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.documents = MetadataDocuments()
+        self._read_from = worker.site.loader.assembly
+        self._settings = sign_in_settings(worker.site)
+        self._providers: dict[str, Provider] = {}
+        worker.tokens.issuers = self
+
+    @property
+    def settings(self) -> SignInSettings:
+        site = self.worker.site
+        if site.loader.assembly is not self._read_from:
+            self._read_from = site.loader.assembly
+            try:
+                self._settings = sign_in_settings(site)
+            except SiteError as problem:
+                log.error("change set aside; what served before goes on serving", problem=str(problem))
+        return self._settings
+
+    def context(self, issuer: str) -> OAuthContext:
+        site = self.worker.site
+        return OAuthContext(
+            database=site.store.records,
+            tokens=self.worker.tokens,
+            settings=self.settings,
+            roles=site.snapshot.roles,
+            advertised_scopes=advertised_scopes(site.snapshot),
+            issuer=issuer,
+            resources=(issuer + MCP_PATH, issuer + STRICT_PATH),
+            now=site.services.clock(),
+            limits=site.services.limits,
+        )
+
+    def is_own(self, issuer: str) -> bool:
+        if any(provider.issuer == issuer for provider in self.settings.providers.values()):
+            return False
+        public_url = self.worker.site.settings.public_url
+        return issuer == public_url if public_url else is_loopback(issuer)
+
+    async def verify_outside(self, issuer: str, token: CompactSignature) -> Identity:
+        for name, settings in self.settings.providers.items():
+            if settings.issuer == issuer:
+                if name not in self._providers or self._providers[name].settings != settings:
+                    self._providers[name] = Provider(name, settings, self.worker.site.services.clock)
+                return await self._providers[name].verify(token)
+        raise NotAdmitted(REFUSAL)

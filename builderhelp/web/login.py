@@ -1,0 +1,156 @@
+"""The ways in and out: a password, an invitation or reset link, and a one-time sign-in link."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from litestar import get, post
+from litestar.params import FromPath, URLEncodedBody
+from msgspec import Struct
+from msgspec.structs import replace
+
+from builderhelp.api.errors import SiteError
+from builderhelp.oauth import passwords
+from builderhelp.oauth.accounts import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
+from builderhelp.oauth.login_throttle import check_password
+from builderhelp.store.auth.sessions import Purpose, holder_of, spend_secret
+from builderhelp.store.auth.throttles import Throttled
+from builderhelp.store.auth.users import User, save_password
+from builderhelp.web.session import (
+    ACCOUNT_PATH,
+    SIGN_IN_PATH,
+    CurrentSession,
+    Interrupted,
+    Page,
+    PageController,
+    Session,
+    address_of,
+)
+
+
+class SignInForm(Struct):
+    name: str = ""
+    password: str = ""
+
+
+class PasswordForm(Struct):
+    password: str = ""
+    again: str = ""
+    current: str = ""
+
+
+class Login(PageController):
+    @get(SIGN_IN_PATH)
+    async def sign_in_page(self, session: CurrentSession) -> Page:
+        return _sign_in_page(session, "") if session.person is None else session.redirect(session.next_path())
+
+    @post(SIGN_IN_PATH)
+    async def sign_in(self, session: CurrentSession, data: URLEncodedBody[SignInForm]) -> Page:
+        form = partial(_sign_in_page, session, data.name)
+        try:
+            person = await _checked(session, data.name, data.password)
+        except Throttled as throttled:
+            return _asking_to_wait(form, throttled)
+        if person is None:
+            return form(400, "That name and password do not match an account.")
+        await session.sign_in(person)
+        return session.redirect(session.next_path())
+
+    @post("/sign-out")
+    async def sign_out(self, session: CurrentSession) -> Page:
+        await session.sign_out()
+        return session.redirect(session.next_path() if "next" in session.query else SIGN_IN_PATH)
+
+    @get(PASSWORD_LINK_PATH + "/{secret:str}")
+    async def welcome_page(self, session: CurrentSession, secret: FromPath[str]) -> Page:
+        return _password_page(session, await _holder(session, "password link", secret), True)
+
+    @post(PASSWORD_LINK_PATH + "/{secret:str}")
+    async def welcome(
+        self, session: CurrentSession, secret: FromPath[str], data: URLEncodedBody[PasswordForm]
+    ) -> Page:
+        return await _set_password(session, await _holder(session, "password link", secret), data, secret)
+
+    @get(ACCOUNT_PATH + "/password")
+    async def password_page(self, session: CurrentSession) -> Page:
+        return _password_page(session, session.require_person(), False)
+
+    @post(ACCOUNT_PATH + "/password")
+    async def change_password(self, session: CurrentSession, data: URLEncodedBody[PasswordForm]) -> Page:
+        return await _set_password(session, session.require_person(), data, None)
+
+    @get(SIGN_IN_LINK_PATH + "/{secret:str}")
+    async def enter_page(self, session: CurrentSession, secret: FromPath[str]) -> Page:
+        """It only asks, since mail and chat programs fetch links to preview them."""
+        person = await _holder(session, "sign-in link", secret)
+        return session.page("enter.html", leaves_site=True, name=person.name)
+
+    @post(SIGN_IN_LINK_PATH + "/{secret:str}")
+    async def enter(self, session: CurrentSession, secret: FromPath[str]) -> Page:
+        # The session comes first, so that a revocation finds either it or the link.
+        await session.sign_in(await _holder(session, "sign-in link", secret))
+        if not await spend_secret(session.database, secret):
+            await session.sign_out()
+            raise _dead_link(session)
+        return session.redirect(session.next_path())
+
+
+def _sign_in_page(session: Session, name: str, status: int = 200, problem: str | None = None) -> Page:
+    return session.page("sign_in.html", status, True, name=name, problem=problem)
+
+
+def _password_page(
+    session: Session, person: User, by_link: bool, status: int = 200, problem: str | None = None
+) -> Page:
+    values = {"name": person.name, "by_link": by_link, "min_length": passwords.MIN_LENGTH}
+    return session.page("password.html", status, False, problem=problem, **values)
+
+
+async def _set_password(session: Session, person: User, given: PasswordForm, link: str | None) -> Page:
+    """The right to is shown by a link, or else by the current password."""
+    form = partial(_password_page, session, person, link is not None)
+    try:
+        passwords.require_strong(given.password, person.name)
+        if given.password != given.again:
+            raise SiteError("The two passwords differ. Type the same one twice.")
+        if link is None and not await _checked(session, person.name, given.current):
+            raise SiteError("That is not your current password.")
+        password_hash = await passwords.hash_password(given.password)
+    except SiteError as problem:
+        return form(400, str(problem))
+    except Throttled as throttled:
+        return _asking_to_wait(form, throttled)
+    if link is not None and not await spend_secret(session.database, link):
+        raise _dead_link(session)
+    if not await save_password(session.database, person, password_hash):
+        return form(409, "Your account was changed just now, so this password was not saved.")
+    await session.sign_in(replace(person, password_hash=password_hash))
+    return session.redirect(f"{ACCOUNT_PATH}?done=password")
+
+
+async def _checked(session: Session, name: str, password: str) -> User | None:
+    address, mark = address_of(session.request), session.browser_mark
+    return await check_password(
+        session.site.store, name, password, address=address, mark=mark, now=session.now
+    )
+
+
+async def _holder(session: Session, purpose: Purpose, secret: str) -> User:
+    person = await holder_of(session.database, purpose, secret, session.now)
+    if person is None:
+        raise _dead_link(session)
+    return person
+
+
+def _dead_link(session: Session) -> Interrupted:
+    advice = f"It has been used, or has expired. If you need another, ask {session.site.settings.name}."
+    return Interrupted(session.message(404, "This link no longer works", advice, ("Sign in", SIGN_IN_PATH)))
+
+
+def _asking_to_wait(form: Callable[[int, str], Page], throttled: Throttled) -> Page:
+    minutes = math.ceil(throttled.seconds / 60)
+    page = form(
+        429, f"Too many attempts. Try again in {'a minute' if minutes == 1 else f'{minutes} minutes'}."
+    )
+    page.set_header("retry-after", str(throttled.seconds))
+    return page

@@ -1,1 +1,0 @@
-"""The authorization server's endpoints, and the pages on which people sign in."""

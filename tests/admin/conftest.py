@@ -1,0 +1,1 @@
+from tests.trust.conftest import *  # noqa: F403

@@ -1,0 +1,139 @@
+import gzip
+
+import pytest
+
+from tests.plugins.drivers.stand_ins.builder import BuilderApi
+from tests.plugins.drivers.stand_ins.server import Response
+
+ITEMS = [{"parcel": parcel, "name": f"item {number}"} for number in range(7) for parcel in ("1", "2")]
+
+
+@pytest.fixture
+def api():
+    with BuilderApi(ITEMS, size=3) as server:
+        yield server
+
+
+def system(server, **keys):
+    return {
+        "driver": "http",
+        "url": server.url,
+        "rows_at": "data.items",
+        "parcel": "parcel",
+        "fields": ["name"],
+        **keys,
+    }
+
+
+def items(*rows, **meta):
+    return Response({"data": {"items": list(rows)}, "meta": meta})
+
+
+@pytest.mark.parametrize(
+    ("paging", "keys"),
+    [
+        ("header", {}),
+        ("link", {"next_at": "meta.next"}),
+        ("cursor", {"paging": "cursor", "next_at": "meta.next"}),
+        ("offset", {"paging": "offset", "page_parameter": "skip"}),
+        ("page", {"paging": "page"}),
+    ],
+)
+def test_it_follows_each_kind_of_paging(bench, api, paging, keys):
+    api.paging = paging
+    assert [row["name"] for row in bench.rows(**system(api, **keys))] == [f"item {n}" for n in range(7)]
+
+
+def test_paging_that_the_server_ignores_is_an_outage_and_not_repeated_rows(bench, api):
+    assert "same page twice" in bench.failure(**system(api, paging="offset"))
+
+
+def test_the_id_is_escaped_for_the_path_and_for_the_query(bench, api):
+    bench.rows("a/b?c&d=e #", **system(api, url=api.url + "?lot={id}&all=no"))
+    assert (api.requests[0].path, api.requests[0].params) == (
+        "/items/a%2Fb%3Fc%26d%3De%20%23",
+        {"lot": "a/b?c&d=e #", "all": "no"},
+    )
+
+
+def test_an_id_of_dots_does_not_step_up_the_path(bench, api):
+    assert bench.rows("..", **system(api)) == []
+    assert not api.requests
+
+
+def test_404_means_none_only_where_the_file_says_so(bench, api):
+    with api.giving(Response(status=404)):
+        assert "HTTP 404" in bench.failure(**system(api))
+        assert bench.rows(**system(api, none_on_404=True)) == []
+
+
+def test_404_on_a_later_page_never_means_none(bench, api):
+    api.script += [items(ITEMS[0], next="?from=1"), Response(status=404)]
+    assert "HTTP 404" in bench.failure(**system(api, none_on_404=True, next_at="meta.next"))
+
+
+@pytest.mark.parametrize(
+    "body", [{"error": "maintenance"}, {"data": {"items": None}}, {"data": {"items": [1]}}]
+)
+def test_a_reply_without_rows_at_the_path_is_an_outage(bench, api, body):
+    with api.giving(Response(body)):
+        assert 'no rows at rows_at = "data.items"' in bench.failure(**system(api))
+
+
+def test_rows_without_the_id_are_served_only_if_the_file_says_so_and_the_id_is_in_the_path(bench, api):
+    with api.giving(items({"name": "bare"}, {"name": "a neighbour's", "parcel": "2"})):
+        assert bench.rows(**system(api, rows_bear_id=False)) == [{"name": "bare"}]
+    with api.giving(items({"name": "bare"})):
+        assert 'No row of the answer has "parcel"' in bench.failure(**system(api))
+    in_query = system(api, url=f"{api.root}/items?lot={{id}}", rows_bear_id=False)
+    assert "in the url's path" in bench.failure(**in_query)
+
+
+def test_a_row_that_spells_the_id_column_otherwise_is_still_checked(bench, api):
+    with api.giving(items({"name": "a neighbour's", "Parcel": "2"})):
+        assert bench.rows(**system(api, rows_bear_id=False)) == []
+
+
+def test_a_nested_value_is_served_only_when_it_is_named(bench, api):
+    with api.giving(items({"lot": {"id": 1}, "Installer": {"Name": "Acme", "Rate": 90}})):
+        keys = system(api, parcel="lot.id", fields=["installer.name", "installer"])
+        assert bench.rows(**keys) == [{"installer_name": "Acme"}]
+
+
+def test_secrets_are_sent_and_never_shown(bench, api, monkeypatch):
+    for name in ("TOKEN", "HEADER", "PARAM"):
+        monkeypatch.setenv(name, f"s3cret/+ {name}")
+    keys = system(api, token="env:TOKEN", headers={"X-Key": "env:HEADER"}, params={"key": "env:PARAM"})
+    assert "s3cret" not in str(bench.trial(**keys))
+    last = api.requests[-1]
+    assert (last.headers["Authorization"], last.headers["X-Key"], last.params) == (
+        "Bearer s3cret/+ TOKEN",
+        "s3cret/+ HEADER",
+        {"from": "6", "key": "s3cret/+ PARAM"},
+    )
+    with api.giving(Response(b"Bad key s3cret/+ HEADER in ?key=s3cret%2F%2B+PARAM", 401)):
+        assert "s3cret" not in bench.failure(**keys)
+
+
+def test_neither_a_link_nor_a_redirect_leads_to_another_host(bench, api):
+    with BuilderApi(ITEMS) as elsewhere:
+        away = f"{elsewhere.root}/items/1"
+        for answer in (items(ITEMS[0], next=away), Response(status=302, headers={"Location": away})):
+            with api.giving(answer):
+                assert "another host" in bench.failure(**system(api, next_at="meta.next"))
+    assert not elsewhere.requests
+
+
+def test_a_redirect_within_the_host_is_followed(bench, api):
+    api.script.append(Response(status=308, headers={"Location": "/items/1?from=6"}))
+    assert bench.rows(**system(api)) == [{"name": "item 6"}]
+
+
+def test_a_reply_that_inflates_past_the_limit_is_refused(bench, api):
+    with api.giving(Response(gzip.compress(b" " * 17_000_000), headers={"Content-Encoding": "gzip"})):
+        assert "larger than 16,000,000 bytes" in bench.failure(**system(api))
+
+
+def test_endless_paging_is_cut_off_and_unavailable(bench, api):
+    api.rows, api.size = [{"parcel": "1", "name": str(number)} for number in range(20_001)], 10_000
+    assert "over 20,000 rows" in bench.failure(**system(api))

@@ -1,0 +1,1 @@
+from tests.plugins.drivers.conftest import *  # noqa: F403

@@ -1,0 +1,9 @@
+"""The dashboard's addresses, as the application has them."""
+
+from builderhelp.web.app import App
+
+ROUTES = [
+    route for route in App(None).routes if route.path.startswith("/admin") and not route.path_parameters
+]
+PAGES = [route.path for route in ROUTES if "GET" in route.methods]
+ACTIONS = [route.path for route in ROUTES if "POST" in route.methods]
