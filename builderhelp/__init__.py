@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from builderhelp.api.public import *  # noqa: F403
+    from builderhelp.api import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:
-        return getattr(import_module("builderhelp.api.public"), name)
+        return getattr(import_module("builderhelp.api"), name)

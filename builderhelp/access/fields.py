@@ -6,7 +6,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES, Sight
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.offers import OPEN
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 
 RoleReach = Literal["all", "own", "granted"]
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sqlalchemy import select
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.engine.rows.parcel_ids import spellings_of
 from builderhelp.site.open_site import OpenSite

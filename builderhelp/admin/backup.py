@@ -1,25 +1,21 @@
 """Takes a backup of a site that may be serving: a zip of its folder, with the store as SQLite files."""
 
-import os
 import re
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
 
 import msgspec
 from msgspec import Struct
 
 from builderhelp import __version__
 from builderhelp.admin.operator import Operator
-from builderhelp.api.errors import SiteError
-from builderhelp.importer.lock import import_lock
-from builderhelp.site.folder import SECRET_FILE, Site
+from builderhelp.api import SiteError
+from builderhelp.site.folder import SECRET_FILE, Site, import_lock, private_file
 from builderhelp.site.settings import SETTINGS_FILE
 from builderhelp.sources.definition import read_source_file, source_path
 from builderhelp.sources.revisions import governing_file
@@ -40,7 +36,7 @@ _MANIFEST = "backup.json"
 _MAX_MANIFEST_BYTES = 8 << 20
 _IN_FOLDERS = re.compile(rf"({'|'.join(FOLDERS)})(/(?!__pycache__/)[^./\\][^/\\]*)+")
 
-Contents = Mapping[str, Path | bytes]  # by path within the site
+BackupContents = Mapping[str, Path | bytes]  # by path within the site
 
 
 class _Versioned(Struct, frozen=True):
@@ -64,7 +60,7 @@ def site_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in named.items() if _belongs(name) and path.is_file()}
 
 
-def pack(file: Path, contents: Contents) -> None:
+def pack(file: Path, contents: BackupContents) -> None:
     if len(contents) > MAX_FILES:
         raise SiteError(f"A backup holds up to {MAX_FILES:,} files. Move data out of {', '.join(FOLDERS)}.")
     manifest = msgspec.json.encode(
@@ -190,18 +186,3 @@ def _in_force(site: Site, source: ImportedSource) -> dict[str, bytes]:
         return published | as_saved
     assert governing is not None
     return {} if governing.file.text == text else {path: governing.file.text.encode()} | as_saved
-
-
-@contextmanager
-def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """It takes the place of `path` once the block has ended and all of it is on disk."""
-    if not path.parent.is_dir():
-        raise SiteError(f"There is no folder {path.parent}. Make it, or name another file.")
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(mode=0o600)
-        with draft.open("wb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)

@@ -12,8 +12,7 @@ from msgspec import Struct
 
 from builderhelp.access.fields import COST, PRICE, Field
 from builderhelp.admin.operator import Operator
-from builderhelp.api.errors import NotFound, SiteError
-from builderhelp.api.results import Row, Section
+from builderhelp.api import NotFound, Row, Section, SiteError
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.catalog.source import IN_FORCE

@@ -8,9 +8,8 @@ from builderhelp.access.reach import Grant
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.people import require_fit
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.oauth import redirects
 from builderhelp.oauth.accounts import user_name
-from builderhelp.oauth.clients import new_client_id
+from builderhelp.oauth.clients import REDIRECT_RULE, is_allowed_redirect, new_client_id
 from builderhelp.oauth.tokens import Tokens, make_key
 from builderhelp.site.open_site import LOCAL_CLIENT
 from builderhelp.store.auth import clients
@@ -91,8 +90,8 @@ async def add_client(
             raise SiteError("A public client has no secret, so it cannot hold a role. Leave out one of them.")
         require_fit(roles, role, customers)
     for uri in redirect_uris:
-        if not redirects.is_allowed(uri):
-            raise SiteError(f"{uri!r} cannot be a redirect URI. {redirects.RULE}")
+        if not is_allowed_redirect(uri):
+            raise SiteError(f"{uri!r} cannot be a redirect URI. {REDIRECT_RULE}")
     await require_customers(database, customers)
     secret = None if is_public else secrets.token_hex(32)
     client = Client(

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from builderhelp.access.fields import PERSONAL, PRICE, label_of
 from builderhelp.admin.operator import Operator
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.offers import OPEN
 from builderhelp.engine.catalog.source import Stored
-from builderhelp.importer.lock import import_lock
+from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store import erasure
 from builderhelp.store.activity import audit, uploads, workers

@@ -7,7 +7,7 @@ from pathlib import Path
 from builderhelp.access.reach import Link
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.parcels import without_rows
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory
 from builderhelp.store.records.directory import CustomerRecord
@@ -73,8 +73,7 @@ async def import_customers(
 ) -> Done:
     from builderhelp.importer.customer_list import read_customer_list  # brings the spreadsheet readers
 
-    day_first = None if dates is None else dates == "day-first"
-    listed = await read_customer_list(await operator.site(), file, headings, jurisdiction, day_first, sheet)
+    listed = await read_customer_list(await operator.site(), file, headings, jurisdiction, dates, sheet)
     await directory.link(operator.records, listed.links, adding=listed.names)
     await operator.record(
         "import customers", file.name, [link.parcel for link in listed.links], [*listed.names]

@@ -16,7 +16,7 @@ BASELINE_WEEKS = 4
 QUIET_WEEKS = 4
 _TREND_WEEKS = 4
 
-State = Literal["unused", "drained", "measuring", "on track", "behind", "overdue"]
+DrainState = Literal["unused", "drained", "measuring", "on track", "behind", "overdue"]
 
 
 class Feature(Struct, frozen=True):
@@ -44,7 +44,7 @@ class WeekOfUse(Struct, frozen=True):
 
 class Drain(Struct, frozen=True, kw_only=True):
     calls: int  # in the week reported on
-    state: State
+    state: DrainState
     not_shrinking: bool
     since: date
     removal: date
@@ -99,7 +99,7 @@ def _against_line(by_week: Mapping[date, int], removal: date) -> list[WeekOfUse]
     ]
 
 
-def _state(weeks: Sequence[WeekOfUse]) -> State:
+def _state(weeks: Sequence[WeekOfUse]) -> DrainState:
     if not weeks:
         return "unused"
     if not any(week.calls for week in weeks[-QUIET_WEEKS:]):

@@ -6,7 +6,7 @@ from builderhelp.access.reach import Grant
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.parcels import without_rows
 from builderhelp.admin.people import require_fit
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.oauth.accounts import user_name
 from builderhelp.store.auth.users import find_user
 from builderhelp.store.records import directory

@@ -8,10 +8,9 @@ from msgspec import Struct
 from structlog.testing import capture_logs
 
 from builderhelp.admin.operator import Operator
-from builderhelp.api.driver_http import SourceDown
+from builderhelp.api import Row, SourceDown
 from builderhelp.api.errors import SiteError, Unavailable, suggest
 from builderhelp.api.ids import split_parcel_id
-from builderhelp.api.results import Row
 from builderhelp.engine.block_format import values_of
 from builderhelp.importer.writing import KeyedRow, import_rows
 from builderhelp.site.open_site import OpenSite
@@ -21,7 +20,7 @@ from builderhelp.sources.live.retry import shown
 from builderhelp.sources.live.shape import Shape, joined
 
 
-class Asked(Struct):
+class SourceTest(Struct):
     id: str
     requests: list[str]
     rows: list[Row]
@@ -40,9 +39,9 @@ def live_source(site: OpenSite, name: str) -> LiveSource:
     raise SiteError(f'No live source "{name}". {suggest(name, serving)}')
 
 
-async def ask_source(live: LiveSource, typed: str) -> Asked:
+async def ask_source(live: LiveSource, typed: str) -> SourceTest:
     """What the source is sent for one id, and what it answers, before any caller's filter."""
-    asked = Asked(_key(live, typed), [], [], 0, None)
+    asked = SourceTest(_key(live, typed), [], [], 0, None)
     shown.set(asked.requests)
     began = time.perf_counter()
     try:

@@ -6,8 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord, SiteError
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.site.folder import Site
 from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite, open_site

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 
 from builderhelp.admin.operator import Done, Operator
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.ids import split_parcel_id
-from builderhelp.importer.lock import import_lock
 from builderhelp.importer.summary import moves_summary
+from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import aliases, directory
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from builderhelp.admin import deprecations, weeks
 from builderhelp.admin.deprecations import Drain, OlderRoute
 from builderhelp.admin.weeks import WEEK, Week, monday_of, mondays
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.store.activity import counters
 from builderhelp.store.auth.clients import list_clients

@@ -16,10 +16,10 @@ from sqlalchemy.exc import DBAPIError
 
 from builderhelp.access.reach import Grant
 from builderhelp.admin import backup
-from builderhelp.admin.backup import definitions_elsewhere, private_file, usual_file
+from builderhelp.admin.backup import definitions_elsewhere, usual_file
 from builderhelp.admin.operator import Operator
-from builderhelp.api.errors import SiteError
-from builderhelp.site.folder import SECRET_VARIABLE, Site, create_site
+from builderhelp.api import SiteError
+from builderhelp.site.folder import SECRET_VARIABLE, Site, create_site, private_file
 from builderhelp.site.settings import SETTINGS_FILE
 from builderhelp.store import copies, tables
 from builderhelp.store.auth.clients import Client, list_clients

@@ -10,13 +10,11 @@ from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.admin.operator import Operator
-from builderhelp.api.driver_http import CannotList, SourceDown
-from builderhelp.api.drivers import Column, Driver, Kind, Match, Query, Reader
+from builderhelp.api import CannotList, Column, Driver, Kind, Match, Query, Reader, Row, SourceDown
 from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.ids import MAX_ID_LENGTH, field_name
-from builderhelp.api.results import Row
 from builderhelp.importer.report import Visibility
-from builderhelp.importer.visibility import try_definition
+from builderhelp.importer.source_file import try_definition
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import by_field, checked_source_name, parse_source, source_path
 from builderhelp.sources.live.backend import guarded
@@ -32,9 +30,17 @@ from builderhelp.values.classifier import (
     order_shown_by,
     proposed_labels,
 )
-from builderhelp.values.columns import TableColumn, advice_on, fold, hint_of, require_columns
+from builderhelp.values.columns import (
+    ID_SAMPLE_ROWS,
+    TableColumn,
+    advice_on,
+    fold,
+    hint_of,
+    likely_customer,
+    likely_parcel,
+    require_columns,
+)
 from builderhelp.values.converter import plain_value, spell
-from builderhelp.values.id_columns import ID_SAMPLE_ROWS, likely_customer, likely_parcel
 from builderhelp.values.survey import JOINT, Survey
 from builderhelp.values.toml_file import blaming
 

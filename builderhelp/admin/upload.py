@@ -14,12 +14,13 @@ from msgspec import Struct
 
 from builderhelp.admin.operator import Operator, operator_on
 from builderhelp.admin.sources import import_source
-from builderhelp.api.errors import SiteError
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord, SiteError
+from builderhelp.engine.timeouts import run_module
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.report import ImportReport
 from builderhelp.importer.summary import import_summary
 from builderhelp.site.folder import Site, find_site
+from builderhelp.site.logs import configure_logs
 from builderhelp.site.open_site import open_site
 from builderhelp.store.activity.uploads import copy_upload
 from builderhelp.values.toml_file import blaming
@@ -41,7 +42,7 @@ class Order(Struct, frozen=True):
     person: str | None = None
 
 
-class Outcome(Struct, kw_only=True):
+class UploadOutcome(Struct, kw_only=True):
     columns: list[SampledColumn] = []  # none if the file cannot be read
     report: ImportReport | None = None
     summary: list[str] = []
@@ -51,11 +52,11 @@ class Outcome(Struct, kw_only=True):
 
 async def import_upload(
     operator: Operator, upload_id: str, options: ImportOptions, columns_only: bool
-) -> Outcome:
+) -> UploadOutcome:
     """The file in `options` has its name, and as yet no folder."""
     assert operator.person is not None and operator.buffer is not None
     if not _running.acquire(blocking=False):
-        return Outcome(error="Other files are being imported. Try again in a minute.")
+        return UploadOutcome(error="Other files are being imported. Try again in a minute.")
     try:
         with tempfile.TemporaryDirectory(prefix="builderhelp-upload-") as folder:
             options = msgspec.structs.replace(options, file=Path(folder) / options.file)
@@ -73,33 +74,24 @@ async def import_upload(
     return outcome
 
 
-async def _run(site: Site, order: Order) -> Outcome:
+async def _run(site: Site, order: Order) -> UploadOutcome:
     seconds = site.limits.upload_import_seconds
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, site.folder),
-        # Its scratch files go beside the upload, and so are removed with it even if the process is killed.
-        env={**site.environment, "TMPDIR": str(order.options.file.parent)},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
+    # Its scratch files go beside the upload, and so are removed with it even if the process is killed.
+    env = {**site.environment, "TMPDIR": str(order.options.file.parent)}
     try:
-        async with asyncio.timeout(seconds):
-            answer, complaint = await process.communicate(msgspec.json.encode(order, enc_hook=str))
+        process = await run_module(
+            __name__, str(site.folder), seconds, msgspec.json.encode(order, enc_hook=str), env
+        )
     except TimeoutError:
-        return Outcome(
+        return UploadOutcome(
             error=f"Stopped after {seconds / 60:g} minutes. Use `builderhelp import` for this file."
         )
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
     if process.returncode:
         log.error(
-            "import failed", status=process.returncode, stderr=complaint[-4000:].decode(errors="replace")
+            "import failed", status=process.returncode, stderr=process.stderr[-4000:].decode(errors="replace")
         )
-        return Outcome(error="The import stopped unexpectedly. The server's log has the cause.")
-    return msgspec.json.decode(answer, type=Outcome)
+        return UploadOutcome(error="The import stopped unexpectedly. The server's log has the cause.")
+    return msgspec.json.decode(process.stdout, type=UploadOutcome)
 
 
 _EXAMPLES, _EXAMPLE_LENGTH = 3, 40
@@ -121,8 +113,8 @@ def _columns(options: ImportOptions) -> list[SampledColumn]:
     ]
 
 
-async def _carry_out(folder: Path, order: Order) -> Outcome:
-    outcome = Outcome()
+async def _carry_out(folder: Path, order: Order) -> UploadOutcome:
+    outcome = UploadOutcome()
     try:
         outcome.columns = _columns(order.options)
         if not order.columns_only:
@@ -138,8 +130,8 @@ async def _carry_out(folder: Path, order: Order) -> Outcome:
 
 
 if __name__ == "__main__":
-    if hasattr(os, "nice"):
-        os.nice(5)  # callers come first
+    configure_logs()
+    os.nice(5)  # callers come first
     order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order, dec_hook=lambda _, path: Path(path))
     with redirect_stdout(sys.stderr):  # a plugin may print
         result = asyncio.run(_carry_out(Path(sys.argv[1]), order))

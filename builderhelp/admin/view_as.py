@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from builderhelp.admin.operator import Operator
 from builderhelp.admin.people import require_fit, require_user
-from builderhelp.api.errors import SiteError
-from builderhelp.api.results import Section
+from builderhelp.api import Section, SiteError
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.calls.explain import Decision, Explanation, SectionExplanation, explain
 from builderhelp.store.records.directory import require_customers

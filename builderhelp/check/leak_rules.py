@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from builderhelp.check import Finding, warning
 from builderhelp.check.crawler import Answer, leaves, name_of
-from builderhelp.check.findings import Finding, warning
 from builderhelp.check.personas import Personas
-from builderhelp.check.scratch_store import StagedRow
+from builderhelp.check.scratch_store import PlantedRow
 
 _WORD = re.compile(r"\w+")
 _MARK = re.compile(r"(?<!\d)\d{11}(?!\d)")
@@ -51,13 +51,13 @@ def _identifiers(personas: Personas) -> Iterator[Identifier]:
 
 
 class LeakDetector:
-    def __init__(self, personas: Personas, rows: Iterable[StagedRow]) -> None:
+    def __init__(self, personas: Personas, rows: Iterable[PlantedRow]) -> None:
         self._holders = personas.holders
         self._by_word: defaultdict[str, list[Identifier]] = defaultdict(list)
         for identifier in _identifiers(personas):
             if words := _WORD.findall(identifier.text):
                 self._by_word[words[-1]].append(identifier)
-        self._marks: dict[str, tuple[StagedRow, str]] = {}
+        self._marks: dict[str, tuple[PlantedRow, str]] = {}
         self._private_rows = []
         for row in rows:
             if row.is_marked:
@@ -75,11 +75,11 @@ class LeakDetector:
     def marks(self, values: Iterable[str]) -> set[str]:
         return set(_MARK.findall("\n".join(values))) & self._marks.keys()
 
-    def origin_of(self, mark: str) -> tuple[StagedRow, str]:
+    def origin_of(self, mark: str) -> tuple[PlantedRow, str]:
         """The row and the field."""
         return self._marks[mark]
 
-    def is_anothers(self, row: StagedRow, customer: str) -> bool:
+    def is_anothers(self, row: PlantedRow, customer: str) -> bool:
         """Whether no role or label could make this row that customer's to see."""
         if row.source.keyed_on == "parcel" and customer not in self._holders[row.key]:
             return True
@@ -87,7 +87,7 @@ class LeakDetector:
 
     def anothers_row(
         self, values: Collection[str], customer: str, known: Collection[str]
-    ) -> StagedRow | None:
+    ) -> PlantedRow | None:
         """A real row of another customer's, told by values that this one does not otherwise know."""
         text = "\n".join(values)
         for row in self._private_rows:
@@ -123,7 +123,7 @@ def _asked(actor: Actor, answer: Answer) -> str:
     return f"Asked as {actor} ({answer.asked}), it"
 
 
-def _row_of(row: StagedRow) -> str:
+def _row_of(row: PlantedRow) -> str:
     return f"{row.source.name} on {row.key}" + (f", for {row.customer}" if row.customer else "")
 
 
@@ -254,7 +254,7 @@ def same_for_everyone(answers: Round, offers: Iterable[str]) -> Judged:
             )
 
 
-def undeclared_customers(rows: Iterable[StagedRow], personas: Personas) -> list[Finding]:
+def undeclared_customers(rows: Iterable[PlantedRow], personas: Personas) -> list[Finding]:
     """Rows that go to every owner of a parcel, though a column says whose each is."""
     found = {}
     for row in rows:

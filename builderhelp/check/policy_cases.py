@@ -13,9 +13,8 @@ from builderhelp.access.fields import Field, check_label, judge_field, readable_
 from builderhelp.access.reach import Link, Reach, Standing, limited_reach
 from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Owner, Sight, judge_row, owner_of_rows
+from builderhelp.api import Parcel, field_name
 from builderhelp.api.errors import SiteError, require_known, suggest
-from builderhelp.api.handles import Parcel
-from builderhelp.api.ids import field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.explain import (
@@ -121,7 +120,7 @@ def sources_of(site: OpenSite, case: Case) -> tuple[Source, ...]:
 _SELF, _EARLIER, _ANOTHER, _HOME = "\0self", "\0earlier", "\0another", "\0home"
 
 
-class Outcome(Struct, frozen=True):
+class CaseOutcome(Struct, frozen=True):
     file: str
     line: int
     name: str
@@ -135,7 +134,7 @@ class Outcome(Struct, frozen=True):
         return f"{self.file}:{self.line}: {self.name}: {verdict}: {self.reason}."
 
 
-async def run_cases(site: OpenSite) -> list[Outcome]:
+async def run_cases(site: OpenSite) -> list[CaseOutcome]:
     """Raises `BrokenPart` for a case that cannot be run as written."""
     outcomes = []
     for policy in site.loader.assembly.policies:
@@ -146,7 +145,7 @@ async def run_cases(site: OpenSite) -> list[Outcome]:
             last = next((step for step in steps if not step.shown), steps[-1])
             passed = last.shown == (case.expect == "allow")
             outcomes.append(
-                Outcome(file.path, line, case.name or f"case {number}", case.expect, passed, last.reason)
+                CaseOutcome(file.path, line, case.name or f"case {number}", case.expect, passed, last.reason)
             )
     return outcomes
 

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api.offers import Offer, Resource, Tool
-from builderhelp.check import leak_rules
+from builderhelp.check import Finding, leak_rules, warning
 from builderhelp.check.crawler import Crawler, Target, Visitor, name_of
-from builderhelp.check.findings import Finding, warning
 from builderhelp.check.leak_rules import Actor, Judged, LeakDetector, Round
 from builderhelp.check.personas import Personas, choose_personas
 from builderhelp.check.scratch_store import ScratchStore, open_scratch_store, staged

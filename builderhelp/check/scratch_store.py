@@ -18,8 +18,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Result, column, delete, insert, inspect, literal_column, select, table
 
-from builderhelp.api.results import Row
-from builderhelp.api.tables import Tables
+from builderhelp.api import Row, Tables
 from builderhelp.check.personas import Personas
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
@@ -38,7 +37,7 @@ _FIRST_STAND_IN = 1_000_000_000  # the generation of the first live source
 _UNMARKED = {"date": "2020-01-15", "boolean": True}
 
 
-class StagedRow(Struct, frozen=True):
+class PlantedRow(Struct, frozen=True):
     source: Source
     key: str
     customer: str | None
@@ -48,7 +47,7 @@ class StagedRow(Struct, frozen=True):
 
 class ScratchStore(Struct, frozen=True):
     store: Store
-    rows: list[StagedRow]
+    rows: list[PlantedRow]
 
 
 def staged(snapshot: Snapshot, without: Collection[str] = ()) -> Snapshot:
@@ -87,20 +86,20 @@ async def open_scratch_store(site: OpenSite, personas: Personas) -> AsyncIterato
             yield ScratchStore(store, rows)
 
 
-async def _fill_sources(site: OpenSite, personas: Personas, scratch: Database) -> list[StagedRow]:
+async def _fill_sources(site: OpenSite, personas: Personas, scratch: Database) -> list[PlantedRow]:
     marks = _marks()
-    rows: list[StagedRow] = []
+    rows: list[PlantedRow] = []
     blocks: list[imports.BlockRow] = []
     for source in staged(site.snapshot).sources:
         if not isinstance(source.origin, Stored):
             continue
         generation = source.origin.generation
         for key, customers in _places(source, personas):
-            here = [StagedRow(source, key, one, _marked(source, one, marks), True) for one in customers]
+            here = [PlantedRow(source, key, one, _marked(source, one, marks), True) for one in customers]
             real = await site.services.records.blocks((generation,), key)
             for _, customer, body in real[:_SAMPLED_BLOCKS]:
                 sample = msgspec.json.decode(body)[:_SAMPLED_ROWS]
-                here += [StagedRow(source, key, customer, values, False) for values in sample]
+                here += [PlantedRow(source, key, customer, values, False) for values in sample]
             rows += here
             blocks += [
                 (generation, key, position, row.customer, source.origin.layout.block(row.values))

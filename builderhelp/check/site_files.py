@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from datetime import date
 
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.check.findings import Finding, warning
+from builderhelp.check import Finding, warning
 from builderhelp.engine.catalog.entries import ToolEntry
 from builderhelp.oauth.settings import read_sign_in
 from builderhelp.site.assembly import Assembly

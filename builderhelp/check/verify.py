@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
-from builderhelp.check.findings import Finding
+from builderhelp.api import SiteError
+from builderhelp.check import Finding
 from builderhelp.check.policy_cases import run_cases
 from builderhelp.check.probe import probe
 from builderhelp.check.site_files import check_files, check_live_sources
@@ -11,7 +11,7 @@ from builderhelp.site.folder import Site
 from builderhelp.site.open_site import OpenSite, open_site
 
 
-class Report(Struct, kw_only=True):
+class CheckReport(Struct, kw_only=True):
     ok: bool = False
     problems: list[str] = []
     warnings: list[str] = []
@@ -22,8 +22,8 @@ class Report(Struct, kw_only=True):
             (self.warnings if finding.is_warning else self.problems).append(finding.message)
 
 
-async def verify(site: Site) -> Report:
-    report = Report()
+async def verify(site: Site) -> CheckReport:
+    report = CheckReport()
     try:
         async with open_site(site) as loaded:
             report.problems += map(str, loaded.loader.problems)
@@ -36,7 +36,7 @@ async def verify(site: Site) -> Report:
     return report
 
 
-async def _verify_loaded(site: OpenSite, report: Report) -> None:
+async def _verify_loaded(site: OpenSite, report: CheckReport) -> None:
     assembly, snapshot = site.loader.assembly, site.snapshot
     report.add(await check_files(site))
     report.verified.append(

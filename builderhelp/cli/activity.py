@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from builderhelp.admin.audit import audit_query
 from builderhelp.admin.operator import Operator
 from builderhelp.admin.report import SHOWN_WEEKS, Report, percent, weekly_report
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord
 from builderhelp.cli.options import operating
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.store.activity import audit

@@ -9,13 +9,13 @@ import msgspec
 
 from builderhelp.access.reach import Link
 from builderhelp.admin import customers
-from builderhelp.admin.backup import private_file
 from builderhelp.admin.book import as_html, make_book
 from builderhelp.admin.customer_requests import erase_customer, export_customer
 from builderhelp.admin.operator import Done, Operator
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.cli.options import DAY, operating
 from builderhelp.cli.printing import json_option, note, print_json, print_table
+from builderhelp.site.folder import private_file
 from builderhelp.store.records import directory
 from builderhelp.values.dates import DateOrder
 

@@ -13,15 +13,15 @@ import structlog
 
 from builderhelp.admin.credentials import issue_token
 from builderhelp.admin.operator import open_operator
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.cli.printing import note
 from builderhelp.demo import tour
 from builderhelp.demo.homes import BUILDER, CUSTOMERS, HOMES, LIVED_IN
 from builderhelp.demo.site import build_demo_site, prepare_dashboard
 from builderhelp.demo.tour import command_path, lines_to_paste
 from builderhelp.server.addresses import MCP_PATH
-from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import Site
+from builderhelp.site.logs import configure_logs
 from builderhelp.web.runner import BackgroundServer
 
 USUAL_PORT = 8000

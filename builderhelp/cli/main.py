@@ -14,7 +14,7 @@ from builderhelp import __version__
 # Where each command is, and its summary.
 _COMMANDS = {
     "audit": ("activity:audit_", "Show who called what, on which parcel or customer, and what was decided."),
-    "backup": ("backup:backup", "Save the whole site in one file, while it serves."),
+    "backup": ("site:backup", "Save the whole site in one file, while it serves."),
     "call": ("agent:call", "Call a tool of a running server."),
     "check": (
         "site:check",
@@ -38,7 +38,7 @@ _COMMANDS = {
         "activity:report_",
         "Show the week's four figures against their targets, older clients and deprecated use.",
     ),
-    "restore": ("backup:restore_", "Bring a site back from a backup."),
+    "restore": ("site:restore_", "Bring a site back from a backup."),
     "revoke": (
         "access:revoke",
         "End every token and session issued so far to a subject, a client, or everyone.",

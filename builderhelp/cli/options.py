@@ -11,8 +11,8 @@ import click
 
 from builderhelp.admin.operator import Done, open_operator
 from builderhelp.cli.printing import note
-from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import Site, find_site
+from builderhelp.site.logs import configure_logs
 
 DAY = click.DateTime(["%Y-%m-%d"])
 

@@ -6,8 +6,7 @@ from string import Template
 import click
 
 from builderhelp.admin.operator import Operator
-from builderhelp.api.errors import SiteError
-from builderhelp.api.hooks import API_VERSION
+from builderhelp.api import API_VERSION, SiteError
 from builderhelp.cli.options import operating
 from builderhelp.cli.printing import json_option, print_json, print_table
 from builderhelp.sources.definition import SOURCE_NAME

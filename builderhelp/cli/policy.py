@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from builderhelp.admin.operator import Operator
+from builderhelp.api import field_name
 from builderhelp.api.errors import SiteError, require_known
-from builderhelp.api.ids import field_name
 from builderhelp.check.policy_cases import run_cases
 from builderhelp.cli.options import on_site, operating
 from builderhelp.cli.printing import json_option, note, print_json, print_table

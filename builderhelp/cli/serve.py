@@ -10,10 +10,10 @@ from builderhelp.access.roles import Identity
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import note
 from builderhelp.server.addresses import MCP_PATH
-from builderhelp.server.logs import configure_logs
 from builderhelp.server.stdio import serve_stdio
 from builderhelp.server.worker import open_worker
 from builderhelp.site.folder import Site, create_site
+from builderhelp.site.logs import configure_logs
 from builderhelp.site.open_site import LOCAL_CLIENT, open_site
 from builderhelp.site.plugin_code import find_plugins
 from builderhelp.site.settings import SETTINGS_FILE

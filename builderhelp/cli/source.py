@@ -12,8 +12,7 @@ from builderhelp.admin import sources
 from builderhelp.admin.live_sources import ask_source, copy_source, live_source
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.source_proposal import add_source
-from builderhelp.api.errors import SiteError
-from builderhelp.api.ids import field_name
+from builderhelp.api import SiteError, field_name
 from builderhelp.api.offers import Ownership
 from builderhelp.cli.options import operating
 from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table

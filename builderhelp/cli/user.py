@@ -1,21 +1,20 @@
 """`user`."""
 
+import codecs
 import csv
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import click
 
 from builderhelp.admin import people
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.people import Invitation
+from builderhelp.api import SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.cli.options import operating
 from builderhelp.cli.printing import json_option, print_json, print_rows, print_table
 from builderhelp.oauth.accounts import connected_agents
+from builderhelp.site.folder import private_file
 
 user = click.Group("user")
 _url_option = click.option(
@@ -56,24 +55,14 @@ async def invite_list(
     from builderhelp.importer.customer_list import read_people_list  # brings the spreadsheet readers
 
     invited = [Invitation(*who, tuple(ids)) for who, ids in read_people_list(file, role).items()]
-    with _private_file(out) as stream:
+    if out.exists():
+        raise SiteError(f"{out} is there already. Name another file.")
+    # Opened before anyone is invited, since a link cannot be printed twice.
+    with private_file(out) as stream:
         links = await people.invite(operator, invited, seconds(expires))
         rows = [(one.name, _address(operator, url, done)) for one, done in zip(invited, links, strict=True)]
-        csv.writer(stream).writerows([("email", "link"), *rows])
+        csv.writer(codecs.getwriter("utf-8")(stream)).writerows([("email", "link"), *rows])
     return Done(f"Wrote {len(rows)} links to {out}. Each opens an account, so send it to that person alone.")
-
-
-@contextmanager
-def _private_file(path: Path) -> Iterator[TextIO]:
-    """Made before anyone is invited, since a link cannot be printed twice."""
-    with open(
-        path, "x", newline="", encoding="utf-8", opener=lambda at, how: os.open(at, how, 0o600)
-    ) as stream:
-        try:
-            yield stream
-        except BaseException:
-            path.unlink()
-            raise
 
 
 @user.command()

@@ -11,7 +11,7 @@ from builderhelp.access.reach import Link
 from builderhelp.admin.operator import ADMIN_ROLE, operator_on
 from builderhelp.admin.people import sign_in_link
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
-from builderhelp.demo import builder, county, papers
+from builderhelp.demo import builder, county
 from builderhelp.demo.homes import (
     BUILDER,
     CUSTOMERS,
@@ -44,7 +44,7 @@ async def build_demo_site(folder: Path) -> Site:
     today = datetime.now(UTC).date()
     documents = _marked_invented(template_named("documents"))
     documents.set_up(site)
-    papers.write_documents(site.folder / str(documents.folder))
+    builder.write_documents(site.folder / str(documents.folder))
     async with open_site(site, strict=True, starts_plugins=True) as loaded:
         records = loaded.store.records
         await directory.add_customers(records, CUSTOMERS)
@@ -52,7 +52,7 @@ async def build_demo_site(folder: Path) -> Site:
         await _import_sections(loaded, today)
         split_on = SPLIT_LOTS[0].day(today, "Permits", -60)
         await aliases.add_alias(records, SPLIT_TRACT, [lot.parcel_id for lot in SPLIT_LOTS], split_on)
-        await papers.write_punch_lists(loaded, today)
+        await builder.write_punch_lists(loaded, today)
     return site
 
 

@@ -15,7 +15,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.demo.homes import CUSTOMERS, LIVED_IN, NEXT_DOOR
 
 _WIDTH = 100

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord
 
 MAX_COUNTERS = 50_000
 MAX_GIVEN_NAMES = 100

@@ -19,7 +19,7 @@ import msgspec
 from msgspec import UNSET, Raw
 
 from builderhelp.access.fields import AMOUNT_IN_TEXT
-from builderhelp.api.results import Row
+from builderhelp.api import Row
 
 _is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
 Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas

@@ -9,10 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from builderhelp.api.errors import ToolError
-from builderhelp.api.handles import Caller, Context
-from builderhelp.api.results import Section
-from builderhelp.api.tables import Database
+from builderhelp.api import Caller, Context, Database, Section, ToolError
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.catalog.source import Fetched, Origin

@@ -7,7 +7,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from builderhelp.access.reach import Reach
-from builderhelp.api.handles import Caller
+from builderhelp.api import Caller
 
 _MAX_WATCHED = 10_000
 _MIN_IDENTIFIER = 3  # anything shorter turns up in unrelated text

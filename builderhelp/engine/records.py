@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
-from builderhelp.api.tables import Database
+from builderhelp.api import Database
 
 NAME_FIELD = "name"  # the one field of the index of customers' names
 

@@ -2,21 +2,29 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from mcp import Client
-from mcp.client import MCPMessage, NotificationFilter
+from mcp.client import MCPMessage, NotificationFilter, SendNext
 from mcp.client.subscriptions import SubscriptionLost
-from mcp.types import CallToolResult, ElicitRequestParams, ElicitResult, Implementation
+from mcp.types import (
+    CallToolResult,
+    ElicitRequestParams,
+    ElicitResult,
+    Implementation,
+    ListToolsResult,
+    RequestParamsMeta,
+    Tool,
+)
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from builderhelp import __version__
-from builderhelp.host.cache import CacheCounts, Cause, Listing, Tally, ToolCache, Tools
+from builderhelp.host.cache import REPORT_KEY, CacheCounts, Cause, Listing, Tally, ToolCache, Tools
 from builderhelp.host.errors import HostError, TokenRefused, Unreachable
-from builderhelp.host.listing import answer_teaching, fetch_listing, teach
 from builderhelp.host.tokens import Credential
 from builderhelp.host.transport import Dial, Timing, host_errors, shown
 
@@ -219,3 +227,38 @@ class Connection:
         finally:
             self.cache.lose_stream()
             self._opened.set()
+
+
+MAX_PAGES = 100
+_TAUGHT_KEY = "builderhelp/taught"
+
+
+async def fetch_listing(client: Client, clock: Callable[[], float], report: CacheCounts | None) -> Listing:
+    """Every page, sorted by name, fresh for as long as the page that expires first."""
+    tools: dict[str, Tool] = {}
+    expires_at, public, cursor = math.inf, True, None
+    meta = None if report is None else cast(RequestParamsMeta, {REPORT_KEY: msgspec.to_builtins(report)})
+    for _ in range(MAX_PAGES):
+        # Counted from the request, so that a slow answer cannot stretch the TTL.
+        asked_at = clock()
+        page = await client.list_tools(cursor=cursor, meta=meta)
+        tools.update((tool.name, tool) for tool in page.tools)
+        expires_at = min(expires_at, asked_at + page.ttl_ms / 1000)
+        public = public and page.cache_scope == "public"
+        cursor, meta = page.next_cursor, None
+        if cursor is None:
+            return Listing(tuple(tools[name] for name in sorted(tools)), expires_at, public)
+    raise HostError(f"The server's tool list goes on past {MAX_PAGES} pages.")
+
+
+async def teach(client: Client, tools: Tools) -> None:
+    """The SDK takes a call's headers and its result's schema from the last list it saw: show it this one."""
+    result = ListToolsResult(tools=list(tools), ttl_ms=0, cache_scope="private")
+    wire = result.model_dump(by_alias=True, mode="json", exclude_none=True)
+    await client.list_tools(meta=cast(RequestParamsMeta, {_TAUGHT_KEY: wire}))
+
+
+async def answer_teaching(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """Middleware that answers the request of `teach` without sending it."""
+    taught: dict[str, Any] | None = message.meta.get(_TAUGHT_KEY)
+    return await call_next(message) if taught is None else taught

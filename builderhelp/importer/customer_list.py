@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from builderhelp.access.reach import Link
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.files import open_grid
 from builderhelp.importer.formats.table import Batch, read_table
@@ -21,7 +21,8 @@ from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records.directory import checked_id, checked_name
 from builderhelp.values.classifier import order_shown_by
 from builderhelp.values.columns import TableColumn, fold, require_columns
-from builderhelp.values.dates import moment_of
+from builderhelp.values.dates import DateOrder, moment_of
+from builderhelp.values.toml_file import blaming
 
 _MAX_FAULTS = 20
 _USUAL_HEADINGS = {
@@ -54,19 +55,15 @@ async def read_customer_list(
     path: Path,
     headings: Mapping[str, str | None],
     jurisdiction: str | None,
-    day_first: bool | None,
+    dates: DateOrder | None,
     sheet: str | None,
 ) -> CustomerList:
     """`headings` names the column for each key of `_USUAL_HEADINGS` that is not headed in a usual way."""
     if jurisdiction is not None and not JURISDICTION.fullmatch(jurisdiction):
         raise SiteError('A jurisdiction is lower-case letters, digits, "_" and "-".')
-    try:
+    with blaming(str(path)):
         lines = _read_lines(path, headings, sheet)
-    except SiteError as error:
-        raise SiteError(f"{path}: {error}") from None
-    dates = (cell for line in lines for cell in (line.since, line.until))
-    if day_first is None and (order := order_shown_by(dates)):
-        day_first = order == "day-first"
+    dates = dates or order_shown_by(cell for line in lines for cell in (line.since, line.until))
 
     names: dict[str, str | None] = {}
     links: dict[tuple[str, str], Link] = {}
@@ -77,7 +74,7 @@ async def read_customer_list(
             if name and names.get(customer) not in (None, name):
                 raise SiteError(f'{customer} is named both "{names[customer]}" and "{name}". Keep one.')
             names[customer] = name or names.get(customer)
-            link = await _link(site, line, customer, jurisdiction, day_first)
+            link = await _link(site, line, customer, jurisdiction, dates)
             if link is not None and links.setdefault((customer, link.parcel), link) != link:
                 raise SiteError(f"{customer} is linked to {link.parcel} above, with other dates. Keep one.")
         except SiteError as error:
@@ -153,9 +150,9 @@ def _customer(line: _Line) -> tuple[str, str]:
 
 
 async def _link(
-    site: OpenSite, line: _Line, customer: str, jurisdiction: str | None, day_first: bool | None
+    site: OpenSite, line: _Line, customer: str, jurisdiction: str | None, dates: DateOrder | None
 ) -> Link | None:
-    since, until = _day(line.since, day_first), _day(line.until, day_first)
+    since, until = _day(line.since, dates), _day(line.until, dates)
     if not line.parcel:
         return None
     if is_damaged(split_parcel_id(line.parcel)[1]):
@@ -169,13 +166,13 @@ async def _link(
     return Link(customer, await site.parcel_id(typed, gives_reach=True), since, until)
 
 
-def _day(cell: str, day_first: bool | None) -> date | None:
+def _day(cell: str, dates: DateOrder | None) -> date | None:
     if not cell:
         return None
     moment = moment_of(cell, expected=True)
-    if moment is not None and day_first is None and moment.day_first != moment.month_first:
+    if moment is not None and dates is None and moment.day_first != moment.month_first:
         raise SiteError(f'"{cell}" can be read two ways. Give --dates month-first or --dates day-first.')
-    day = moment and (moment.day_first if day_first else moment.month_first)
+    day = moment and (moment.day_first if dates == "day-first" else moment.month_first)
     if not day:
         raise SiteError(f'"{cell[:50]}" is not a date. Write it as 2025-06-30, or leave it empty.')
     return date.fromisoformat(day)
@@ -184,19 +181,16 @@ def _day(cell: str, day_first: bool | None) -> date | None:
 def read_people_list(file: Path, usual_role: str | None) -> dict[tuple[str, str], list[str]]:
     """The customers of each person and role."""
     customers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    try:
-        with open_grid(file, ["email"]) as grid:
-            table = read_table(grid, ["email"])
-            headings = [column.field for column in table.columns]
-            if "email" not in headings:
-                raise SiteError(f'it has no column "email", only {", ".join(headings)}.')
-            for batch in table.batches:
-                for line, *cells in zip(batch.lines, *batch.columns, strict=True):
-                    row = dict(zip(headings, cells, strict=True))
-                    role = row.get("role") or usual_role
-                    if not (role and row["email"]) or line in batch.overlong:
-                        raise SiteError(f"row {line} needs an email, a role or --role, and no cell to spare.")
-                    customers[user_name(row["email"]), role] += filter(None, [row.get("customer")])
-    except SiteError as error:
-        raise SiteError(f"{file}: {error}") from None
+    with blaming(str(file)), open_grid(file, ["email"]) as grid:
+        table = read_table(grid, ["email"])
+        headings = [column.field for column in table.columns]
+        if "email" not in headings:
+            raise SiteError(f'it has no column "email", only {", ".join(headings)}.')
+        for batch in table.batches:
+            for line, *cells in zip(batch.lines, *batch.columns, strict=True):
+                row = dict(zip(headings, cells, strict=True))
+                role = row.get("role") or usual_role
+                if not (role and row["email"]) or line in batch.overlong:
+                    raise SiteError(f"row {line} needs an email, a role or --role, and no cell to spare.")
+                customers[user_name(row["email"]), role] += filter(None, [row.get("customer")])
     return customers

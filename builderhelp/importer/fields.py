@@ -7,9 +7,7 @@ import msgspec
 
 from builderhelp.access.fields import COST, Field, label_of
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
-from builderhelp.api.drivers import Kind
-from builderhelp.api.errors import SiteError
-from builderhelp.api.ids import field_name
+from builderhelp.api import Kind, SiteError, field_name
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.sources.definition import by_field
 from builderhelp.values.classifier import Reading, ordering_date, proposed_labels

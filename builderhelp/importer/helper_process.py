@@ -1,29 +1,27 @@
-"""A second process, which does its part of one batch of a large import while the first goes on to the next.
+"""A second process, which works on one batch of a large import while the first goes on to the next.
 
 Threads would not help: nearly all of the work holds the interpreter's lock.
 """
 
 import gc
+import multiprocessing
 import os
-import pickle
-import socket
-import subprocess
-import sys
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 
 A = TypeVar("A")
 R = TypeVar("R")
+_LEAD = 8  # batches under way, so that each process goes on while the other does something long
 
-_BUFFER_BYTES = 1 << 20
-# With this much under way, each process goes on while the other does something long, such as a sort.
-_LEAD_BYTES, _LEAD_ITEMS = 8 << 20, 16
+_work: Callable[[Any], Any]  # in the second process
 
 
 class Helper:
@@ -55,39 +53,21 @@ class Helper:
 
 
 class _InSecondProcess(Helper):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, pool: ProcessPoolExecutor) -> None:
+        self._pool = pool
         self._new_work: Callable[[Any], Any] | None = None
-        self._sizes: deque[int] = deque()  # of the items whose results are still to be taken
+        self._futures: deque[Future[Any]] = deque()
 
     def begin(self, work: Callable[[Any], Any]) -> None:
         self._new_work = work
 
     def give(self, item: object) -> None:
-        message, self._new_work = pickle.dumps((self._new_work, item)), None
-        self._sizes.append(max(len(message), _LEAD_BYTES // _LEAD_ITEMS))
-        with _still_running():
-            self._connection.send_bytes(message)
+        self._futures.append(self._pool.submit(_do, self._new_work, item))
+        self._new_work = None
 
     def take(self, *, everything: bool = False) -> Iterator[Any]:
-        while sum(self._sizes) > (0 if everything else _LEAD_BYTES):
-            self._sizes.popleft()
-            with _still_running():
-                result = self._connection.recv()
-            if isinstance(result, Exception):
-                raise result
-            yield result
-
-
-@contextmanager
-def _still_running() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError):
-        raise SiteError(
-            "the import's second process was stopped, perhaps for lack of memory. Nothing was changed. "
-            "Run the import again."
-        ) from None
+        while len(self._futures) > (0 if everything else _LEAD):
+            yield self._futures.popleft().result()
 
 
 @contextmanager
@@ -95,42 +75,33 @@ def open_helper(is_worth_it: bool) -> Iterator[Helper]:
     if not is_worth_it or (os.cpu_count() or 1) < 2:
         yield Helper()
         return
-    ours, theirs = socket.socketpair()
-    for end in (ours, theirs):
-        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-    with Connection(ours.detach()) as connection:
-        with theirs:
-            # It ends when its input does, however this process ends, so Ctrl-C need not reach it.
-            command = [sys.executable, "-P", "-m", __name__]
-            process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
-        with process:
-            try:
-                yield _InSecondProcess(connection)
-            finally:
-                process.kill()
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start)
+    try:
+        yield _InSecondProcess(pool)
+    except BrokenProcessPool:
+        raise SiteError(
+            "The import's second process was stopped, perhaps for lack of memory. Nothing was changed. "
+            "Run the import again."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _serve(connection: Connection) -> None:
-    """Threads receive and send, so that neither process waits for the other to read."""
-    working, sending = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-
-    def send(outcome: Future[Any]) -> None:
-        try:
-            connection.send(outcome.exception() or outcome.result())
-        except Exception:
-            os._exit(1)  # else the import would wait for this result for ever
-
-    work: Any = None
-    while True:
-        new_work, item = connection.recv()
-        work = new_work or work
-        sending.submit(send, working.submit(work, item))
-
-
-if __name__ == "__main__":
+def _start() -> None:
     gc.disable()  # batches make no cycles, and a great many objects
-    sys.setswitchinterval(0.0005)
     os.nice(5)  # a server on this machine comes first
-    with suppress(OSError, EOFError):
-        _serve(Connection(sys.stdin.fileno()))
-    os._exit(0)  # without finishing work that no one waits for
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """However that ends."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def _do(new_work: Callable[[Any], Any] | None, item: object) -> Any:
+    global _work
+    _work = new_work or _work
+    return _work(item)

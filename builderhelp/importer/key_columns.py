@@ -5,11 +5,19 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, is_placeholder
 from builderhelp.importer.formats.table import Batch, Table
-from builderhelp.values.columns import TableColumn, advice_on, close_column, columns_named
-from builderhelp.values.id_columns import CountKnown, joined_id, likely_parcel, plain_parcel
+from builderhelp.values.columns import (
+    CountKnown,
+    TableColumn,
+    advice_on,
+    close_column,
+    columns_named,
+    joined_id,
+    likely_parcel,
+    plain_parcel,
+)
 from builderhelp.values.survey import JOINT
 
 _BREAK_AFTER_DASH = re.compile(r"(?<=-)\n")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
 from builderhelp.api.offers import Ownership
 from builderhelp.values.dates import DateOrder
 from builderhelp.values.numbers import DecimalMark

@@ -5,14 +5,15 @@ A column's type is known only at the file's end. The records wait on disk, so th
 
 import pickle
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import compress
 from typing import IO, Any
 
 import msgspec
 from msgspec import Struct
 
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
+from builderhelp.importer.batches import RowEncoder, Surveyor
 from builderhelp.importer.fields import (
     as_known,
     declared_kinds,
@@ -25,7 +26,7 @@ from builderhelp.importer.formats.table import PackedBatch, Table, read_table
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyColumns, find_keys, refuse_overlooked_parcel
 from builderhelp.importer.options import Progress
-from builderhelp.importer.placement import Placer, RowEncoder
+from builderhelp.importer.placement import Placer
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import sift
@@ -34,25 +35,9 @@ from builderhelp.sources.definition import by_field
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.imported_keys import all_blocks
 from builderhelp.values.classifier import FileTraits, Reading, decide, kind_of_column
-from builderhelp.values.columns import Hint, TableColumn, columns_named, hint_of
+from builderhelp.values.columns import CountKnown, TableColumn, columns_named, hint_of
 from builderhelp.values.converter import spell
-from builderhelp.values.id_columns import CountKnown
 from builderhelp.values.survey import JOINT, Survey
-
-
-class Surveyor:
-    """Surveys all of a table's columns, and gives the surveys when it is told that no batch follows."""
-
-    def __init__(self, hints: Sequence[Hint | None], skipped: Collection[int]) -> None:
-        self._surveys, self._skipped = list(map(Survey, hints)), skipped
-
-    def __call__(self, batch: PackedBatch | None) -> list[Survey] | None:
-        if batch is None:
-            return self._surveys
-        for index, survey in enumerate(self._surveys):
-            if index not in self._skipped:
-                survey.add(batch.lines, batch.texts[index])
-        return None
 
 
 class Scan(Struct, frozen=True, kw_only=True):

@@ -6,21 +6,20 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from builderhelp.access.fields import Field, label_of
-from builderhelp.api.ids import field_name
+from builderhelp.api import field_name
 from builderhelp.api.offers import OPEN
 from builderhelp.importer import safeguards
 from builderhelp.importer.fields import definition_changes
 from builderhelp.importer.helper_process import Helper, open_helper
 from builderhelp.importer.joins import CustomerCheck, Joins
-from builderhelp.importer.lock import import_lock
 from builderhelp.importer.options import ImportOptions, Progress, quietly
 from builderhelp.importer.passes import STAGED_SHARE, Intake, load_parents, take_in
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, make_plan
 from builderhelp.importer.report import FieldReport, ImportReport, JoinReport
-from builderhelp.importer.source_file import edited, find_source, replacing
+from builderhelp.importer.source_file import edited, find_source, replacing, try_definition
 from builderhelp.importer.staging import Staging, open_staging
-from builderhelp.importer.visibility import try_definition
 from builderhelp.importer.writing import Writer, writing
+from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.store.records import directory, imported_keys, imports
@@ -31,7 +30,7 @@ from builderhelp.values.toml_file import blaming
 
 async def import_file(site: OpenSite, options: ImportOptions, progress: Progress = quietly) -> ImportReport:
     """Raises `SiteError`, having changed nothing. `site` serves the new rows once its loader loads again."""
-    async with import_lock(site.site, progress):
+    async with import_lock(site.site, lambda: progress("Waiting for another import", 0)):
         plan = make_plan(options, await find_source(site, options.name))
         size = options.file.stat().st_size if os.path.isfile(options.file) else 0
         with open_staging() as staging, open_helper(size >= site.site.limits.helper_process_bytes) as helper:

@@ -3,19 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from msgspec import Struct
-
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
-from builderhelp.engine.block_format import encode_rows
 from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.importer.key_columns import KeyColumns
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import is_damaged
 from builderhelp.importer.staging import StagedRow, Staging
-from builderhelp.values.classifier import Reading
-from builderhelp.values.columns import TableColumn
-from builderhelp.values.converter import Converter
 from builderhelp.values.survey import JOINT, shapes_of
 
 # The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
@@ -151,34 +145,3 @@ def _under(jurisdiction: str, parents: Sequence[tuple[str, str]]) -> Place | Rea
         return Reason.SEVERAL_PARENTS if parents else Reason.NO_PARENT
     key, customer = parents[0]
     return jurisdiction, [key], customer
-
-
-class EncodedBatch(Struct, frozen=True):
-    days: Sequence[object]  # each row's date to be ordered by
-    bodies: list[str]  # and its JSON, which leaves out empty cells
-    odd_cells: list[tuple[str, int, str]]  # the field, line and text of each that does not fit its column
-
-
-class RowEncoder:
-    def __init__(
-        self,
-        columns: Sequence[TableColumn],
-        readings: Mapping[TableColumn, Reading],
-        order_by: str | None,
-        fenced: Sequence[str],
-    ) -> None:
-        self._converters = [(columns.index(one), one.field, Converter(how)) for one, how in readings.items()]
-        self._order_by = order_by
-        self._fenced = fenced
-
-    def __call__(self, batch: PackedBatch) -> EncodedBatch:
-        days: Sequence[object] = [""] * len(batch.lines)
-        converted, odd_cells = {}, []
-        for index, field, convert in self._converters:
-            cells = batch.column(index)
-            converted[field], odd = convert(cells)
-            if odd:
-                odd_cells += [(field, *at) for at in zip(batch.lines, cells, strict=True) if at[1] in odd]
-            if field == self._order_by:
-                days = ["" if day in odd else day for day in converted[field]] if odd else converted[field]
-        return EncodedBatch(days, encode_rows(converted, self._fenced), odd_cells)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from builderhelp.access.rows import Owner
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
 from builderhelp.store.records.aliases import Move
 
 MAX_LISTED = 50_000  # of each reason; all are counted

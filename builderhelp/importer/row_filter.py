@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.importer.formats.table import Batch
 from builderhelp.importer.report import Ledger, Reason

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.importer.report import LAYOUT, Ledger
 from builderhelp.importer.staging import Staging
 from builderhelp.store.backends.database import Database

@@ -1,10 +1,9 @@
 """Takes back a source's last import: its rows, its changes to the source's file, and the links it moved."""
 
-from builderhelp.api.errors import SiteError
-from builderhelp.importer.lock import import_lock
+from builderhelp.api import SiteError
 from builderhelp.importer.report import UndoReport
-from builderhelp.importer.source_file import edited, find_source, replacing, undoing
-from builderhelp.importer.visibility import try_definition
+from builderhelp.importer.source_file import edited, find_source, replacing, try_definition, undoing
+from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import parse_source
 from builderhelp.sources.revisions import keeping_labels, newly_hidden

@@ -8,14 +8,14 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.search.indexing import Indexer, KeyedBlocks
 from builderhelp.importer.helper_process import Helper
-from builderhelp.importer.lock import import_lock
 from builderhelp.importer.plan import BY_CUSTOMER
 from builderhelp.importer.safeguards import refuse_shrinking
 from builderhelp.importer.staging import StagedRow, Staging, open_staging
+from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import SourceFile
 from builderhelp.store.auth.revocations import erased_customers

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord
 from builderhelp.engine.call_state import Peer, Services, join_trace
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.limits import Limits

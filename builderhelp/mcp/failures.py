@@ -6,7 +6,7 @@ import msgspec
 import structlog
 from msgspec import UnsetType
 
-from builderhelp.api.errors import NotFound, ToolError, Unavailable
+from builderhelp.api import NotFound, ToolError, Unavailable
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, Failed, InputRequired, ScopeMissing

@@ -5,20 +5,63 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from builderhelp.api import Parcel, ToolError
 from builderhelp.engine.call_state import Services
 from builderhelp.engine.calls.call import Call
+from builderhelp.engine.calls.dispatch import bind, find_resource
 from builderhelp.engine.catalog.admission import Admission
-from builderhelp.engine.refusals import NotAdmitted
+from builderhelp.engine.refusals import NotAdmitted, Refusal
 from builderhelp.mcp import messages
 from builderhelp.mcp.listings import listing
 from builderhelp.mcp.messages import Exchange, ListenFilter, ProtocolError, RequestId
-from builderhelp.mcp.subscriptions import Subscription, subscribe, version_of
+
+
+class Subscription(Struct):
+    parcel: str | None
+    version: int | None  # None while the listener cannot read it
+
+    def sees(self, admission: Admission, parcel: str, section: str, customer: str | None) -> bool:
+        """Whether this listener could read the row that changed. Others must not learn even that it did."""
+        is_visible = section in admission.catalog.sections and admission.reach.has_record(parcel, customer)
+        return parcel == self.parcel and is_visible
+
+
+async def subscribe(call: Call, uri: str) -> Subscription | None:
+    """None for a resource that the caller cannot read, whatever the reason."""
+    try:
+        entry, arguments = find_resource(call, uri)
+        keywords = await bind(call, entry, arguments)
+    except (ToolError, Refusal):
+        return None
+    handle = entry.signature.handles.get(Parcel)
+    parcel = keywords[handle.name].id if handle else None
+    return Subscription(parcel, version_of(call.admission, uri, parcel))
+
+
+def version_of(admission: Admission, uri: str, parcel: str | None) -> int | None:
+    """Changes with the imports, fields and standing that this caller's view of the parcel rests on."""
+    if not any(entry.pattern.fullmatch(uri) for entry in admission.catalog.resources):
+        return None
+    if parcel is None:
+        return 0
+    catalog, standing = admission.catalog, admission.reach.standing(parcel)
+    if standing is None:
+        return None
+    shown = tuple(
+        (name, view.source.owner, tuple(view.fields), view.imported)
+        for name, views in catalog.plan("parcel", parcel.partition(":")[0], None).sections
+        for view in views
+    )
+    return hash((shown, standing, parcel in catalog.snapshot.suppressed))
+
 
 _REVIEWS_A_TURN = 200
 _LISTS = ("tools", "prompts", "resources")
 
 # A list's name and None, or "updated" and a URI.
-Notice = tuple[str, str | None]
+ChangeNotice = tuple[str, str | None]
 
 
 def _digest(admission: Admission, name: str) -> str:
@@ -60,17 +103,17 @@ class _Listener:
         self.admission = exchange.admission
         self.digests = {name: _digest(self.admission, name) for name in lists}
         self.subscriptions = subscriptions
-        self.owed: dict[Notice, None] = {}  # held until every worker serves the change
+        self.owed: dict[ChangeNotice, None] = {}  # held until every worker serves the change
         self.told_early = False
-        self.ready: dict[Notice, None] = {}
+        self.ready: dict[ChangeNotice, None] = {}
         self.wake: asyncio.Future[None] | None = None
         self.is_closing = False
 
-    def everything(self) -> dict[Notice, None]:
-        notices: list[Notice] = [(name, None) for name in self.digests]
+    def everything(self) -> dict[ChangeNotice, None]:
+        notices: list[ChangeNotice] = [(name, None) for name in self.digests]
         return dict.fromkeys(notices + [("updated", uri) for uri in self.subscriptions])
 
-    def tell(self, notices: dict[Notice, None]) -> None:
+    def tell(self, notices: dict[ChangeNotice, None]) -> None:
         self.ready |= notices
         if self.wake is not None and not self.wake.done():
             self.wake.set_result(None)
@@ -155,7 +198,7 @@ class Listeners:
             if self._by_subject[subject] <= 0:
                 del self._by_subject[subject]
 
-    def _owe(self, listener: _Listener, notices: dict[Notice, None]) -> None:
+    def _owe(self, listener: _Listener, notices: dict[ChangeNotice, None]) -> None:
         if notices:
             listener.owed |= notices
             listener.told_early = False

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from builderhelp.access.roles import Role
 from builderhelp.engine.limits import Limits
-from builderhelp.oauth import redirects
+from builderhelp.oauth.clients import redirect_matches
 from builderhelp.oauth.settings import SignInSettings
 from builderhelp.oauth.tokens import Tokens
 from builderhelp.store.auth.clients import Client
@@ -78,7 +78,7 @@ class KnownClient(ClientMixin):
         return scope or ""  # a role limits scopes; a client does not
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
-        return any(redirects.matches(registered, redirect_uri) for registered in self.record.redirect_uris)
+        return any(redirect_matches(registered, redirect_uri) for registered in self.record.redirect_uris)
 
     def check_client_secret(self, client_secret: str) -> bool:
         return hmac.compare_digest(self.record.secret_digest or "", digest(client_secret))

@@ -1,19 +1,62 @@
-"""Clients that register themselves (RFC 7591), which grants them nothing."""
+"""What a client says of itself: its redirect URIs, and a registration (RFC 7591), which grants nothing."""
 
 import re
 import secrets
 from collections.abc import Sequence
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
 
 from builderhelp.engine.limits import Limits
-from builderhelp.oauth import redirects
+from builderhelp.oauth.settings import is_loopback_host, is_secure
 from builderhelp.store.auth.clients import Client, drop_unused, save_client
 from builderhelp.store.auth.tables import digest
 from builderhelp.store.auth.throttles import Throttle, count_attempt
 from builderhelp.store.backends.database import Database
+
+MAX_REDIRECT_LENGTH = 1000
+REDIRECT_RULE = "Use https, http on a loopback address, or the app's own scheme, with no fragment."
+
+# What a browser runs or opens by itself, in place of handing it to an installed app.
+_BROWSER_SCHEMES = frozenset(
+    {"javascript", "vbscript", "data", "blob", "file", "filesystem", "about", "view-source", "jar", "intent"}
+    | {"ftp", "ws", "wss", "mailto", "tel", "sms", "urn", "chrome"}
+)
+# Without the backslash, on which browsers and parsers disagree, and without "#" and "*".
+_URI = re.compile(r"[a-z][a-z0-9+.-]*:[A-Za-z0-9._~:/?@!$&'()+,;=%\[\]-]+")
+
+
+def is_allowed_redirect(uri: str) -> bool:
+    if len(uri) > MAX_REDIRECT_LENGTH or not _URI.fullmatch(uri):
+        return False
+    try:
+        scheme = urlsplit(uri).scheme
+    except ValueError:
+        return False
+    return is_secure(uri) if scheme in ("http", "https") else scheme not in _BROWSER_SCHEMES
+
+
+def is_loopback_redirect(uri: str) -> bool:
+    parts = urlsplit(uri)
+    return parts.scheme == "http" and is_loopback_host(parts.hostname)
+
+
+def redirect_matches(registered: str, asked: str) -> bool:
+    """Exactly, but for a loopback port: an app on the person's computer takes whichever is free."""
+    return is_allowed_redirect(asked) and _without_loopback_port(registered) == _without_loopback_port(asked)
+
+
+def _without_loopback_port(uri: str) -> str:
+    return re.sub(r"^(http://[^/?]+?):\d+(?=[/?]|$)", r"\1", uri) if is_loopback_redirect(uri) else uri
+
+
+def destination_of(uri: str) -> str:
+    """What to show a person. Any app can claim a private scheme, so the host in one proves nothing."""
+    parts = urlsplit(uri)
+    return str(parts.hostname) if parts.scheme in ("http", "https") else f"{parts.scheme}://"
+
 
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 UNUSED_SECONDS = 7 * 86400
@@ -59,9 +102,9 @@ def read_metadata(body: bytes) -> Metadata:
         metadata = msgspec.json.decode(body, type=Metadata)
     except (ValueError, RecursionError) as error:
         raise BadMetadata(f"Not a JSON object of client metadata: {error}.") from None
-    metadata.redirect_uris = list(filter(redirects.is_allowed, metadata.redirect_uris))
+    metadata.redirect_uris = list(filter(is_allowed_redirect, metadata.redirect_uris))
     if not metadata.redirect_uris:
-        raise BadMetadata(f"redirect_uris has no usable URI. {redirects.RULE}", "invalid_redirect_uri")
+        raise BadMetadata(f"redirect_uris has no usable URI. {REDIRECT_RULE}", "invalid_redirect_uri")
     return metadata
 
 

@@ -10,9 +10,8 @@ from msgspec import Struct
 
 from builderhelp.access.roles import Identity, Role
 from builderhelp.engine.refusals import NotAdmitted
-from builderhelp.oauth import redirects
 from builderhelp.oauth.adapter import BaseServer, KnownClient, scopes_for
-from builderhelp.oauth.clients import AUTH_METHODS
+from builderhelp.oauth.clients import AUTH_METHODS, destination_of
 from builderhelp.oauth.providers import ProviderDown
 from builderhelp.store.auth import consents
 from builderhelp.store.auth.consents import Code, Consent, RefreshToken
@@ -102,7 +101,7 @@ class CodeGrant(grants.AuthorizationCodeGrant[KnownClient, Any, Any]):
             subject=choice.subject,
             client_id=client.id,
             client_name=client.name,
-            destination=redirects.destination(str(self.redirect_uri)),
+            destination=destination_of(str(self.redirect_uri)),
             scope=" ".join(sorted(choice.scopes)),
             declined=" ".join(sorted(choice.declined)),
             created_at=now,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.store.auth.throttles import Throttled
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Collection
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.settings import seconds
 from builderhelp.store.auth.consents import LONGEST_ACCESS_TOKEN
+from builderhelp.values.toml_file import TomlFile
 
-T = TypeVar("T")
 Text = Annotated[str, Meta(min_length=1)]
 
 _YEAR = 365 * 86400
@@ -44,14 +44,6 @@ class SignInSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     providers: dict[str, ProviderSettings] = {}
 
 
-class SettingsFile(Protocol):
-    """Gives errors their file and line."""
-
-    def convert(self, value: Any, kind: type[T], *trail: str) -> T: ...
-
-    def error(self, message: str, *trail: str) -> SiteError: ...
-
-
 def is_loopback_host(host: str | None) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
@@ -69,7 +61,7 @@ def is_secure(url: str) -> bool:
         return False
 
 
-def read_sign_in(table: dict[str, Any], file: SettingsFile, roles: Collection[str]) -> SignInSettings:
+def read_sign_in(table: dict[str, Any], file: TomlFile, roles: Collection[str]) -> SignInSettings:
     """Raises `SiteError` for the first fault."""
     if isinstance(table.get("providers"), dict):
         for name, provider in table["providers"].items():  # one by one, so that an error names which

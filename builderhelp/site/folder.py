@@ -2,14 +2,17 @@
 
 import os
 import secrets
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from importlib import resources
 from pathlib import Path
+from typing import IO
 
+from filelock import AsyncFileLock, Timeout
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.limits import Limits
 from builderhelp.site.settings import SETTINGS_FILE, Settings, read_settings
 from builderhelp.store.opening import Store, open_store
@@ -104,3 +107,38 @@ def create_site(folder: Path) -> Site:
     (folder / "data").chmod(0o700)
     (folder / SETTINGS_FILE).write_bytes(Path(__file__).with_name("new_site.toml").read_bytes())
     return find_site(folder)
+
+
+_LOCK_SECONDS = 1800
+
+
+@asynccontextmanager
+async def import_lock(site: Site, on_waiting: Callable[[], None] = lambda: None) -> AsyncIterator[None]:
+    """One import, or other change to a site's rows as a whole, at a time."""
+    lock = AsyncFileLock(site.data / "import.lock")  # the system's own, which goes with a killed process
+    for _ in range(_LOCK_SECONDS):
+        with suppress(Timeout):
+            await lock.acquire(timeout=1)
+            break
+        on_waiting()
+    else:
+        raise SiteError(f"Another import has run for over {_LOCK_SECONDS // 60} minutes. Try later.")
+    try:
+        yield
+    finally:
+        await lock.release()
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[IO[bytes]]:
+    """It takes the place of `path` once the block has ended and all of it is on disk."""
+    if not path.parent.is_dir():
+        raise SiteError(f"There is no folder {path.parent}. Make it, or name another file.")
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        draft.touch(mode=0o600)
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)

@@ -10,13 +10,19 @@ from pathlib import Path
 
 import msgspec
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.site.assembly import Assembly, Parts, assemble
 from builderhelp.site.folder import Site
-from builderhelp.site.plugin_code import Plugin, PluginCode, find_plugins, forget_plugin, import_plugin
+from builderhelp.site.plugin_code import (
+    Plugin,
+    PluginCode,
+    find_plugins,
+    forget_plugin,
+    import_plugin,
+    try_plugin,
+)
 from builderhelp.site.plugin_hooks import Lifespans, StillStarting
-from builderhelp.site.plugin_trial import try_plugin
 from builderhelp.site.settings import SETTINGS_FILE
 from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.registry import LiveSources

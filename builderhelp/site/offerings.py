@@ -8,8 +8,7 @@ import msgspec
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import check_label
 from builderhelp.access.roles import checked_scope
-from builderhelp.api.drivers import Driver
-from builderhelp.api.errors import SiteError
+from builderhelp.api import Driver, SiteError
 from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource
 from builderhelp.engine.catalog.entries import (
     PromptEntry,

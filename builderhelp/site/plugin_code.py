@@ -12,17 +12,19 @@ import site as site_packages
 import sys
 import traceback
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from builderhelp import __version__
-from builderhelp.api.errors import SiteError
-from builderhelp.api.hooks import API_VERSION
+from builderhelp.api import API_VERSION, SiteError
+from builderhelp.engine.timeouts import run_module
 
 ENTRY_POINT_GROUP = "builderhelp"
 _BUILT_IN = "builderhelp.plugins"
@@ -134,3 +136,32 @@ def _import_file(code: PluginCode) -> ModuleType:
     finally:
         sys.dont_write_bytecode = wrote_bytecode
     return module
+
+
+async def try_plugin(code: PluginCode, seconds: float) -> None:
+    """Imports a changed plugin in a process of its own, where a crash or a hang harms no one."""
+    try:
+        process = await run_module(__name__, msgspec.json.encode(code), seconds)
+    except TimeoutError:
+        raise SiteError(
+            f"It took over {seconds:g} s to import. Move slow work to builderhelp_lifespan."
+        ) from None
+    if process.returncode:
+        lines = process.stderr.decode(errors="replace").strip().splitlines()
+        raise SiteError(
+            lines[-1] if lines else f"Importing it ended the process, with status {process.returncode}."
+        )
+
+
+def _rehearse(plugin: Plugin) -> None:
+    """Calls the hooks that need no settings. This is for one that hangs: the real load reports the rest."""
+    for name in ("settings", "tools", "resources", "prompts", "drivers", "tables"):
+        with suppress(Exception):
+            getattr(plugin.hooks, f"builderhelp_{name}")()
+
+
+if __name__ == "__main__":
+    try:
+        _rehearse(import_plugin(msgspec.json.decode(sys.argv[1], type=PluginCode)))
+    except SiteError as error:
+        sys.exit(" ".join(str(error).splitlines()))

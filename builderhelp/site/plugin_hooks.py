@@ -9,11 +9,8 @@ import pluggy
 import structlog
 from msgspec import Struct
 
-from builderhelp.api import hooks
-from builderhelp.api.drivers import Driver
+from builderhelp.api import Driver, Lookup, Prompt, Resource, Tables, Tool, hooks
 from builderhelp.api.errors import SiteError, require_known
-from builderhelp.api.offers import Lookup, Prompt, Resource, Tool
-from builderhelp.api.tables import Tables
 from builderhelp.site.plugin_code import Plugin, PluginCode, describe_fault
 from builderhelp.site.settings import Settings
 from builderhelp.store.backends.database import Database

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta, Struct
 
-from builderhelp.api.errors import SiteError
-from builderhelp.api.offers import Deprecation
+from builderhelp.api import Deprecation, SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.values.toml_file import BrokenPart, TomlFile
 

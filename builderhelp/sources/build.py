@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field, check_label
 from builderhelp.access.rows import Owner, owner_of_rows
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import JOB, IdRules, field_name
 from builderhelp.engine.block_format import Layout

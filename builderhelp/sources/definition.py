@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct
 
 from builderhelp.access.roles import checked_scope
-from builderhelp.api.drivers import Kind
-from builderhelp.api.errors import SiteError
+from builderhelp.api import Kind, SiteError
 from builderhelp.api.ids import JURISDICTION, field_name
 from builderhelp.api.offers import OPEN, Ownership
 from builderhelp.api.settings import seconds

@@ -9,9 +9,8 @@ import msgspec
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.access.rows import owner_of_rows
-from builderhelp.api.drivers import Kind
+from builderhelp.api import Kind, Parcel
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.api.handles import Parcel
 from builderhelp.api.offers import LABEL_KEY, Lookup
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.schemas import Schema, descendants, label_in, schema_of, without_null

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from builderhelp.api.ids import field_name
+from builderhelp.api import field_name
 from builderhelp.sources.definition import SourceFile, read_source_file, source_path
 from builderhelp.store.records.definitions import Term, access_terms, digest_of, digest_of_term
 from builderhelp.store.records.imports import ImportedSource

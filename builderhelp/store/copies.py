@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import delete
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.activity.uploads import upload_parts

@@ -14,8 +14,7 @@ from sqlalchemy import ColumnElement, delete, func, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
-from builderhelp.api.errors import SiteError
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord, SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.activity.audit import OPERATORS_METHODS, batch_row

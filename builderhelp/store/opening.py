@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from sqlalchemy import Connection, insert, inspect, select, text
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.sealing import Sealer
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database

@@ -136,7 +136,7 @@ audit_batches = Table(
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     Column("first_at", Double, nullable=False),
     Column("last_at", Double, nullable=False, index=True),
-    Column("names", Text, nullable=False),  # see store/audit.py
+    Column("names", Text, nullable=False),  # see activity/audit.py
     Column("records", LargeBinary, nullable=False),
 )
 counters = Table(

@@ -11,8 +11,7 @@ import asyncpg
 from sqlalchemy import URL, create_engine, inspect, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.api.errors import SiteError
-from builderhelp.api.tables import Tables
+from builderhelp.api import SiteError, Tables
 from builderhelp.store.backends.sqlite import alone_with
 from builderhelp.store.opening import (
     ACTIVITY_FILE,

@@ -18,8 +18,8 @@ from click.testing import CliRunner
 from builderhelp.cli.main import main
 from builderhelp.engine.limits import Limits
 from builderhelp.server.addresses import MCP_PATH
-from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import find_site
+from builderhelp.site.logs import configure_logs
 from builderhelp.site.plugin_code import ENTRY_POINT_GROUP
 from builderhelp.testing.agents import Agent
 from builderhelp.web.runner import BackgroundServer

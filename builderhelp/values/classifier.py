@@ -11,8 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from builderhelp.access.fields import PERSONAL
-from builderhelp.api.drivers import Kind
-from builderhelp.api.errors import SiteError
+from builderhelp.api import Kind, SiteError
 from builderhelp.api.offers import OPEN
 from builderhelp.values.columns import Hint, TableColumn, hint_of, is_amount
 from builderhelp.values.dates import DateOrder, moment_of

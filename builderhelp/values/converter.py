@@ -9,8 +9,8 @@ from decimal import Decimal
 import msgspec
 
 from builderhelp.values.classifier import Reading, kind_of_cell
+from builderhelp.values.columns import id_text
 from builderhelp.values.dates import moment_of
-from builderhelp.values.id_columns import id_text
 from builderhelp.values.numbers import DecimalMark, form_of, read_number
 from builderhelp.values.survey import JOINT, TRUTH
 

@@ -32,7 +32,7 @@ _SIGNS_OF_AN_AMOUNT = (*CURRENCIES, "[", "{")
 _CELLS_THAT_SETTLE_TEXT = 2000
 _REMEMBERED_CELLS = 50_000
 
-Finding = tuple[Trait, bool | None]  # and, if the cell has a time of day, whether it stands for midnight
+CellTraits = tuple[Trait, bool | None]  # and, if the cell has a time of day, whether it stands for midnight
 
 
 class Survey:
@@ -42,7 +42,7 @@ class Survey:
         self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
         self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
         self.has_amount = False  # in any cell, though it be written as text
-        self._findings: dict[str, Finding] = {}
+        self._traits_of: dict[str, CellTraits] = {}
 
     def add(self, lines: Sequence[int], text: str) -> None:
         """`text` is a column's cells as one string."""
@@ -50,11 +50,11 @@ class Survey:
         if self._plainly_text() or not any(cells := text.split(JOINT)):
             return
         others = list(filter(None, cells)) if self.hint == "date" else self._add_numbers(lines, cells)
-        if len(self._findings) > _REMEMBERED_CELLS:
-            self._findings.clear()
-        for cell in set(others).difference(self._findings):
-            self._findings[cell] = _examine(cell, self.hint == "date")
-        findings = list(map(self._findings.__getitem__, others))
+        if len(self._traits_of) > _REMEMBERED_CELLS:
+            self._traits_of.clear()
+        for cell in set(others).difference(self._traits_of):
+            self._traits_of[cell] = _examine(cell, self.hint == "date")
+        findings = list(map(self._traits_of.__getitem__, others))
         for (trait, midnight), count in Counter(findings).items():
             self.traits[trait] += count
             if midnight is not None:
@@ -96,7 +96,7 @@ def _has_amount(text: str) -> bool:
     return any(sign in text for sign in _SIGNS_OF_AN_AMOUNT) and _AMOUNT.search(text) is not None
 
 
-def _examine(cell: str, date_expected: bool) -> Finding:
+def _examine(cell: str, date_expected: bool) -> CellTraits:
     if moment := moment_of(cell, date_expected):
         midnight = moment.midnight if moment.clock else None
         if moment.day_first and moment.month_first:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from builderhelp.api import Secret
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.api.settings import Secret
 
 T = TypeVar("T")
 

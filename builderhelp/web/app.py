@@ -33,19 +33,30 @@ from builderhelp.web.account import Account
 from builderhelp.web.authority import Authority
 from builderhelp.web.consent import Authorization
 from builderhelp.web.dashboard.customers import Customers, OneCustomer
-from builderhelp.web.dashboard.figures import Figures, Retiring
+from builderhelp.web.dashboard.figures import FiguresPage, Retiring
 from builderhelp.web.dashboard.imports import Imports
-from builderhelp.web.dashboard.inspection import Audit, Health, ViewAs
+from builderhelp.web.dashboard.inspection import Audit, HealthPage, ViewAs
 from builderhelp.web.dashboard.page import ADMIN_PATH, NoSuchPage
 from builderhelp.web.dashboard.people import People
 from builderhelp.web.login import Login
 from builderhelp.web.mcp import mcp_route
 from builderhelp.web.monitoring import Monitoring
-from builderhelp.web.oauth import OAuth, Preflight
+from builderhelp.web.oauth import OAuth
 from builderhelp.web.session import AnyRequest, Interrupted, Session
 
 _HERE = Path(__file__).parent
-_DASHBOARD = (Figures, Retiring, Health, Audit, ViewAs, Customers, OneCustomer, People, Imports, NoSuchPage)
+_DASHBOARD = (
+    FiguresPage,
+    Retiring,
+    HealthPage,
+    Audit,
+    ViewAs,
+    Customers,
+    OneCustomer,
+    People,
+    Imports,
+    NoSuchPage,
+)
 
 
 class App(Litestar):
@@ -80,7 +91,7 @@ class App(Litestar):
         super().__init__(
             route_handlers=[
                 *map(mcp_route, (MCP_PATH, STRICT_PATH)),
-                *(Monitoring, Preflight, OAuth, Login, Authorization, Account, *_DASHBOARD, assets),
+                *(Monitoring, OAuth, Login, Authorization, Account, *_DASHBOARD, assets),
             ],
             dependencies={"worker": Provide(worker), "authority": Provide(authority)},
             exception_handlers={

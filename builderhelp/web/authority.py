@@ -4,7 +4,7 @@ import structlog
 from joserfc.jws import CompactSignature
 
 from builderhelp.access.roles import Identity
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.refusals import NotAdmitted
 from builderhelp.oauth.adapter import OAuthContext
 from builderhelp.oauth.client_metadata import MetadataDocuments

@@ -8,10 +8,9 @@ from litestar import get, post
 from litestar.params import URLEncodedBody
 from msgspec import Struct
 
-from builderhelp.oauth import redirects
 from builderhelp.oauth.accounts import connected_agents
 from builderhelp.oauth.client_metadata import is_document_url
-from builderhelp.oauth.clients import BadMetadata
+from builderhelp.oauth.clients import BadMetadata, destination_of, is_loopback_redirect
 from builderhelp.oauth.server import AuthorizationRequest, BadAuthorization, Server
 from builderhelp.store.auth.clients import Client, find_client
 from builderhelp.store.auth.throttles import Throttle, Throttled, count_attempt
@@ -96,9 +95,9 @@ def _refused(session: Session, client: Client, refusal: BadAuthorization) -> Pag
     if location is None:
         return session.message(400, _REFUSED, text)
     # Anyone can register a URI, so redirecting to one unasked would lend this site's name to any link.
-    if client.origin == "added" or redirects.is_loopback(location):
+    if client.origin == "added" or is_loopback_redirect(location):
         return session.redirect(location)
-    return session.message(400, _REFUSED, text, (f"Go back to {redirects.destination(location)}", location))
+    return session.message(400, _REFUSED, text, (f"Go back to {destination_of(location)}", location))
 
 
 async def _consent_page(session: Session, person: User, ask: AuthorizationRequest) -> Page:
@@ -113,7 +112,7 @@ async def _consent_page(session: Session, person: User, ask: AuthorizationReques
         client=client,
         publisher=urlsplit(client.id).hostname,
         redirect_uri=ask.redirect_uri,
-        destination=redirects.destination(ask.redirect_uri),
+        destination=destination_of(ask.redirect_uri),
         is_local=not ask.redirect_uri.startswith("https:"),
         reaches_all=role.reach == "all",
         is_connected=earlier is not None,

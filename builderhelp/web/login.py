@@ -9,7 +9,7 @@ from litestar.params import FromPath, URLEncodedBody
 from msgspec import Struct
 from msgspec.structs import replace
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.oauth import passwords
 from builderhelp.oauth.accounts import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
 from builderhelp.oauth.login_throttle import check_password

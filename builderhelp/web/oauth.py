@@ -51,10 +51,10 @@ def try_later(status: int, description: str, seconds: int) -> Response[Any]:
     return refusal
 
 
-class Preflight(Controller):
-    """Registered ahead of `OAuth`, for whose routes Litestar would else answer OPTIONS by itself."""
-
+class OAuth(Controller):
     response_headers = _OPEN
+    opt = {FOR_PROGRAMS: True}  # noqa: RUF012
+    request_max_body_size = MAX_FORM_BYTES
 
     @route(
         [*_RESOURCE_PATHS, _SERVER_METADATA_PATH, TOKEN_PATH, REVOKE_PATH, REGISTER_PATH, KEYS_PATH],
@@ -62,14 +62,8 @@ class Preflight(Controller):
         status_code=204,
         response_headers=_PREFLIGHT,
     )
-    async def preflight(self) -> None:
-        return None
-
-
-class OAuth(Controller):
-    response_headers = _OPEN
-    opt = {FOR_PROGRAMS: True}  # noqa: RUF012
-    request_max_body_size = MAX_FORM_BYTES
+    async def allow_any_origin(self) -> None:
+        """Named to come first: Litestar answers OPTIONS itself on a path that it meets without this."""
 
     @get(_RESOURCE_PATHS)
     async def resource_metadata(

@@ -15,11 +15,11 @@ import structlog
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.server.connection_limits import allow_open_files
-from builderhelp.server.logs import configure_logs
 from builderhelp.site.folder import Site
+from builderhelp.site.logs import configure_logs
 from builderhelp.site.settings import LOOPBACK_HOSTS
 from builderhelp.web.app import App
 

@@ -12,7 +12,7 @@ from builderhelp.access.roles import Identity
 from builderhelp.access.rows import Sight, judge_row
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.refusals import NotAdmitted
-from builderhelp.mcp.subscriptions import subscribe
+from builderhelp.mcp.listening import subscribe
 from builderhelp.oauth.tokens import Tokens
 from builderhelp.server.token_cache import TokenCache
 from builderhelp.site.folder import find_site

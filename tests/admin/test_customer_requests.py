@@ -30,7 +30,8 @@ def test_export_holds_their_data_and_neither_anothers_nor_the_builders_costs(on_
     [[row]] = [block["rows"] for block in export["records"]]
     assert (row["memo"], row["amount"]) == ("Xylo room", 1000)
     assert [person["name"] for person in export["people"]] == [LEAVERS_EMAIL]
-    assert [call["asked_for"] for call in export["calls"]] == ["get_customer_packet"]
+    first, *_, last = (call["asked_for"] for call in export["calls"])
+    assert (first, last) == ("add customer", "get_customer_packet")
     assert STAYER not in text and "our_cost" not in text
 
     everything = on_either.run("customer", "export", LEAVER, "--everything")

@@ -11,8 +11,8 @@ from builderhelp.access.rows import Sight
 from builderhelp.engine.block_format import Layout, block_of
 from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.engine.catalog.views import SourceView
+from builderhelp.importer.batches import RowEncoder
 from builderhelp.importer.formats.table import PackedBatch
-from builderhelp.importer.placement import RowEncoder
 from builderhelp.values.classifier import Reading
 from builderhelp.values.columns import TableColumn
 from builderhelp.values.survey import JOINT

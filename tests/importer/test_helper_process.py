@@ -71,8 +71,5 @@ def test_results_come_in_order_however_large_and_a_failure_is_raised_here():
 
 
 def test_a_second_process_that_is_killed_ends_the_import_with_a_cause():
-    with (
-        open_helper(True) as second,
-        pytest.raises(SiteError, match="second process was stopped"),
-    ):
+    with pytest.raises(SiteError, match="second process was stopped"), open_helper(True) as second:
         list(second.map(signal.raise_signal, [signal.SIGKILL]))

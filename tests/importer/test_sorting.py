@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builderhelp.api.errors import SiteError
-from builderhelp.importer import sorting
+from builderhelp.importer import staging
 from builderhelp.importer.staging import open_staging
 
 keys = st.sampled_from(["t:1", "t:1 ", "t:10", "t:1\n2", "t:é", "t:\U0001f3e0", "t:z"])
@@ -19,7 +19,7 @@ batches = st.lists(st.lists(st.tuples(keys, days, st.sampled_from(["", "ames", "
 def tiny_runs():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"RUN_CHARACTERS": 200, "_PIECE_CHARACTERS": 90, "_FEWEST_MERGED": 2}.items():
-            patch.setattr(sorting, name, value)
+            patch.setattr(staging, name, value)
         yield
 
 
@@ -27,7 +27,7 @@ def tiny_runs():
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.lists(st.text("xyé\0", max_size=30)))))
 def test_each_heap_comes_back_whole_and_in_order(additions):
     with tempfile.TemporaryFile() as file:
-        sorter = sorting.Sorter(file)
+        sorter = staging.Sorter(file)
         for heap, lines in additions:
             sorter.add(heap, lines)
         for wanted in "aba":

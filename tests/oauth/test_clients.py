@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from builderhelp.oauth import clients, redirects
+from builderhelp.oauth import clients
+from builderhelp.oauth.clients import redirect_matches
 from tests.oauth.flows import CALLBACK, App, Person, error_of, register
 
 
@@ -44,7 +45,7 @@ def test_an_unsafe_or_missing_redirect_uri_does_not_register(served, uri):
     ],
 )
 def test_a_redirect_uri_matches_exactly_but_for_a_loopback_port(registered, asked, matches):
-    assert redirects.matches(registered, asked) == matches
+    assert redirect_matches(registered, asked) == matches
 
 
 @pytest.mark.parametrize("uri", ["cursor://anysphere.cursor-mcp/oauth/callback", "com.example.app:/back"])

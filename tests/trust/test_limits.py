@@ -47,7 +47,7 @@ CONSTANTS = {
     "CSV line": "importer.formats.delimited:MAX_LINE_BYTES",
     "Workbook, unpacked": "importer.formats.workbook:MAX_UNPACKED_BYTES",
     "JSON file": "importer.formats.json_records:MAX_JSON_BYTES",
-    "Columns": "importer.formats.grid:MAX_COLUMNS",
+    "Columns": "importer.formats.table:MAX_COLUMNS",
     "Jurisdictions in one file": "importer.staging:MAX_JURISDICTIONS",
     "Files in a backup": "admin.backup:MAX_FILES",
     "To-dos in a project": "plugins.tick.todos:MAX_TODOS",

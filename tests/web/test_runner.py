@@ -14,7 +14,12 @@ from http.client import parse_headers
 from io import BytesIO
 
 import pytest
+import uvicorn
+from structlog.testing import capture_logs
 
+from builderhelp.server.short_cut import ShortCutProtocol
+from builderhelp.testing import Agent
+from builderhelp.web.runner import http_protocol
 from tests.mcp.wire import counted, eventually, plugin, says
 from tests.server.raw import request
 
@@ -256,3 +261,28 @@ def is_running(pid):
     except ProcessLookupError:
         return False
     return True
+
+
+def test_the_short_cut_is_used_on_the_uvicorn_that_these_tests_run_on_and_on_no_other():
+    assert http_protocol(uvicorn.__version__) is ShortCutProtocol
+    with capture_logs() as logs:
+        assert http_protocol("99.0.0") == "h11"
+    assert logs[0]["remedy"] == f"pip install uvicorn=={uvicorn.__version__}"
+
+
+@pytest.mark.slow
+def test_on_an_untested_uvicorn_it_serves_and_a_stop_ends_its_streams(site):
+    token = site.token("office")
+    newer = "import uvicorn; uvicorn.__version__ = '99.0.0'; from builderhelp.cli.main import main; main()"
+    command = [sys.executable, "-c", newer, "--site", site.folder, "serve", "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            agent = Agent(server.stderr.readline().split()[-1], token, site.http)
+            assert "newer than those tested" in server.stderr.readline()
+            with agent.listen(toolsListChanged=True) as stream:
+                assert next(stream)["method"] == "notifications/subscriptions/acknowledged"
+                server.terminate()
+                assert list(stream)[-1]["result"]["resultType"] == "complete"
+            server.wait(10)
+        finally:
+            server.kill()

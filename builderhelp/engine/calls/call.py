@@ -3,10 +3,9 @@
 from typing import Any
 
 from builderhelp.access.reach import Standing
-from builderhelp.api.errors import NotFound, ToolError
+from builderhelp.api import NotFound, ParcelMatches, ToolError
 from builderhelp.api.handles import Question, Roots, Sample
 from builderhelp.api.ids import MAX_ID_LENGTH
-from builderhelp.api.results import ParcelMatches
 from builderhelp.engine.call_state import CallState, Peer
 from builderhelp.engine.calls import input_requests
 from builderhelp.engine.calls.handles import BoundCustomer, BoundParcel

@@ -10,9 +10,7 @@ import structlog
 from msgspec import Struct
 
 from builderhelp.access.calls import Verdict
-from builderhelp.api.errors import NotFound, ToolError
-from builderhelp.api.handles import Customer, Parcel
-from builderhelp.api.results import Content, Contents, Message, RowFilter, Text
+from builderhelp.api import Content, Contents, Customer, Message, NotFound, Parcel, RowFilter, Text, ToolError
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.handles import Bound

@@ -13,8 +13,7 @@ from builderhelp.access.calls import Audience, Verdict, judge_offer
 from builderhelp.access.fields import Field
 from builderhelp.access.reach import Standing
 from builderhelp.access.rows import Owner, Sight, judge_row
-from builderhelp.api.errors import NotFound
-from builderhelp.api.handles import Customer, Parcel
+from builderhelp.api import Customer, NotFound, Parcel
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.handles import Bound
 from builderhelp.engine.catalog.admission import CallTarget, Catalog, Entry

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from builderhelp.api import RESULT_BYTES, Packet, Row, RowFilter, Section
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
-from builderhelp.api.results import RESULT_BYTES, Packet, Row, RowFilter, Section
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan

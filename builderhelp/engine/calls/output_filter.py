@@ -9,7 +9,7 @@ import msgspec.inspect as types
 from builderhelp.access.fields import readable_labels
 from builderhelp.access.reach import Reach
 from builderhelp.access.rows import Sight
-from builderhelp.api.results import Packet, Section
+from builderhelp.api import Packet, Section
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.schemas import label_of_type
 from builderhelp.engine.catalog.source import CUSTOMER_FIELD, PARCEL_FIELD

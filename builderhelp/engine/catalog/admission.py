@@ -21,7 +21,7 @@ from builderhelp.access.reach import (
 )
 from builderhelp.access.roles import Identity, Role, effective_scopes
 from builderhelp.access.rows import Sight
-from builderhelp.api.handles import Caller
+from builderhelp.api import Caller
 from builderhelp.engine.catalog.entries import PromptEntry, ResourceEntry, ToolEntry, advice
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import KeyedOn

@@ -10,9 +10,8 @@ from dateutil.relativedelta import relativedelta
 from msgspec import Struct
 
 from builderhelp.access.calls import Audience
-from builderhelp.api.errors import SiteError
+from builderhelp.api import Content, Message, SiteError
 from builderhelp.api.offers import HEADER_KEY, Deprecation, Offer, Prompt, Resource, Tool
-from builderhelp.api.results import Content, Message
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.schemas import Schema, check_labels_are_enforceable, header_paths, schema_of
 from builderhelp.engine.catalog.signatures import Signature, hints_of, parameters_of

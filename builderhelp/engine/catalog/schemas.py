@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import msgspec.inspect as types
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.offers import HEADER_KEY, LABEL_KEY
 
 Schema = dict[str, Any]

@@ -8,8 +8,7 @@ from msgspec import Meta
 
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
-from builderhelp.api.errors import SiteError
-from builderhelp.api.handles import Customer, Parcel
+from builderhelp.api import Customer, Parcel, SiteError
 from builderhelp.api.offers import LABEL_KEY
 from builderhelp.engine.catalog.entries import ToolEntry, checked_headers, checked_name
 from builderhelp.engine.catalog.schemas import Schema, visible_schema

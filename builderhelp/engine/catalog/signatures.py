@@ -8,8 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 import msgspec
 from msgspec import Meta, Struct
 
-from builderhelp.api.errors import SiteError, ToolError
-from builderhelp.api.handles import Caller, Context, Customer, Parcel
+from builderhelp.api import Caller, Context, Customer, Parcel, SiteError, ToolError
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.api.offers import Function
 from builderhelp.engine.catalog.schemas import Schema, schema_of, without_null

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from builderhelp.access.roles import Role
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord
 from builderhelp.api.ids import IdRules, is_placeholder
 from builderhelp.engine.catalog.entries import Notice, PromptEntry, ResourceEntry, ToolEntry
 from builderhelp.engine.catalog.source import SectionEntry, Source

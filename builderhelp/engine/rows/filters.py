@@ -8,8 +8,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from builderhelp.access.fields import Field
+from builderhelp.api import Row, RowFilter
 from builderhelp.api.errors import ToolError, suggest
-from builderhelp.api.results import Row, RowFilter
 from builderhelp.engine.catalog.source import IN_FORCE, date_fields
 
 _TERM = re.compile(r"(\d{1,5}(?:\.\d{1,4})?)[ -]*(?:(year|yr|month|mo|day)s?\.?)?")

@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from builderhelp.api.errors import ToolError
-from builderhelp.api.handles import Context
-from builderhelp.api.results import RESULT_BYTES, Row, Section
+from builderhelp.api import RESULT_BYTES, Context, Row, Section, ToolError
 from builderhelp.engine.block_format import as_encoded, each_encoded, encode, exact_values
 
 MIN_PAGE_ROWS = 5

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from builderhelp.access.reach import Reach
-from builderhelp.api.errors import NotFound, ToolError, Unavailable
+from builderhelp.api import NotFound, ToolError, Unavailable
 from builderhelp.api.ids import MAX_ID_LENGTH, is_placeholder, split_parcel_id
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.snapshot import Snapshot

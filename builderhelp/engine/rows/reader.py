@@ -15,7 +15,7 @@ from msgspec import Struct
 from builderhelp.access.calls import Verdict
 from builderhelp.access.reach import Standing
 from builderhelp.access.rows import Sight, judge_row
-from builderhelp.api.errors import ToolError, Unavailable
+from builderhelp.api import ToolError, Unavailable
 from builderhelp.engine.block_format import encode, values_of
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.source import Fetched, RowRequest, Source

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Raw
 
-from builderhelp.api.results import Section
+from builderhelp.api import Section
 from builderhelp.engine.block_format import EncodedRows, as_encoded
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.source import Fetched

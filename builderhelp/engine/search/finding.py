@@ -1,4 +1,4 @@
-"""Finds parcels within a caller's reach: by id, then by each reading of the query's words."""
+"""Finds parcels within a caller's reach: by id, then by each interpretation of the query's words."""
 
 from __future__ import annotations
 
@@ -7,21 +7,26 @@ from bisect import bisect_right
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import aclosing
 
-from builderhelp.api.errors import ToolError
+from builderhelp.api import RESULT_BYTES, ParcelMatch, ParcelMatches, ToolError
 from builderhelp.api.ids import split_parcel_id
-from builderhelp.api.results import RESULT_BYTES, ParcelMatch, ParcelMatches
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.rows.parcel_ids import parcels_named
 from builderhelp.engine.search import words
 from builderhelp.engine.search.profiles import Profile, Profiles
-from builderhelp.engine.search.queries import NAMES, Reading, looks_like_id, readings_of, without_id_heading
+from builderhelp.engine.search.queries import (
+    NAMES,
+    Interpretation,
+    interpretations_of,
+    looks_like_id,
+    without_id_heading,
+)
 from builderhelp.engine.timeouts import read_each
 
 LISTED_PARCELS = 50
 FOUND_PARCELS = 10
 
-_BY_ID = -1  # stands where the number of a reading would
+_BY_ID = -1  # stands where the number of an interpretation would
 _TURN_PARCELS = 20  # read between turns for other callers
 _PAGE_BYTES = RESULT_BYTES - 1000
 _CLOSE = "Nothing matches exactly; these are close. Check one before you rely on it."
@@ -78,22 +83,25 @@ class _Search:
     async def page(self, cursor: str | None) -> ParcelMatches:
         call, purpose = self._call, f"search {self._query}"
         start, after = call.position(purpose, cursor, tuple[int, str]) if cursor else (_BY_ID, "")
-        named, readings = await self._named(), readings_of(self._query)
+        named, interpretations = await self._named(), interpretations_of(self._query)
         if named:
             # A number may be an id and also a lot, but what names a parcel is no typo.
-            readings = [] if split_parcel_id(self._query)[0] else readings[:1]
+            interpretations = [] if split_parcel_id(self._query)[0] else interpretations[:1]
 
-        # Each with the reading that found it, and how far it is from the query.
+        # Each with the interpretation that found it, and how far it is from the query.
         found: list[tuple[int, int, ParcelMatch]] = []
         if start == _BY_ID:
             for parcel in named[bisect_right(named, after) :][: FOUND_PARCELS + 1]:
                 found.append((_BY_ID, 0, (await self._profile(parcel)).match))
             after = ""
-        for number in range(len(readings)) if start == _BY_ID else range(len(readings))[start : start + 1]:
+        for number in (
+            range(len(interpretations)) if start == _BY_ID else range(len(interpretations))[start : start + 1]
+        ):
             if len(found) <= FOUND_PARCELS:
                 wanted = FOUND_PARCELS + 1 - len(found)
                 found += [
-                    (number, *one) for one in await self._matches(readings[number], after, named, wanted)
+                    (number, *one)
+                    for one in await self._matches(interpretations[number], after, named, wanted)
                 ]
             if found:
                 break
@@ -102,7 +110,9 @@ class _Search:
 
         count = _fitting([match for _, _, match in found], FOUND_PARCELS)
         number, _, last = found[count - 1]
-        is_exact = number == _BY_ID or (readings[number].is_whole and readings[number].manner != "loose")
+        is_exact = number == _BY_ID or (
+            interpretations[number].is_whole and interpretations[number].manner != "loose"
+        )
         return ParcelMatches(
             [match for _, _, match in sorted(found[:count], key=lambda one: one[:2])],
             call.cursor(purpose, (number, last.parcel_id)) if count < len(found) else None,
@@ -140,27 +150,29 @@ class _Search:
         return ParcelMatches(matches, note=note)
 
     async def _matches(
-        self, reading: Reading, after: str, named: Collection[str], wanted: int
+        self, interpretation: Interpretation, after: str, named: Collection[str], wanted: int
     ) -> list[tuple[int, ParcelMatch]]:
         found = []
-        async with aclosing(self._candidates(reading, after)) as batches:
+        async with aclosing(self._candidates(interpretation, after)) as batches:
             async for parcels in batches:
                 for parcel, profile in zip(parcels, await read_each(self._profile, parcels), strict=True):
-                    spare = reading.spare_terms(profile.terms)
+                    spare = interpretation.spare_terms(profile.terms)
                     if spare is not None and parcel not in named:
                         found.append((spare, profile.match))
                         if len(found) == wanted:
                             return found
         return found
 
-    async def _candidates(self, reading: Reading, after: str) -> AsyncGenerator[Sequence[str], None]:
+    async def _candidates(
+        self, interpretation: Interpretation, after: str
+    ) -> AsyncGenerator[Sequence[str], None]:
         """Batches, in order of id, that hold every parcel which can match."""
         reach = self._call.admission.reach
         reached = sorted(reach.parcels)
         while True:
             if reach.everything:
                 size = FOUND_PARCELS + 1
-                batch = await self._proposed(reading, after, size)
+                batch = await self._proposed(interpretation, after, size)
             else:
                 size, start = _TURN_PARCELS, bisect_right(reached, after)
                 batch = reached[start : start + size]
@@ -170,19 +182,19 @@ class _Search:
             after = batch[-1]
             await asyncio.sleep(0)
 
-    async def _proposed(self, reading: Reading, after: str, limit: int) -> list[str]:
+    async def _proposed(self, interpretation: Interpretation, after: str, limit: int) -> list[str]:
         fields = self._profiles.fields
         if self._indexes is None:
             self._indexes = await self._index.indexes(fields)
         proposed: set[str] = set()
         for generation, index in self._indexes.items():
             choices: list[Collection[str]]
-            if reading.manner == "exact":
-                choices = [(term,) for term in reading.terms]
-            elif reading.manner == "loose":
-                choices = await self._loosened(reading.terms, index, fields[generation])
-            elif generation == NAMES and reading.names:
-                choices = [reading.names]
+            if interpretation.manner == "exact":
+                choices = [(term,) for term in interpretation.terms]
+            elif interpretation.manner == "loose":
+                choices = await self._loosened(interpretation.terms, index, fields[generation])
+            elif generation == NAMES and interpretation.names:
+                choices = [interpretation.names]
             else:
                 choices = []
             if choices:

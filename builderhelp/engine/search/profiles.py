@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from builderhelp.access.fields import PERSONAL
 from builderhelp.access.rows import Sight
-from builderhelp.api.results import ParcelMatch
+from builderhelp.api import ParcelMatch
 from builderhelp.engine.block_format import values_of
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.source import CUSTOMER_FIELD, PARCEL_FIELD

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from builderhelp.api.errors import ToolError
+from builderhelp.api import ToolError
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.engine.search import words as vocabulary
 from builderhelp.engine.search.words import DIRECTIONS, MARKERS, STREET_TYPES, can_be_loose, marked, words_of
@@ -22,7 +22,7 @@ _PROSE = re.compile(r"\s[^\W\d]{2}|[^\W\d]{2}\s")
 Terms = Mapping[int, Collection[str]]
 
 
-class Reading(Struct, frozen=True):
+class Interpretation(Struct, frozen=True):
     """Every term must be in one source, or in the names; `mixed` takes a name, and the rest from anywhere."""
 
     terms: tuple[str, ...]
@@ -65,7 +65,7 @@ def without_id_heading(query: str) -> str:
     return _ID_HEADING.sub("", query)
 
 
-def readings_of(query: str) -> list[Reading]:
+def interpretations_of(query: str) -> list[Interpretation]:
     typed = words_of(query)
     if len(typed) > MAX_WORDS:
         raise ToolError(f"A query has at most {MAX_WORDS} words. Give only the address, lot, id or name.")
@@ -75,16 +75,16 @@ def readings_of(query: str) -> list[Reading]:
     if is_address:
         partial += _shorter_addresses(words_of(query.partition(",")[0]))
 
-    readings = []
+    interpretations = []
     for terms in dict.fromkeys(filter(None, (whole, *partial))):
         is_whole = terms == whole
-        readings.append(Reading(terms, "exact", is_whole))
+        interpretations.append(Interpretation(terms, "exact", is_whole))
         if is_whole and len(terms) > 1:
-            readings.append(Reading(terms, "mixed"))
+            interpretations.append(Interpretation(terms, "mixed"))
         if any(map(can_be_loose, terms)):
-            readings.append(Reading(terms, "loose", is_whole))
-    # An address seldom holds its owner's name, and that reading is the slowest.
-    return sorted(readings, key=lambda reading: is_address and reading.manner == "mixed")
+            interpretations.append(Interpretation(terms, "loose", is_whole))
+    # An address seldom holds its owner's name, and that one is the slowest.
+    return sorted(interpretations, key=lambda reading: is_address and reading.manner == "mixed")
 
 
 def _terms(words: Sequence[str]) -> tuple[str, ...]:

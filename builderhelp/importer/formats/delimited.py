@@ -11,12 +11,12 @@ from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
-from builderhelp.api.errors import SiteError
-from builderhelp.importer.formats.grid import (
+from builderhelp.api import SiteError
+from builderhelp.importer.formats.table import (
     BATCH_ROWS,
     HEADER_WITHIN,
     Grid,
-    Rows,
+    GridRows,
     fewer_if_wide,
     filled,
     header_holding,
@@ -86,7 +86,7 @@ def _fit(top: list[str], separator: str, wanted: Collection[str]) -> tuple[int, 
     return 0 if header is None else filled(rows[header]), max(widths.values(), default=0)
 
 
-def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: int) -> Iterator[Rows]:
+def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: int) -> Iterator[GridRows]:
     # Strict, because a quote left open would pour the rows below it into one customer's cell.
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     size = os.fstat(text.fileno()).st_size
@@ -113,7 +113,7 @@ def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: i
                     raise SiteError(
                         f"a quote mark on line {line} takes the rows below it into one cell. {_QUOTING}"
                     )
-        yield Rows(lines, rows, os.lseek(text.fileno(), 0, os.SEEK_CUR) / size)
+        yield GridRows(lines, rows, os.lseek(text.fileno(), 0, os.SEEK_CUR) / size)
 
 
 def _holds_other_rows(row: list[str], separator: str) -> bool:

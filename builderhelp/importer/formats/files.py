@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.importer.formats.delimited import read_delimited
-from builderhelp.importer.formats.grid import Grid
 from builderhelp.importer.formats.json_records import read_json
+from builderhelp.importer.formats.table import Grid
 from builderhelp.importer.formats.workbook import read_workbook
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from builderhelp.api.errors import SiteError
-from builderhelp.importer.formats.grid import BATCH_ROWS, MAX_COLUMNS, Grid, Rows
+from builderhelp.api import SiteError
+from builderhelp.importer.formats.table import BATCH_ROWS, MAX_COLUMNS, Grid, GridRows
 from builderhelp.values.converter import spell
 
 MAX_JSON_BYTES = 256 << 20
@@ -99,8 +99,8 @@ def _flatten(record: Record, prefix: str = "", depth: int = 0) -> Iterator[tuple
             yield prefix + name, value
 
 
-def _batches(names: list[str], records: list[dict[str, object]]) -> Iterator[Rows]:
-    yield Rows([0], [names])
+def _batches(names: list[str], records: list[dict[str, object]]) -> Iterator[GridRows]:
+    yield GridRows([0], [names])
     for start in range(0, len(records), BATCH_ROWS):
         batch = records[start : start + BATCH_ROWS]
         end = start + len(batch)
@@ -109,4 +109,4 @@ def _batches(names: list[str], records: list[dict[str, object]]) -> Iterator[Row
             msgspec.json.encode(cells)  # half of a surrogate pair is valid JSON, but is not text
         except (UnicodeError, RecursionError) as error:
             raise SiteError(f"one of records {start + 1} to {end} is not text: {error}.") from None
-        yield Rows(range(start + 1, end + 1), cells, end / len(records))
+        yield GridRows(range(start + 1, end + 1), cells, end / len(records))

@@ -1,25 +1,63 @@
-"""A grid below its header, turned into columns of tidy text."""
+"""What every format is read into: a grid of numbered rows, then columns of tidy text below a header."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, compress
+from typing import Literal
 
 from msgspec import Struct
 
-from builderhelp.api.errors import SiteError
-from builderhelp.importer.formats.grid import (
-    HEADER_WITHIN,
-    MAX_COLUMNS,
-    Grid,
-    Rows,
-    filled,
-    header_holding,
-    likely_header,
-)
-from builderhelp.values.columns import TableColumn, name_columns
+from builderhelp.api import SiteError
+from builderhelp.values.classifier import Dialect
+from builderhelp.values.columns import TableColumn, fold, name_columns
 from builderhelp.values.survey import JOINT
+
+BATCH_ROWS = 4000
+_BATCH_CHARACTERS = 4_000_000
+MAX_COLUMNS = 2000
+
+
+class GridRows(Struct, frozen=True):
+    lines: Sequence[int]  # where each row starts, as an editor or a spreadsheet numbers it
+    cells: list[list[str]]
+    done: float = 0.0  # the share of the file that has been read
+
+
+class Grid(Struct, frozen=True, kw_only=True):
+    batches: Iterator[GridRows]
+    dialect: Dialect
+    place: Literal["line", "row", "record"]
+    notes: tuple[str, ...] = ()
+
+
+def fewer_if_wide(rows: int, characters_a_row: float) -> int:
+    """How many rows to hold at once. A county's may each have a parcel's outline."""
+    return min(rows, int(_BATCH_CHARACTERS / (characters_a_row + 1)) + 1)
+
+
+HEADER_WITHIN = 100  # rows from the top
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def header_holding(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
+    """The fullest row with all the wanted names, since a title may happen to hold one."""
+    names = set(map(fold, wanted))
+    top = rows[:HEADER_WITHIN]
+    holding = [index for index, row in enumerate(top) if names <= set(map(fold, row))]
+    return max(holding, key=lambda index: filled(top[index])) if names and holding else None
+
+
+def likely_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The first row that is nearly as full as any."""
+    counts = [filled(row) for row in rows[:HEADER_WITHIN]]
+    fullest = max(counts, default=0)
+    return next((index for index, count in enumerate(counts) if count > fullest * 0.75), None)
+
 
 _PRINTABLE = bytes(range(32, 127))
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
@@ -75,7 +113,7 @@ def read_table(grid: Grid, wanted: Collection[str]) -> Table:
     headings = [" ".join(heading.split()) for heading in top[header]]
     if len(headings) > MAX_COLUMNS:
         raise SiteError(f"it has {len(headings):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    below = Rows(lines[header + 1 :], rows[header + 1 :], done)
+    below = GridRows(lines[header + 1 :], rows[header + 1 :], done)
     return Table(
         grid=grid,
         columns=name_columns(headings),
@@ -109,7 +147,7 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell)
 
 
-def _by_column(rows: Rows, width: int) -> Batch:
+def _by_column(rows: GridRows, width: int) -> Batch:
     cells, overlong = rows.cells, frozenset[int]()
     if set(map(len, cells)) != {width}:
         overlong = _overlong(rows, width)
@@ -118,7 +156,7 @@ def _by_column(rows: Rows, width: int) -> Batch:
     return Batch(rows.lines, columns, list(map(JOINT.join, columns)), rows.done, overlong)
 
 
-def _overlong(rows: Rows, width: int) -> frozenset[int]:
+def _overlong(rows: GridRows, width: int) -> frozenset[int]:
     """An unquoted separator pushes a row's cells one along, perhaps from a hidden column into an open one.
 
     What it pushes past the end is empty if the last column was, so length alone can be the only sign.

@@ -16,7 +16,7 @@ from python_calamine import (
 )
 
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.importer.formats.grid import BATCH_ROWS, HEADER_WITHIN, Grid, Rows, header_holding
+from builderhelp.importer.formats.table import BATCH_ROWS, HEADER_WITHIN, Grid, GridRows, header_holding
 from builderhelp.values.columns import fold
 from builderhelp.values.converter import spell
 
@@ -106,7 +106,7 @@ def _merged_down(sheet: CalamineSheet, wanted: Collection[str]) -> dict[int, lis
     return merged
 
 
-def _batches(sheet: CalamineSheet, wanted: Collection[str]) -> Iterator[Rows]:
+def _batches(sheet: CalamineSheet, wanted: Collection[str]) -> Iterator[GridRows]:
     merged = _merged_down(sheet, wanted)
     rows, start, above = _rows(sheet), 0, list[str]()
     while batch := list(islice(rows, BATCH_ROWS)):
@@ -115,5 +115,5 @@ def _batches(sheet: CalamineSheet, wanted: Collection[str]) -> Iterator[Rows]:
                 row[column] = above[column]
             above = row
         end = start + len(batch)
-        yield Rows(range(start + 1, end + 1), batch, end / (sheet.total_height + 1))
+        yield GridRows(range(start + 1, end + 1), batch, end / (sheet.total_height + 1))
         start = end

@@ -8,10 +8,7 @@ from datetime import UTC, tzinfo
 import structlog
 from msgspec import Struct
 
-from builderhelp.api.driver_http import Garbled, SourceDown
-from builderhelp.api.drivers import MAX_ROWS, Pages, Query, Reader
-from builderhelp.api.errors import Unavailable
-from builderhelp.api.results import Row
+from builderhelp.api import MAX_ROWS, Garbled, Pages, Query, Reader, Row, SourceDown, Unavailable
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.limits import Limits
 from builderhelp.engine.records import Records

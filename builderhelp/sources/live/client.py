@@ -9,8 +9,7 @@ import structlog
 from cachetools import LRUCache
 from msgspec import Struct
 
-from builderhelp.api.driver_http import SourceDown
-from builderhelp.api.errors import Unavailable
+from builderhelp.api import SourceDown, Unavailable
 from builderhelp.engine.catalog.source import Block, Fetched, Origin, RowRequest, Stored
 from builderhelp.engine.timeouts import forget_outcome
 from builderhelp.sources.live.backend import BackEnd, LiveContext
@@ -24,7 +23,7 @@ _BLOCK_BYTES = 150
 
 
 # A parcel's or customer's id, and the ids that its rows are filed under: a renamed parcel has several.
-Question = tuple[str, tuple[str, ...]]
+Asked = tuple[str, tuple[str, ...]]
 
 
 class Answer(Struct, frozen=True, gc=False):
@@ -51,7 +50,7 @@ class CachePolicy(Struct, frozen=True, kw_only=True):
     concurrency: int = 8
 
 
-class Outcome(Struct, frozen=True):
+class LastFetch(Struct, frozen=True):
     at: float
     fault: SourceDown | None
 
@@ -64,14 +63,14 @@ class LiveClient:
         self.back_end = back_end
         self.cache_policy = cache_policy
         self.context = context
-        self.cache: LRUCache[Question, Answer] = LRUCache(MAX_BYTES, attrgetter("size"))
-        self.last: Outcome | None = None
+        self.cache: LRUCache[Asked, Answer] = LRUCache(MAX_BYTES, attrgetter("size"))
+        self.last: LastFetch | None = None
         self._breaker = Breaker()
         self._slots = asyncio.Semaphore(cache_policy.concurrency)
-        self._flights: dict[Question, asyncio.Task[Answer]] = {}
+        self._flights: dict[Asked, asyncio.Task[Answer]] = {}
 
-    async def ask(self, question: Question) -> Answer:
-        flight = self._flights.get(question)
+    async def ask(self, asked: Asked) -> Answer:
+        flight = self._flights.get(asked)
         if flight is None:
             if len(self._flights) >= self.context.limits.waiting_ids:
                 self._count("failed")
@@ -79,23 +78,23 @@ class LiveClient:
             if not self._breaker.admits(self.context.clock()):
                 self._count("failed")
                 raise Unavailable(SourceDown.reason)
-            flight = self._flights[question] = asyncio.create_task(self._fly(question))
+            flight = self._flights[asked] = asyncio.create_task(self._fly(asked))
             flight.add_done_callback(forget_outcome)
         # The request belongs to no one waiter, and goes on when one of them leaves.
         return await asyncio.shield(flight)
 
-    async def _fly(self, question: Question) -> Answer:
+    async def _fly(self, asked: Asked) -> Answer:
         clock = self.context.clock
         asked_at = clock()
 
         async def read() -> Shares:
             async with self._slots:
-                return await self.back_end.read(*question)
+                return await self.back_end.read(*asked)
 
         try:
             answer = Answer(await by_deadline(self.back_end.timeout, read), asked_at)
         except SourceDown as fault:
-            self.last = Outcome(clock(), fault)
+            self.last = LastFetch(clock(), fault)
             self._breaker.failed(fault, clock())
             if not fault.passing:
                 self.back_end.doubt_description()
@@ -103,13 +102,13 @@ class LiveClient:
             log.warning("source failed", source=self.name, detail=fault.detail)
             raise Unavailable(str(fault)) from None
         finally:
-            del self._flights[question]
-        self.last = Outcome(clock(), None)
+            del self._flights[asked]
+        self.last = LastFetch(clock(), None)
         self._breaker.succeeded()
         self._count("ok")
-        self.cache.pop(question, None)
+        self.cache.pop(asked, None)
         if (self.cache_policy.fresh_for or self.cache_policy.serve_stale_for) and answer.size <= MAX_BYTES:
-            self.cache[question] = answer
+            self.cache[asked] = answer
         return answer
 
     def _count(self, outcome: str) -> None:

@@ -7,13 +7,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from builderhelp.api.driver_http import CannotList, SourceDown
-from builderhelp.api.results import Row
+from builderhelp.api import CannotList, Row, SourceDown
 from builderhelp.sources.live.backend import BackEnd
 from builderhelp.sources.live.client import LiveClient
 from builderhelp.sources.live.retry import by_deadline
 from builderhelp.sources.live.shape import Shape, joined
-from builderhelp.values.id_columns import id_text
+from builderhelp.values.columns import id_text
 
 SAMPLE_ROWS = 20
 

@@ -13,8 +13,7 @@ from urllib.parse import quote, quote_plus, unquote_plus, urlsplit
 import msgspec
 
 from builderhelp import __version__
-from builderhelp.api.driver_http import BadSetting, Garbled, Http, Rejected, Reply, Service, SourceDown
-from builderhelp.api.settings import Secret
+from builderhelp.api import BadSetting, Garbled, Http, Rejected, Reply, Secret, Service, SourceDown
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.call_state import traceparent
 from builderhelp.sources.live.retry import retried, show

@@ -9,11 +9,8 @@ import structlog
 from msgspec import Struct
 
 from builderhelp.access.rows import Owner
-from builderhelp.api.driver_http import SourceDown
-from builderhelp.api.drivers import Driver, Kind
+from builderhelp.api import Driver, Kind, Resource, SourceDown, field_name
 from builderhelp.api.errors import require_known
-from builderhelp.api.ids import field_name
-from builderhelp.api.offers import Resource
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
 from builderhelp.sources.build import FiledIds, describe_source, narrowed, renamed_from

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
-from builderhelp.api.driver_http import SourceDown
+from builderhelp.api import SourceDown
 from builderhelp.engine.timeouts import forget_outcome
 
 T = TypeVar("T")

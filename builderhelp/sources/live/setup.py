@@ -5,11 +5,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from builderhelp.api.driver_http import BadSetting
-from builderhelp.api.drivers import Driver, Reader, Setup
+from builderhelp.api import BadSetting, Driver, Reader, Secret, Setup
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name
-from builderhelp.api.settings import Secret
 from builderhelp.sources.definition import SourceDefinition, SourceFile, own_keys
 from builderhelp.sources.live.backend import BackEnd, LiveContext
 from builderhelp.sources.live.client import CachePolicy, LiveClient

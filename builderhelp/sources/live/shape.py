@@ -10,18 +10,15 @@ from operator import itemgetter
 from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
-from builderhelp.api.driver_http import Garbled, Rejected
-from builderhelp.api.drivers import Column, Description, Match, Query
+from builderhelp.api import Column, Description, Garbled, Match, Query, Rejected, Row
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name, is_placeholder, split_parcel_id
-from builderhelp.api.results import Row
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.source import Block
 from builderhelp.sources.definition import SourceFile, by_field
 from builderhelp.values.classifier import Reading, kind_as_stated, ordering_date
-from builderhelp.values.columns import TableColumn, columns_named, hint_of
+from builderhelp.values.columns import TableColumn, columns_named, hint_of, id_text, joined_id
 from builderhelp.values.converter import Converter
-from builderhelp.values.id_columns import id_text, joined_id
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 

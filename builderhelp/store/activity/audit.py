@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import delete, func, select
 
-from builderhelp.api.hooks import CallRecord
+from builderhelp.api import CallRecord
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database, Rows
 

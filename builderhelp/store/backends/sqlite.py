@@ -15,7 +15,7 @@ from sqlalchemy import URL, Table, event, exc
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.store.backends.database import Database, Rows
 
 _NOTICEABLE_SECONDS = 0.001

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, Table, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.api.ids import field_name
+from builderhelp.api import field_name
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database

@@ -1,13 +1,14 @@
 """Customers, the parcels they hold, and who may act for them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import delete, func, or_, select
+from sqlalchemy import Select, delete, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.engine.records import Change
 from builderhelp.engine.search.queries import NAMES
@@ -73,30 +74,28 @@ async def require_customers(database: Database, customers: Sequence[str]) -> Non
 
 
 async def list_customers(database: Database, only: str | None = None) -> list[CustomerRecord]:
-    links = tables.links.c
-    customers = select(tables.customers).order_by(tables.customers.c.id)
-    held = select(links.customer, links.parcel, links.since, links.until).order_by(links.parcel)
-    if only is not None:
-        customers, held = customers.where(tables.customers.c.id == only), held.where(links.customer == only)
-    async with database.reading() as connection:
-        found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(customers)}
-        for row in await connection.execute(held):
-            found[row.customer].links.append(link_of(row))
-    return list(found.values())
+    every = select(tables.customers)
+    return await _with_links(database, every if only is None else every.filter_by(id=only))
 
 
 async def find_customers(database: Database, text: str, after: str, limit: int) -> list[CustomerRecord]:
     """One page of those whose id, name or parcel id holds `text`, in order of id."""
     customers, links = tables.customers.c, tables.links.c
-    query = select(tables.customers).where(customers.id > after).order_by(customers.id).limit(limit)
+    query = select(tables.customers).where(customers.id > after).limit(limit)
     if text:
         holders = select(links.customer).where(links.parcel.icontains(text, autoescape=True))
         named = (column.icontains(text, autoescape=True) for column in (customers.id, customers.name))
         query = query.where(or_(*named, customers.id.in_(holders)))
+    return await _with_links(database, query)
+
+
+async def _with_links(database: Database, customers: Select[Any, Any]) -> list[CustomerRecord]:
+    links, customers = tables.links.c, customers.order_by(tables.customers.c.id)
+    held = select(links.customer, links.parcel, links.since, links.until).order_by(links.parcel)
+    held = held.where(links.customer.in_(customers.with_only_columns(tables.customers.c.id)))
     async with database.reading() as connection:
-        found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(query)}
-        held = select(links.customer, links.parcel, links.since, links.until).where(links.customer.in_(found))
-        for row in await connection.execute(held.order_by(links.parcel)):
+        found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(customers)}
+        for row in await connection.execute(held):
             found[row.customer].links.append(link_of(row))
     return list(found.values())
 

@@ -14,8 +14,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from builderhelp.api.drivers import Kind
-from builderhelp.api.errors import SiteError
+from builderhelp.api import Kind, SiteError
 from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
@@ -47,7 +46,7 @@ class Generation(Struct, frozen=True):
     kinds: Mapping[str, Kind]  # every stored field, served or not
     also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
     id_rules: tuple[str, ...] = ()  # those that made its keys
-    fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/fences.py
+    fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/block_format.py
 
 
 class ImportedSource(Struct, frozen=True):

@@ -8,8 +8,8 @@ import msgspec
 from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from builderhelp.api import SiteError
 from builderhelp.api import tables as api
-from builderhelp.api.errors import SiteError
 from builderhelp.engine.records import parcel_change
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database, Rows

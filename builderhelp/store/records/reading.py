@@ -9,7 +9,7 @@ from typing import Any
 
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
-from builderhelp.api.tables import Database as PluginDatabase
+from builderhelp.api import Database as PluginDatabase
 from builderhelp.engine.records import Change, SearchIndex
 from builderhelp.engine.timeouts import read_each
 from builderhelp.store import tables

@@ -11,7 +11,7 @@ from typing import Any, cast
 import structlog
 
 from builderhelp.access.reach import Link
-from builderhelp.api.errors import Unavailable
+from builderhelp.api import Unavailable
 from builderhelp.engine.search.indexing import CHUNK, SEGMENT
 from builderhelp.store.backends.database import Database
 from builderhelp.store.search_index import index_generation

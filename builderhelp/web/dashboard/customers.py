@@ -10,7 +10,7 @@ from builderhelp.access.roles import customers_first
 from builderhelp.admin import customers, grants
 from builderhelp.admin.operator import Done
 from builderhelp.admin.people import list_people, require_user
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.store.records import directory
 from builderhelp.web.dashboard.page import (
     ADMIN_PATH,
@@ -24,20 +24,14 @@ from builderhelp.web.dashboard.people import PageOfPeople, PersonForm
 from builderhelp.web.session import Page
 
 
-class NameForm(TypedForm):
-    name: str = ""
-
-
-class ParcelForm(TypedForm):
-    parcel: str = ""
-
-
-class NewCustomerForm(NameForm):
+class CustomerForm(TypedForm):
     customer: str = ""
+    name: str = ""
     parcel: str = ""
 
 
-class LinkForm(ParcelForm):
+class LinkForm(TypedForm):
+    parcel: str = ""
     since: str = ""
     until: str = ""
 
@@ -52,7 +46,7 @@ class Customers(PageWithActions):
         return dashboard.page("customers.html", customers=found[:PAGE_ROWS], onward=onward, **outcome)
 
     @post("/add")
-    async def add(self, dashboard: CurrentDashboard, data: URLEncodedBody[NewCustomerForm]) -> Page:
+    async def add(self, dashboard: CurrentDashboard, data: URLEncodedBody[CustomerForm]) -> Page:
         async def added() -> Page:
             done = await customers.add_customer(dashboard.operator, data.customer, data.name, data.parcel)
             return dashboard.onward(done, OneCustomer.path, id=data.customer)
@@ -83,7 +77,7 @@ class OneCustomer(PageOfPeople):
         )
 
     @post("/rename")
-    async def rename(self, dashboard: CurrentDashboard, data: URLEncodedBody[NameForm]) -> Page:
+    async def rename(self, dashboard: CurrentDashboard, data: URLEncodedBody[CustomerForm]) -> Page:
         return await self.act(
             dashboard, customers.rename_customer(dashboard.operator, dashboard.asked("id"), data.name)
         )
@@ -97,7 +91,7 @@ class OneCustomer(PageOfPeople):
         return await self.act(dashboard, linked())
 
     @post("/unlink")
-    async def unlink(self, dashboard: CurrentDashboard, data: URLEncodedBody[ParcelForm]) -> Page:
+    async def unlink(self, dashboard: CurrentDashboard, data: URLEncodedBody[LinkForm]) -> Page:
         return await self.act(
             dashboard, customers.unlink_parcel(dashboard.operator, dashboard.asked("id"), data.parcel)
         )

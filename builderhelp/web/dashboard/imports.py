@@ -11,15 +11,14 @@ from litestar.datastructures import UploadFile
 from litestar.params import MultipartBody, URLEncodedBody
 
 from builderhelp.admin.operator import Done
-from builderhelp.admin.upload import Outcome, SampledColumn, import_upload
-from builderhelp.api.errors import SiteError
+from builderhelp.admin.upload import SampledColumn, UploadOutcome, import_upload
+from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB
 from builderhelp.api.offers import OPEN
 from builderhelp.importer.options import ImportOptions
 from builderhelp.sources.definition import checked_source_name
 from builderhelp.store.activity import uploads
-from builderhelp.values.columns import TableColumn
-from builderhelp.values.id_columns import likely_customer, plain_parcel
+from builderhelp.values.columns import TableColumn, likely_customer, plain_parcel
 from builderhelp.web.dashboard.page import ADMIN_PATH, CurrentDashboard, Dashboard, PageWithActions, TypedForm
 from builderhelp.web.session import Page, each_of
 
@@ -183,7 +182,7 @@ def _fingerprint(dashboard: Dashboard, options: ImportOptions) -> str:
 
 
 def _preview_page(
-    dashboard: Dashboard, form: ChoicesForm, options: ImportOptions, outcome: Outcome, **values: Any
+    dashboard: Dashboard, form: ChoicesForm, options: ImportOptions, outcome: UploadOutcome, **values: Any
 ) -> Page:
     snapshot = dashboard.site.snapshot
     return dashboard.page(

@@ -11,7 +11,7 @@ from builderhelp.access.roles import customers_first
 from builderhelp.admin.audit import audit_query
 from builderhelp.admin.sources import list_sources
 from builderhelp.admin.view_as import view_as
-from builderhelp.api.errors import SiteError, ToolError
+from builderhelp.api import SiteError, ToolError
 from builderhelp.store.activity import audit, counters
 from builderhelp.store.records.catalog_state import list_incidents
 from builderhelp.web.dashboard.page import ADMIN_PATH, PAGE_ROWS, CurrentDashboard, DashboardController
@@ -21,7 +21,7 @@ _HEALTH_DAYS = 7
 _FILTERS = ("parcel", "customer", "subject", "since", "denied")
 
 
-class Health(DashboardController):
+class HealthPage(DashboardController):
     path = f"{ADMIN_PATH}/health"
 
     @get()

@@ -13,10 +13,9 @@ from msgspec import Struct
 
 from builderhelp.admin.operator import ADMIN_ROLE, Done, operator_on
 from builderhelp.admin.report import percent
-from builderhelp.api.errors import SiteError
+from builderhelp.api import SiteError
 from builderhelp.engine.sealing import BrokenSeal
 from builderhelp.values.wording import written_day
-from builderhelp.web.dashboard import charts
 from builderhelp.web.session import (
     ACCOUNT_PATH,
     AnyRequest,
@@ -84,7 +83,6 @@ class Dashboard:
             "form": self.form,
             "error": error and str(error),
             "done": done or self._earlier_outcome(),
-            "frame": charts,
             "page_rows": PAGE_ROWS,
             "typed": typed,
             "day": written_day,

@@ -1,0 +1,58 @@
+"""The work that each pass does on a batch. The second process runs it too, so this imports little."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+
+from builderhelp.engine.block_format import encode_rows
+from builderhelp.importer.formats.table import PackedBatch
+from builderhelp.values.classifier import Reading
+from builderhelp.values.columns import Hint, TableColumn
+from builderhelp.values.converter import Converter
+from builderhelp.values.survey import Survey
+
+
+class Surveyor:
+    """Surveys all of a table's columns, and gives the surveys when it is told that no batch follows."""
+
+    def __init__(self, hints: Sequence[Hint | None], skipped: Collection[int]) -> None:
+        self._surveys, self._skipped = list(map(Survey, hints)), skipped
+
+    def __call__(self, batch: PackedBatch | None) -> list[Survey] | None:
+        if batch is None:
+            return self._surveys
+        for index, survey in enumerate(self._surveys):
+            if index not in self._skipped:
+                survey.add(batch.lines, batch.texts[index])
+        return None
+
+
+class EncodedBatch(Struct, frozen=True):
+    days: Sequence[object]  # each row's date to be ordered by
+    bodies: list[str]  # and its JSON, which leaves out empty cells
+    odd_cells: list[tuple[str, int, str]]  # the field, line and text of each that does not fit its column
+
+
+class RowEncoder:
+    def __init__(
+        self,
+        columns: Sequence[TableColumn],
+        readings: Mapping[TableColumn, Reading],
+        order_by: str | None,
+        fenced: Sequence[str],
+    ) -> None:
+        self._converters = [(columns.index(one), one.field, Converter(how)) for one, how in readings.items()]
+        self._order_by = order_by
+        self._fenced = fenced
+
+    def __call__(self, batch: PackedBatch) -> EncodedBatch:
+        days: Sequence[object] = [""] * len(batch.lines)
+        converted, odd_cells = {}, []
+        for index, field, convert in self._converters:
+            cells = batch.column(index)
+            converted[field], odd = convert(cells)
+            if odd:
+                odd_cells += [(field, *at) for at in zip(batch.lines, cells, strict=True) if at[1] in odd]
+            if field == self._order_by:
+                days = ["" if day in odd else day for day in converted[field]] if odd else converted[field]
+        return EncodedBatch(days, encode_rows(converted, self._fenced), odd_cells)
