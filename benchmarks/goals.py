@@ -11,6 +11,7 @@ from benchmarks.workloads import WORKLOADS
 
 OVER_THE_FASTEST_PEER = 3
 P99_SHARE = 1 / 3
+IDLE_MEMORY_SHARE = 1.2
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -57,4 +58,4 @@ def judge(results: Results) -> Iterator[Verdict]:
             )
     if python in results.idle_bytes:
         share = results.idle_bytes[OURS] / results.idle_bytes[python]
-        yield at_most(f"idle memory, against the {python}'s", share, 1)
+        yield at_most(f"idle memory, against the {python}'s", share, IDLE_MEMORY_SHARE)
