@@ -8,6 +8,7 @@ from builderhelp.access.reach import Grant
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.people import require_fit
 from builderhelp.api.errors import SiteError, suggest
+from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.oauth.accounts import user_name
 from builderhelp.oauth.clients import REDIRECT_RULE, is_allowed_redirect, new_client_id
 from builderhelp.oauth.tokens import Tokens, make_key
@@ -19,6 +20,8 @@ from builderhelp.store.auth.users import end_access, find_user
 from builderhelp.store.records import directory
 from builderhelp.store.records.directory import checked_id, require_customers
 from builderhelp.store.signing_keys import read_keys, remove_key
+
+MAX_CLIENT_ID = 2000  # it may be an address, which the client itself chose
 
 
 async def issue_token(
@@ -59,7 +62,7 @@ async def end_tokens(operator: Operator, kind: Literal["site", "subject", "clien
     """Of everyone; or of that name, and of the person or added client that an operator may mean by it."""
     database, names, person = operator.records, {""}, None
     if kind != "site":
-        name = checked_id(kind, name)
+        name = checked_id(kind, name, MAX_CLIENT_ID if kind == "client" else MAX_ID_LENGTH)
         person = await find_user(database, user_name(name)) if kind == "subject" else None
         names = {name, *await ids_of_added(database, name), *([person.name] if person else [])}
     async with database.writing() as connection:

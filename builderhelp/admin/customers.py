@@ -39,6 +39,8 @@ async def add_customer(
 
 async def rename_customer(operator: Operator, customer: str, name: str) -> Done:
     customer = (await require_customer(operator, customer)).id
+    if not name.strip():
+        raise SiteError(f"Give {customer} a name.")
     await directory.add_customers(operator.records, {customer: name})
     await operator.record("rename customer", customers=[customer])
     return Done(f"Renamed the customer {customer}.")
@@ -51,7 +53,8 @@ async def link_parcel(
     link = Link(customer.strip(), await site.parcel_id(parcel, gives_reach=True), since, until)
     unknown = await without_rows(site, [link.parcel])
     await directory.link(operator.records, [link])
-    await operator.record("link parcel", f"until {until}" if until else "", [link.parcel], [link.customer])
+    dates = " ".join(f"{word} {day}" for word, day in (("from", since), ("until", until)) if day)
+    await operator.record("link parcel", dates, [link.parcel], [link.customer])
     return Done(f"Linked {link.customer} to {link.parcel}.", [*unknown, *await _notes_on(operator, [link])])
 
 

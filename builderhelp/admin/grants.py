@@ -31,10 +31,14 @@ async def add_grants(
     parcels = [await site.parcel_id(typed, gives_reach=True) for typed in parcels]
     grants = [Grant(subject, customer, None, until) for customer in customers]
     grants += [Grant(subject, None, parcel, until) for parcel in parcels]
+    held = await directory.list_grants(operator.records, subject)
+    expiring = {(one.customer, one.parcel) for one in held if one.expires_at and not until}
+    lasting = [one for one in grants if (one.customer, one.parcel) in expiring]
+    notes = [f"The grant of {_named(lasting)} had an end, and now has none."] * bool(lasting)
     await directory.add_grants(operator.records, grants)
     ending = f" until {timestamp(int(until))}" if until else ""
     await operator.record("grant", subject + ending, parcels, customers)
-    return Done(f"Granted {_named(grants)} to {subject}{ending}.", await without_rows(site, parcels))
+    return Done(f"Granted {_named(grants)} to {subject}{ending}.", notes + await without_rows(site, parcels))
 
 
 async def end_grants(

@@ -14,6 +14,7 @@ from builderhelp.store.activity import audit
 from builderhelp.store.opening import Store
 
 ADMIN_ROLE = "admin"
+AT_A_TERMINAL = "operator"  # the subject of a command's record
 _MAX_DETAIL = 300
 
 
@@ -82,7 +83,7 @@ class Operator:
         self, action: str, detail: str, parcels: Sequence[str], customers: Sequence[str], decision: str
     ) -> None:
         subject, role, method = (
-            (self.person, ADMIN_ROLE, audit.PAGE) if self.person else ("operator", "", audit.COMMAND)
+            (self.person, ADMIN_ROLE, audit.PAGE) if self.person else (AT_A_TERMINAL, "", audit.COMMAND)
         )
         ids = list(dict.fromkeys(parcels)), list(dict.fromkeys(customers))
         record = CallRecord(

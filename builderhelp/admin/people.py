@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from builderhelp.access.reach import Grant
 from builderhelp.access.roles import Role
-from builderhelp.admin.operator import Done, Operator
+from builderhelp.admin.operator import AT_A_TERMINAL, Done, Operator
 from builderhelp.api.errors import SiteError, require_known
 from builderhelp.oauth.accounts import (
     PASSWORD_LINK_PATH,
@@ -97,6 +97,8 @@ async def invite(
         try:
             if not USER_NAME.fullmatch(name):
                 raise SiteError("Give an email address, or a name of letters, digits and . _ - alone.")
+            if name == AT_A_TERMINAL:
+                raise SiteError("The audit trail gives that name to commands. Choose another.")
             if name in taken:
                 raise SiteError("That name is taken. For a new link: builderhelp user reset NAME")
             if times_listed[name] > 1:
@@ -147,7 +149,7 @@ async def sign_in_link(operator: Operator, name: str, lifetime: float = SIGN_IN_
 async def disable(operator: Operator, name: str) -> Done:
     user = await require_user(operator.records, _someone_else(operator, name))
     await users.change_user(operator.records, user.name, operator.clock(), is_disabled=True)
-    await operator.record("revoke", user.name)
+    await operator.record("disable person", user.name)
     return Done(f"Disabled {user.name}, and revoked their tokens.")
 
 
@@ -155,7 +157,7 @@ async def enable(operator: Operator, name: str) -> Done:
     user = await require_user(operator.records, _someone_else(operator, name))
     if user.is_disabled:
         await users.change_user(operator.records, user.name, operator.clock(), is_disabled=False)
-        await operator.record("restore", user.name)
+        await operator.record("enable person", user.name)
     return Done(f"Enabled {user.name}. They can sign in, and must connect their agents again.")
 
 

@@ -90,7 +90,6 @@ _HOST, _DESKTOP, _LENDER = "office-assistant", "desktop-chat", "lender-portal"
 
 async def invent_history(site: OpenSite) -> None:
     """Weeks of traffic for the dashboard to plot. They end before this one, and are marked as invented."""
-    """For the demo's own throwaway site alone."""
     this_week = monday_of(site.today)
     chance = random.Random(7)
     for number, monday in enumerate(mondays(this_week - WEEK * _WEEKS, this_week - WEEK)):

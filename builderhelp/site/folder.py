@@ -9,7 +9,6 @@ from importlib import resources
 from pathlib import Path
 from typing import IO
 
-from filelock import AsyncFileLock, Timeout
 from msgspec import Struct
 
 from builderhelp.api import SiteError
@@ -115,6 +114,8 @@ _LOCK_SECONDS = 1800
 @asynccontextmanager
 async def import_lock(site: Site, on_waiting: Callable[[], None] = lambda: None) -> AsyncIterator[None]:
     """One import, or other change to a site's rows as a whole, at a time."""
+    from filelock import AsyncFileLock, Timeout  # few commands need it
+
     lock = AsyncFileLock(site.data / "import.lock")  # the system's own, which goes with a killed process
     for _ in range(_LOCK_SECONDS):
         with suppress(Timeout):

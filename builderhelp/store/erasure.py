@@ -199,7 +199,9 @@ def _anonymous(record: CallRecord, customer: str, subjects: Collection[str]) -> 
     subject = ERASED if record.subject in subjects else record.subject
     if record.method in OPERATORS_METHODS:
         words = (ERASED if word in (customer, *subjects) else word for word in record.reason.split())
-        record = msgspec.structs.replace(record, reason=" ".join(words))
+        # A change about them may name a token, a client or a person long since removed.
+        detail = record.reason and ERASED if customer in record.customers else " ".join(words)
+        record = msgspec.structs.replace(record, reason=detail)
     if customer not in record.customers:
         return msgspec.structs.replace(record, subject=subject)
     spellings = (customer, quote(customer, safe=""))

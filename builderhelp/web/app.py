@@ -16,7 +16,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from litestar import Litestar, Response
 from litestar.datastructures import CacheControlHeader
 from litestar.di import Provide
-from litestar.exceptions import HTTPException, MethodNotAllowedException
+from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 from litestar.exceptions.responses import create_exception_response
 from litestar.plugins.jinja import JinjaTemplateEngine
 from litestar.response import Redirect
@@ -45,6 +45,7 @@ from builderhelp.web.oauth import OAuth
 from builderhelp.web.session import AnyRequest, Interrupted, Session
 
 _HERE = Path(__file__).parent
+_ASSETS = {path.name for path in (_HERE / "static").iterdir()}
 _DASHBOARD = (
     FiguresPage,
     Retiring,
@@ -86,7 +87,10 @@ class App(Litestar):
             lstrip_blocks=True,
         )
         assets = create_static_files_router(
-            "/assets", [_HERE / "static"], cache_control=CacheControlHeader(max_age=300)
+            "/assets",
+            [_HERE / "static"],
+            cache_control=CacheControlHeader(max_age=300),
+            guards=[_require_asset],
         )
         super().__init__(
             route_handlers=[
@@ -105,6 +109,12 @@ class App(Litestar):
             openapi_config=None,
             logging_config=None,
         )
+
+
+async def _require_asset(connection: Any, _: object) -> None:
+    """Some names make the file system raise, which would be logged as a failure."""
+    if connection.scope["path"].removeprefix("/assets/") not in _ASSETS:
+        raise NotFoundException
 
 
 def _on_exit_signal(then: Callable[[], None]) -> None:

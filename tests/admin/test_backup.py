@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -119,8 +120,8 @@ def test_damaged_store_is_replaced_and_kept(filled, backup):
 @pytest.mark.slow
 def test_half_restored_site_does_not_open_until_the_restore_is_run_again(filled, backup, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(restore.shutil, "copyfileobj", _failing_into("draft", restore.shutil.copyfileobj))
-        patched.setattr(restore, "_keep_way_back", lambda *_: None)
+        patched.setattr(shutil, "copyfileobj", _failing_into("draft", shutil.copyfileobj))
+        patched.setattr("builderhelp.admin.restore._keep_way_back", lambda *_: None)
         assert restore(backup, filled.folder, "--replace").exit_code == 1
     with pytest.raises(CommandFailed, match="run it again"):
         filled.run("customer", "list")

@@ -179,4 +179,4 @@ def test_erasure_takes_a_persons_name_out_of_what_operators_did_to_them(site):
         site.run("user", *words.split())
     site.run("customer", "erase", "boyd", "--yes")
     trail = site.run("audit", "--json")
-    assert "(erased) as homeowner" in trail and "bo@example.com" not in trail and "boyd" not in trail
+    assert "(erased)" in trail and "bo@example.com" not in trail and "boyd" not in trail

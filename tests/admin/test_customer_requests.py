@@ -98,3 +98,11 @@ def test_person_with_another_customer_keeps_their_account(filled):
     filled.run("customer", "erase", LEAVER, "--yes")
     assert LEAVERS_EMAIL in filled.run("user", "list")
     assert LEAVER not in filled.run("grant", "list")
+
+
+def test_erasing_takes_their_name_out_of_the_records_of_commands(site):
+    site.add_customer("okafor", "test:1")
+    site.token("homeowner", "okafor", subject="Cy Okafor")
+    site.run("client", "add", "Okafor agent", "--role=homeowner", "--customer=okafor")
+    site.run("customer", "erase", "okafor", "--yes")
+    assert "okafor" not in site.run("audit", "--json").lower()

@@ -45,3 +45,7 @@ def test_it_is_worth_nothing_on_another_site(street, tmp_path):
 def test_a_slip_makes_no_token(street, options, error):
     with pytest.raises(CommandFailed, match=error):
         street.run("token", *options)
+
+
+def test_a_client_whose_id_is_a_long_address_can_be_revoked(site):
+    assert "Revoked" in site.run("revoke", "--client", "https://agent.example/" + "a" * 700)

@@ -53,7 +53,7 @@ def test_slip_in_the_settings_does_not_quote_a_password(filled, line):
 @pytest.mark.slow
 def test_callers_text_cannot_forge_a_line_of_a_listing_or_an_export(filled):
     filled.agent("homeowner", STAYER).error("get_owner_packet", parcel_id=FORGERY)
-    filled.run("customer", "add", LEAVER, "--name", "x\x1b[2J")
+    filled.run("customer", "rename", LEAVER, "x\x1b[2J")
     filled.add_rows("memos", [{"parcel": "1", "buyer": LEAVER, "memo": FORGERY}], "--customer", "buyer")
     for command in (["audit"], ["customer", "list"], ["customer", "export", LEAVER]):
         printed = filled.run(*command)

@@ -65,3 +65,10 @@ def test_a_program_gets_a_token_from_the_documents_alone(served, host, is_basic)
     for issued in (ask(), ask(scope="checklist:write"), *(ask(resource=one) for one in spellings)):
         assert status_of(served, issued["access_token"]) == 200
     assert ask(resource="http://localhost:1/mcp")["error"] == "invalid_target"
+
+
+def test_a_name_that_no_file_can_have_is_not_found(site):
+    statuses = [
+        site.http.get(f"{site.url}/assets/{name}").status_code for name in ("site.css", "%00", "a" * 300)
+    ]
+    assert statuses == [200, 404, 404]

@@ -27,12 +27,10 @@ class CustomerRecord(Struct):
     links: list[Link]
 
 
-def checked_id(kind: str, typed: str) -> str:
+def checked_id(kind: str, typed: str, longest: int = MAX_ID_LENGTH) -> str:
     name = typed.strip()
-    if not (0 < len(name) <= MAX_ID_LENGTH and name.isprintable()):
-        raise SiteError(
-            f"A {kind} must be 1 to {MAX_ID_LENGTH} printable characters, and {typed[:50]!r} is not."
-        )
+    if not (0 < len(name) <= longest and name.isprintable()):
+        raise SiteError(f"A {kind} must be 1 to {longest} printable characters, and {typed[:50]!r} is not.")
     return name
 
 
