@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
 
-OPTIONS = ("--jurisdiction", "county", "--parcel", "parcel", "--scope", "property:read")
+OPTIONS = ("--jurisdiction", "county", "--parcel", "parcel", "--scope", "property:read", "--public-record")
 
 _SALES_A_PARCEL = 2
 _STARTS = ("OAK", "ELM", "ASH", "FOX", "MILL", "STONE", "BROOK", "GLEN", "FAIR", "RED", "LONG", "WEST")

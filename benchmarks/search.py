@@ -77,7 +77,15 @@ def _build(site: Site) -> None:
             sheet.writerow((home.parcel_id.partition(":")[2], address, home.number * 100))
             owned += [home] if home.owner else []
         file.flush()
-        options = ["--jurisdiction", work.JURISDICTION, "--parcel", "parcel", "--scope", "property:read"]
+        options = [
+            "--jurisdiction",
+            work.JURISDICTION,
+            "--parcel",
+            "parcel",
+            "--scope",
+            "property:read",
+            "--public-record",
+        ]
         run([BUILDERHELP, "import", file.name, "--as", "property", *options], site.environment)
 
     async def add_customers(store: Store) -> None:

@@ -116,6 +116,7 @@ CKAN = Driver(
     settings=Settings,
     reader=Ckan,
     recognize=lambda address: {"url": address} if re.fullmatch(_RESOURCE, address) else None,
+    is_public_record=True,
 )
 
 

@@ -123,7 +123,9 @@ def _recognize(address: str) -> dict[str, str] | None:
     return {"url": f"{found[1]}/{path.format(found[2])}"}
 
 
-SOCRATA = Driver(name="socrata", settings=Settings, reader=Socrata, recognize=_recognize)
+SOCRATA = Driver(
+    name="socrata", settings=Settings, reader=Socrata, recognize=_recognize, is_public_record=True
+)
 
 
 @hookimpl

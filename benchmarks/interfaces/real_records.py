@@ -9,7 +9,12 @@ from benchmarks.processes import run
 from benchmarks.site import BUILDERHELP
 from benchmarks.workloads import tool_call
 
-_OPTIONS = ("--jurisdiction=charlottesville", "--parcel=ParcelNumber", "--scope=property:read")
+_OPTIONS = (
+    "--jurisdiction=charlottesville",
+    "--parcel=ParcelNumber",
+    "--scope=property:read",
+    "--public-record",
+)
 _SAMPLE = 1000
 
 

@@ -37,7 +37,15 @@ def _add_sections(site: Site, homes: list[Home], much_visited: list[Home]) -> No
             ),
         ],
     }
-    options = ["--jurisdiction", work.JURISDICTION, "--parcel", "parcel", "--scope", "property:read"]
+    options = [
+        "--jurisdiction",
+        work.JURISDICTION,
+        "--parcel",
+        "parcel",
+        "--scope",
+        "property:read",
+        "--public-record",
+    ]
     for name, rows in sheets.items():
         path = site.folder / f"{name}.csv"
         with path.open("w", newline="") as file:

@@ -1,6 +1,5 @@
 """Which fields of a row a caller sees."""
 
-import re
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -13,14 +12,7 @@ from builderhelp.api.offers import OPEN
 PERSONAL = "personal"
 PRICE = "price"
 COST = "cost"
-
-CURRENCIES = ("$", "€", "£", "¥", "₹", "USD", "CAD", "EUR")
-_CURRENCY = f"(?:{'|'.join(map(re.escape, CURRENCIES))})"
-# Matches from the start of a text that stands for a number: `$4.50/sf`, `300 € each`, or JSON with digits.
-AMOUNT_IN_TEXT = (
-    rf"[-(~]?(?:US|CA?)?{_CURRENCY} ?[-(.]?\d|[-(~]?\d[\d.,' ]{{0,30}}{_CURRENCY}"
-    r'|[\[{](?=[^\0\d]*+\d)[^\0]*[\]}]"?(?![^\0])'
-)
+STAFF = "staff"  # what nothing vouches for
 
 
 class Field(Struct, frozen=True):
@@ -28,6 +20,8 @@ class Field(Struct, frozen=True):
     kind: Kind = "unknown"
     label: str | None = None
     description: str = ""
+    screened: bool = False  # a cell that tells an amount counts as a cost
+    looks_personal: bool = False  # though no one has labelled it
 
 
 def readable_labels(role_labels: frozenset[str], sight: Sight, suppressed: bool) -> frozenset[str]:
@@ -35,7 +29,7 @@ def readable_labels(role_labels: frozenset[str], sight: Sight, suppressed: bool)
     if sight is Sight.PASSED_ON:
         labels -= {PERSONAL, PRICE}
     if suppressed:
-        labels -= {PERSONAL}
+        labels -= {PERSONAL, STAFF}
     return labels
 
 
@@ -46,10 +40,13 @@ def label_of(field: Field, scope: str) -> str:
     return COST if field.kind == "number" and scope not in PUBLIC_RECORD_SCOPES else OPEN
 
 
-def hides_numbers(field: Field, scope: str, labels: frozenset[str]) -> bool:
-    """Whether a field of unknown kind shows only while its value is no number, nor `AMOUNT_IN_TEXT`."""
-    label = None if field.label == PERSONAL else field.label  # which is often a guess, and no word on money
-    return field.kind == "unknown" and label_of(Field(field.name, "number", label), scope) not in labels
+def hides_amounts(field: Field, scope: str, labels: frozenset[str]) -> bool:
+    """Whether a cell shows only while it is no number, and tells no amount."""
+    # `personal` is often a guess, and no word on money.
+    is_untyped = (
+        field.kind == "unknown" and field.label in (None, PERSONAL) and scope not in PUBLIC_RECORD_SCOPES
+    )
+    return COST not in labels and (field.screened or is_untyped)
 
 
 def judge_field(
@@ -60,7 +57,7 @@ def judge_field(
         return False, "it names another customer"
     label = label_of(field, scope)
     if label == OPEN:
-        return True, "it has no label"
+        return True, "it is open" if field.label else "it has no label"
     basis = f'it is labelled "{label}"' if field.label else f'an unlabelled number counts as "{label}"'
     return (
         (True, f"{basis}, which the caller reads")

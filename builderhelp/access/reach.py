@@ -113,5 +113,14 @@ def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[L
 
 def _precedes(other: Link, current: Link, today: date) -> bool:
     if other.is_current(today):  # a sale whose first link nobody ended; else they hold it together
-        return (other.since or date.min) < (current.since or date.min)
+        return (other.since or date.max) < (current.since or date.min)
     return (other.since or date.min) <= (current.since or date.max)
+
+
+def may_have_sold(link: Link, other: Link, today: date) -> bool:
+    """Whether `link` looks like a seller's that nobody ended, and `other` like their buyer's."""
+    if link.until is not None or (other.until or date.max) <= today:
+        return False
+    if link.since is None or other.since is None:  # either may be the buyer's, but the two do not agree
+        return other.since is not None and other.until is None
+    return link.since < other.since

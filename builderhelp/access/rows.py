@@ -27,6 +27,7 @@ _UNDECLARED = (Sight.NONE, "the source does not say whose rows these are, so the
 _OWN = (Sight.WHOLE, "the row bears a customer of the caller's")
 _FORMER = (Sight.NONE, "a former owner sees only rows that bear their customer id")
 _OF_PARCEL = (Sight.UNNAMED, "the row is about a parcel that the caller reaches")
+_OF_PARCEL_AND_ANOTHER = (Sight.PASSED_ON, "the row is about the parcel, and names another customer")
 _NO_CUSTOMER = (Sight.NONE, "a customer's row that names no customer is for staff")
 _INHERITED = (Sight.PASSED_ON, "the row passes on from an earlier owner")
 _ANOTHERS = (Sight.NONE, "the row is another customer's")
@@ -51,7 +52,7 @@ def judge_row(owner: Owner, customer: str | None, reach: Reach, standing: Standi
     if not standing.current:
         return _FORMER
     if owner == "parcel":
-        return _OF_PARCEL
+        return _OF_PARCEL if customer is None else _OF_PARCEL_AND_ANOTHER
     if customer is None:
         return _NO_CUSTOMER
     if owner == "inherited" and customer in standing.predecessors:

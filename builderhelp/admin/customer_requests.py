@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from builderhelp.access.fields import PERSONAL, PRICE, label_of
+from builderhelp.access.amounts import is_amount_cell
+from builderhelp.access.fields import PERSONAL, PRICE, hides_amounts, label_of
 from builderhelp.admin.operator import Operator
 from builderhelp.api import SiteError
 from builderhelp.api.offers import OPEN
@@ -91,7 +92,7 @@ def _out_of_reach(site: OpenSite, data: CustomerData) -> Iterator[str]:
 def _records(site: OpenSite, data: CustomerData, everything: bool) -> tuple[list[object], set[str]]:
     shown = {
         stored.generation: {
-            field.name
+            field.name: hides_amounts(field, source.audience.scope or "", frozenset())
             for field in source.fields
             if label_of(field, source.audience.scope or "") in (OPEN, PERSONAL, PRICE)
         }
@@ -107,8 +108,19 @@ def _records(site: OpenSite, data: CustomerData, everything: bool) -> tuple[list
             if (fields := shown.get(block.generation)) is None:
                 withheld.add(f"{block.source} as it was imported earlier")
                 continue
-            withheld.update(f"{block.source}.{name}" for row in rows for name in row.keys() - fields)
-            rows = [{name: value for name, value in row.items() if name in fields} for row in rows]
+            rows = [
+                {
+                    name: value
+                    for name, value in row.items()
+                    if name in fields and not (fields[name] and is_amount_cell(value))
+                }
+                for row in block.rows
+            ]
+            withheld.update(
+                f"{block.source}.{name}"
+                for row, kept in zip(block.rows, rows, strict=True)
+                for name in row.keys() - kept
+            )
         records.append({"source": block.source, "on": block.key, "import": block.state, "rows": rows})
     return records, withheld
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import date
 
+from builderhelp.access.fields import PERSONAL, STAFF
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.api import SiteError
 from builderhelp.api.ids import split_parcel_id
@@ -86,4 +87,19 @@ async def suppress_parcel(operator: Operator, parcel: str, suppressed: bool) -> 
     await directory.set_suppressed(operator.records, parcel, suppressed)
     await operator.record("suppress parcel" if suppressed else "undo suppression", "", [parcel])
     state = "now hidden from every role" if suppressed else "shown again"
-    return Done(f"The personal fields of {parcel} are {state}.", await without_rows(site, [parcel]))
+    affected = [
+        f"{source.name}.{field.name}"
+        for source in site.snapshot.sources
+        for field in source.fields
+        if source.covers(parcel.partition(":")[0])
+        and (field.label in (PERSONAL, STAFF) or field.looks_personal)
+    ]
+    which = (
+        f"They are: {', '.join(dict.fromkeys(affected))}."
+        if affected
+        else "No source has one, so nothing changes yet. Label the owner's columns personal."
+    )
+    return Done(
+        f"The personal and staff fields of {parcel} are {state}.",
+        [which, *await without_rows(site, [parcel])],
+    )

@@ -3,44 +3,39 @@
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import tomlkit
 from msgspec import Struct
 
-from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.admin.operator import Operator
 from builderhelp.api import CannotList, Column, Driver, Kind, Match, Query, Reader, Row, SourceDown
 from builderhelp.api.errors import SiteError, require_known
 from builderhelp.api.ids import MAX_ID_LENGTH, field_name
+from builderhelp.api.offers import OPEN
 from builderhelp.importer.report import Visibility
 from builderhelp.importer.source_file import try_definition
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import by_field, checked_source_name, parse_source, source_path
+from builderhelp.sources.labelling import Setting, guess_label
 from builderhelp.sources.live.backend import guarded
 from builderhelp.sources.live.retry import by_deadline
 from builderhelp.sources.live.setup import open_reader
 from builderhelp.sources.live.shape import IdSpelling, as_headed
 from builderhelp.store.records.imports import ImportedSource
-from builderhelp.values.classifier import (
-    kind_as_stated,
-    kind_of_cell,
-    kind_of_column,
-    mark_shown_by,
-    order_shown_by,
-    proposed_labels,
-)
+from builderhelp.values.classifier import kind_as_stated, kind_of_column
 from builderhelp.values.columns import (
     ID_SAMPLE_ROWS,
     TableColumn,
     advice_on,
     fold,
-    hint_of,
     likely_customer,
     likely_parcel,
     require_columns,
 )
+from builderhelp.values.conventions import mark_shown, order_shown_by
 from builderhelp.values.converter import plain_value, spell
+from builderhelp.values.headings import hint_of
 from builderhelp.values.survey import JOINT, Survey
 from builderhelp.values.toml_file import blaming
 
@@ -104,7 +99,7 @@ def _choose_driver(site: OpenSite, address: str, name: str | None) -> tuple[Driv
 
 async def _propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, example: str | None) -> str:
     """The file's text. What is `given` stands; the rest is proposed."""
-    keys = {"driver": driver.name, **given}
+    keys = {"driver": driver.name, **({"public_record": True} if driver.is_public_record else {}), **given}
     columns, rows = await _look(site, name, driver, keys, example)
     if "fields" in driver.defaults:
         return _text(keys)
@@ -124,20 +119,31 @@ async def _propose(site: OpenSite, name: str, driver: Driver, given: FileKeys, e
             first = {one.field: one for one in reversed(stated) if one.field}.values()
             served = [one for one in stated if stated[one].proposed and one not in ids and one in first]
     keys["fields"] = [column.heading for column in served]
-    is_public = keys.get("scope") in PUBLIC_RECORD_SCOPES
     surveys = {one: _survey(one, cells[one]) for one in served if one not in ids}
-    kinds = {
-        one: _type(one, stated[one].kind, survey, cells[one], is_public) for one, survey in surveys.items()
-    }
+    with blaming("The source"):
+        kinds = {one: _kind(one, stated[one].kind, survey) for one, survey in surveys.items()}
     if order := order_shown_by(cell for one in kinds if kinds[one] == "date" for cell in cells[one]):
         keys.setdefault("dates", order)
     typed_as_text = [one for one in kinds if all(isinstance(value, str | None) for value in values[one])]
-    if mark_shown_by(surveys[one] for one in typed_as_text if kinds[one] == "number") == "comma":
+    marks = {mark_shown(surveys[one], "unknown") for one in typed_as_text if kinds[one] == "number"}
+    if marks - {None} == {"comma"}:
         keys.setdefault("decimal", "comma")
-    labels = proposed_labels({one.field: kind for one, kind in kinds.items()}, is_public)
+    setting = Setting(
+        scope=keys.get("scope", ""),
+        public_record=keys.get("public_record", False),
+        names_customer="customer" in keys,
+    )
+    labelled = by_field(keys.get("labels", {}))
+    guesses = {
+        one: guess_label(one, kind, surveys[one], setting, "fields" in given)
+        for one, kind in kinds.items()
+        if one.field not in labelled
+    }
+    if screened := [one.heading for one, guess in guesses.items() if guess.screened]:
+        keys.setdefault("screened", screened)
     tables: dict[str, Mapping[str, str]] = {
         "types": {one.heading: kind for one, kind in kinds.items() if kind != "unknown"},
-        "labels": {one.heading: labels[one.field] for one in served if one.field in labels},
+        "labels": {one.heading: guesses[one].label if one in guesses else OPEN for one in served},
         "descriptions": {
             one.heading: one.title for one in served if one.title and fold(one.title) != fold(one.heading)
         },
@@ -158,16 +164,9 @@ def _survey(column: TableColumn, cells: list[str]) -> Survey:
     return survey
 
 
-def _type(
-    column: TableColumn, stated: Kind, survey: Survey, cells: list[str], is_public: bool
-) -> Kind | Literal["words"]:
-    """An import's verdict. But this is a sample, so nothing is typed as text: an amount may yet come."""
-    if (kind := kind_as_stated(column, stated)) == "unknown":
-        kind = kind_of_column(column, survey)
-    if kind not in ("text", "unknown"):
-        return kind
-    reads_the_same = all(kind_of_cell(cell, survey.hint, is_public) == "text" for cell in cells)
-    return "unknown" if reads_the_same else "words"
+def _kind(column: TableColumn, stated: Kind, survey: Survey) -> Kind:
+    kind = kind_as_stated(column, stated)
+    return kind_of_column(column, survey) if kind == "unknown" else kind
 
 
 async def _look(
@@ -238,6 +237,6 @@ async def _propose_ids(
 def _text(keys: Mapping[str, Any]) -> str:
     document = tomlkit.document()
     document.add(tomlkit.comment(_HEADING))
-    for key in sorted(keys, key=lambda key: (isinstance(keys[key], dict), key == "fields")):
+    for key in sorted(keys, key=lambda key: (isinstance(keys[key], dict), key in ("fields", "screened"))):
         document[key] = tomlkit.item(keys[key]).multiline(True) if key == "fields" else keys[key]
     return tomlkit.dumps(document)

@@ -8,13 +8,15 @@ from msgspec import Struct
 
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.options import AskToShow, ImportOptions, Progress, quietly
 from builderhelp.importer.report import ImportReport, UndoReport
-from builderhelp.importer.templates import template_named
+from builderhelp.site.folder import Site
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import IMPORT_DRIVER, checked_source_name, source_path
+from builderhelp.sources.templates import Template, template_named
 from builderhelp.store.records.definitions import digest_of
-from builderhelp.store.records.imports import forget_source, read_imported_sources
+from builderhelp.store.records.imports import forget_source, read_imported_sources, read_refusals
+from builderhelp.values.toml_file import TomlFile
 
 
 class Listed(Struct, kw_only=True):
@@ -34,6 +36,7 @@ async def list_sources(site: OpenSite) -> list[Listed]:
     """Asks every live source, so it can take as long as the longest of their deadlines."""
     assembly, now = site.loader.assembly, site.services.clock()
     healths = {health.name: health for health in await site.loader.live.health()}
+    refusals = await read_refusals(site.store.records)
     listed = []
     for name, file in assembly.source_files.items():
         own = [source for source in site.snapshot.sources if source.name == name]
@@ -53,6 +56,11 @@ async def list_sources(site: OpenSite) -> list[Listed]:
             one.stored_at = min(generation.imported_at for generation in generations)
             is_stale = now - one.stored_at >= file.seconds("stale_after")
             one.state = "stale" if is_stale else "ok"
+        if refusal := refusals.get(name):
+            one.state, one.detail = (
+                "refused",
+                f"The last file was not taken, so the rows before it serve. {refusal}",
+            )
         if health := healths.get(name):
             one.state, one.detail, one.milliseconds = health.state, health.detail, health.milliseconds
             one.warnings = list(health.warnings)
@@ -73,11 +81,11 @@ async def list_sources(site: OpenSite) -> list[Listed]:
 
 
 async def import_source(
-    operator: Operator, options: ImportOptions, progress: Progress = quietly
+    operator: Operator, options: ImportOptions, progress: Progress = quietly, ask: AskToShow | None = None
 ) -> ImportReport:
     from builderhelp.importer.pipeline import import_file  # brings the spreadsheet readers
 
-    report = await import_file(await operator.site(), options, progress)
+    report = await import_file(await operator.site(), options, progress, ask)
     if not options.dry_run:
         await operator.record("import", f"{options.file.name} as {options.name}")
     return report
@@ -91,10 +99,28 @@ async def undo_last_import(operator: Operator, name: str) -> UndoReport:
     return report
 
 
+def _fits(template: Template, site: Site) -> bool:
+    """Whether the site has no such source, or one that takes this template's spreadsheet."""
+    path = source_path(template.name)
+    own = TomlFile(path, site.read(path)).data if (site.folder / path).exists() else template.keys
+    return all(own.get(key) == template.keys.get(key) for key in ("driver", "parcel", "customer", "folder"))
+
+
+def write_template(template: Template, site: Site) -> bool:
+    """False if the site has the source's file already, which is left as it is."""
+    path = source_path(template.name)
+    if (site.folder / path).exists():
+        return False
+    if template.folder:
+        (site.folder / template.folder).mkdir(exist_ok=True)
+    site.write(path, template.text)
+    return True
+
+
 async def set_up_template(operator: Operator, name: str, sheet: Path | None) -> Done:
     """Its message is the spreadsheet or folder to fill."""
     site, template, source = operator.folder, template_named(name), source_path(name)
-    if not template.fits(site):
+    if not _fits(template, site):
         raise SiteError(f"{source} exists, and is not made from this template. Rename or delete it first.")
     if template.folder:
         if sheet:
@@ -113,7 +139,7 @@ async def set_up_template(operator: Operator, name: str, sheet: Path | None) -> 
             f"Fill in {to_fill}, one row a record, then:\n"
             f"  builderhelp import {shlex.quote(str(to_fill))} --as {name} --jurisdiction COUNTY"
         )
-    if not template.set_up(site):
+    if not write_template(template, site):
         return Done(str(to_fill), [f"Kept {source} as it is. {advice}"])
     await operator.record("add source", name)
     return Done(str(to_fill), [f"Wrote {source}. {advice}"])

@@ -124,6 +124,7 @@ async def _carry_out(folder: Path, order: Order) -> UploadOutcome:
                 outcome.records = site.services.audit_buffer.records
             # The page has a table for who sees what.
             outcome.summary = list(import_summary(msgspec.structs.replace(outcome.report, visibility=None)))
+            outcome.summary += outcome.report.warnings
     except SiteError as error:
         outcome.error = str(error)
     return outcome

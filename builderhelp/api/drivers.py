@@ -122,5 +122,6 @@ class Driver(Struct, frozen=True, kw_only=True):
     # The keys to write for an address that `source add` was given, if it is one of this driver's.
     recognize: Callable[[str], Mapping[str, Any] | None] = lambda address: None
     defaults: Mapping[str, Any] = {}  # for the keys that all sources share
+    is_public_record: bool = False  # whether only governments run such services
     # Where rows differ in whose they are: the column that says "parcel", "customer" or "staff".
     owner_column: str | None = None

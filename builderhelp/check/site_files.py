@@ -2,9 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from itertools import groupby, islice, permutations
+from operator import attrgetter
 
+from builderhelp.access.reach import Link, may_have_sold
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.check import Finding, warning
 from builderhelp.engine.catalog.entries import ToolEntry
@@ -13,6 +16,7 @@ from builderhelp.site.assembly import Assembly
 from builderhelp.site.open_site import OpenSite
 from builderhelp.site.plugin_code import find_plugins
 from builderhelp.sources.definition import source_path
+from builderhelp.sources.labelling import hidden_by_heading, shown_unvouched
 from builderhelp.store.records.directory import list_customers
 
 _SHORT_NAME = 21  # what one host leaves of a tool's name after its own prefix
@@ -22,13 +26,15 @@ _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]+")
 async def check_files(site: OpenSite) -> list[Finding]:
     assembly = site.loader.assembly
     plugins = {code.name for code in await asyncio.to_thread(find_plugins, site.site.folder, ())}
-    customers = {customer.id for customer in await list_customers(site.store.records)}
+    customers = await list_customers(site.store.records)
     return [
         *_unmatched_names(assembly, plugins),
         *_sign_in_faults(assembly),
         *_imports_out_of_step(assembly),
         *_broken_notices(assembly, site.today),
-        *_unknown_customers(assembly, customers),
+        *_unknown_customers(assembly, {customer.id for customer in customers}),
+        *_unended_sellers((link for customer in customers for link in customer.links), site.today),
+        *_unlabelled_columns(assembly),
         *_unportable_tools(assembly),
     ]
 
@@ -111,6 +117,33 @@ def _unknown_customers(assembly: Assembly, customers: Collection[str]) -> Iterat
                 yield warning(
                     f'{name} is switched on for "{customer}", who is no customer. Mend the id, or add them.'
                 )
+
+
+def _unended_sellers(links: Iterable[Link], today: date) -> Iterator[Finding]:
+    """Until the buyer's link begins, it is only a warning."""
+    by_parcel = attrgetter("parcel")
+    for parcel, held in groupby(sorted(links, key=by_parcel), by_parcel):
+        for seller, buyer in islice(
+            (pair for pair in permutations(held, 2) if may_have_sold(*pair, today)), 1
+        ):
+            yield Finding(
+                f"{parcel} is held by {seller.customer}, and from {buyer.since} by {buyer.customer} too, "
+                "so a seller would go on seeing it. "
+                "After a sale, end the seller's link, with `customer link --until`. "
+                "If they hold it together, give both links the same --from.",
+                is_warning=not buyer.has_begun(today),
+            )
+
+
+def _unlabelled_columns(assembly: Assembly) -> Iterator[Finding]:
+    for file, fields in assembly.each_source():
+        yield from map(warning, hidden_by_heading(file, fields))
+        if labels := shown_unvouched(file, fields):
+            lines = ", ".join(f'"{column}" = "{label}"' for column, label in labels.items())
+            yield warning(
+                f"{file.file.path}: These columns have no label and are shown, though a first import "
+                f'would hold them back. Add each under [labels], as here or as "open": {lines}'
+            )
 
 
 def _unportable_tools(assembly: Assembly) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,10 @@ import click
 
 from builderhelp.admin.operator import Operator
 from builderhelp.admin.sources import import_source, undo_last_import
-from builderhelp.cli.options import operating
-from builderhelp.cli.printing import json_option, print_json
-from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.cli.options import COLUMN_TYPES, column_pairs, operating
+from builderhelp.cli.printing import json_option, note, print_json
+from builderhelp.importer.options import AskToShow, ImportOptions, Progress, quietly
 from builderhelp.importer.summary import import_summary, undo_summary
-
-_KINDS = ("text", "number", "date", "boolean")
-
-
-def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = {column.strip(): value.strip() for column, _, value in (each.rpartition("=") for each in given)}
-    if not all(pairs) or not all(pairs.values()):
-        raise click.BadParameter(f"write {option.metavar}.")
-    if option.name == "types" and not set(pairs.values()) <= set(_KINDS):
-        raise click.BadParameter(f"a type is one of {', '.join(_KINDS)}.")
-    return pairs
 
 
 def _columns(_: click.Context, __: click.Parameter, given: str | None) -> tuple[str, ...] | None:
@@ -62,14 +51,22 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tup
     "labels",
     multiple=True,
     metavar="COL=LABEL",
-    callback=_pairs,
-    help="personal, price, cost, open, or one of the site's.",
+    callback=column_pairs,
+    help="open, personal, price, cost, staff, or one of the site's.",
+)
+@click.option(
+    "--public-record", is_flag=True, help="It is a government's: all but people's details are open."
 )
 @click.option(
     "--field", "fields", multiple=True, metavar="COL", help="Serve this column; at first, only these."
 )
 @click.option(
-    "--type", "types", multiple=True, metavar="COL=TYPE", callback=_pairs, help=f"{', '.join(_KINDS)}."
+    "--type",
+    "types",
+    multiple=True,
+    metavar="COL=TYPE",
+    callback=column_pairs,
+    help=f"{', '.join(COLUMN_TYPES)}.",
 )
 @click.option("--sheet", metavar="S", help="The workbook's sheet.")
 @click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 01/02/2024.")
@@ -79,7 +76,7 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tup
 @click.option("--newest-by", metavar="COL", help="The date that orders a parcel's rows.")
 @click.option("--stale-after", metavar="TIME", help="When the rows are marked stale, as in 36h.")
 @click.option("--dry-run", is_flag=True, help="Report, and change nothing.")
-@click.option("--force", is_flag=True, help="Take an empty or much smaller file.")
+@click.option("--force", is_flag=True, help="Take a file that is empty, or looks damaged.")
 @click.option("--allow-merges", is_flag=True, help="Let id rules merge ids that differ.")
 @click.option("--undo", is_flag=True, help="Bring back what the source's last import replaced.")
 @json_option
@@ -98,9 +95,14 @@ async def import_(operator: Operator, file: Path | None, undo: bool, as_json: bo
         raise click.UsageError("Missing argument 'FILE'.")
     else:
         await operator.site()  # so that its warnings come before the progress bar
-        with _progress_bar() as progress, _without_collecting():
-            report = await import_source(operator, ImportOptions(file=file, **options), progress)
+        can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or options["dry_run"])
+        with _progress_bar() as (progress, ask), _without_collecting():
+            report = await import_source(
+                operator, ImportOptions(file=file, **options), progress, ask if can_ask else None
+            )
         _show(report, import_summary(report), as_json)
+        for warning in report.warnings:
+            note(f"Warning: {warning}")
 
 
 def _show(report: object, lines: Iterable[str], as_json: bool) -> None:
@@ -111,16 +113,37 @@ def _show(report: object, lines: Iterable[str], as_json: bool) -> None:
         click.echo(line if line.isprintable() else repr(line)[1:-1])
 
 
+def _ask(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    click.echo("Nothing says whether these columns are for homeowners. Those you do not show are for staff.")
+    shown = []
+    for heading, cells in columns.items():
+        examples = ", ".join(repr(cell[:40]) for cell in cells[:3]) or "empty"
+        choices = click.Choice(["y", "yes", "n", "no", "none"], case_sensitive=False)
+        question = f"Show {heading!r} ({examples})? [y/N, or none for all the rest]"
+        answer = click.prompt(question, "n", type=choices, show_choices=False, show_default=False)
+        if answer == "none":
+            break
+        shown += [heading] * answer.startswith("y")
+    return shown
+
+
 @contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def _progress_bar() -> Iterator[tuple[Progress, AskToShow]]:
     if not sys.stderr.isatty():
-        yield quietly
+        yield quietly, _ask
         return
     from rich import console, progress
 
     with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Reading", total=1)
-        yield lambda stage, done: bar.update(task, description=stage, completed=done)
+
+        def ask(columns: Mapping[str, Sequence[str]]) -> list[str]:
+            bar.stop()
+            shown = _ask(columns)
+            bar.start()
+            return shown
+
+        yield lambda stage, done: bar.update(task, description=stage, completed=done), ask
 
 
 @contextmanager

@@ -44,3 +44,15 @@ def operating(function: Callable[..., Awaitable[Done | None]]) -> Callable[..., 
             click.echo(done.message)
 
     return on_site(command)
+
+
+COLUMN_TYPES = ("text", "number", "date", "boolean")
+
+
+def column_pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = {column.strip(): value.strip() for column, _, value in (each.rpartition("=") for each in given)}
+    if not all(pairs) or not all(pairs.values()):
+        raise click.BadParameter(f"write {option.metavar}.")
+    if option.name == "types" and not set(pairs.values()) <= set(COLUMN_TYPES):
+        raise click.BadParameter(f"a type is one of {', '.join(COLUMN_TYPES)}.")
+    return pairs

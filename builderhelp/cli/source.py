@@ -14,11 +14,11 @@ from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.source_proposal import add_source
 from builderhelp.api import SiteError, field_name
 from builderhelp.api.offers import Ownership
-from builderhelp.cli.options import operating
+from builderhelp.cli.options import column_pairs, operating
 from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table
-from builderhelp.importer.summary import visibility_summary
-from builderhelp.importer.templates import template_named, template_names
-from builderhelp.sources.definition import source_path
+from builderhelp.importer.summary import customers_share, visibility_summary
+from builderhelp.sources.definition import by_field, parse_source, source_path
+from builderhelp.sources.templates import template_named, template_names
 from builderhelp.values.wording import age, counted
 
 source = click.Group("source")
@@ -34,6 +34,10 @@ source = click.Group("source")
 @click.option("--scope", help="Else NAME:read, which only admin holds.")
 @click.option("--section", help="Shares a section and its tool with other sources.")
 @click.option("--field", "fields", multiple=True, metavar="COL", help="Serves only these. Else all.")
+@click.option(
+    "--label", "labels", multiple=True, metavar="COL=LABEL", callback=column_pairs, help="As for import."
+)
+@click.option("--public-record", is_flag=True, help="It is a government's. Socrata and CKAN are taken to be.")
 @click.option("--table", help="For a database.")
 @click.option("--driver", "driver_name", help="Else it is told from the URL.")
 @click.option("--example", metavar="ID", help="An id with rows, for a URL with {id} in it.")
@@ -57,7 +61,11 @@ async def add(
         operator, name, address, given, driver_name=driver_name, example=example, dry_run=dry_run
     )
     click.echo(proposal.text, nl=False)
-    note("\n".join(["", *visibility_summary(proposal.visibility)]))
+    labels = by_field(parse_source(name, proposal.text).definition.labels)
+    share = customers_share(
+        proposal.visibility, labels, lambda column: f'set {column} = "open" under [labels]'
+    )
+    note("\n".join(["", *share, "", *visibility_summary(proposal.visibility)]))
     if not dry_run:
         note(f"Wrote {source_path(name)}. Try it with `builderhelp source test {name} ID`.")
 

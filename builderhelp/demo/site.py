@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from builderhelp.access.reach import Link
 from builderhelp.admin.operator import ADMIN_ROLE, operator_on
 from builderhelp.admin.people import sign_in_link
+from builderhelp.admin.sources import write_template
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
 from builderhelp.demo import builder, county
 from builderhelp.demo.homes import (
@@ -26,10 +27,10 @@ from builderhelp.demo.homes import (
 from builderhelp.engine.audit_buffer import CounterKey
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.pipeline import import_file
-from builderhelp.importer.templates import Template, template_named
 from builderhelp.site.folder import Site, create_site
 from builderhelp.site.open_site import OpenSite, open_site
 from builderhelp.site.settings import SETTINGS_FILE
+from builderhelp.sources.templates import Template, template_named
 from builderhelp.store.activity import counters
 from builderhelp.store.auth.users import User, add_users
 from builderhelp.store.records import aliases, directory
@@ -43,7 +44,7 @@ async def build_demo_site(folder: Path) -> Site:
     settings.write_text(f'name = "{BUILDER}"\n\n{settings.read_text(encoding="utf-8")}', encoding="utf-8")
     today = datetime.now(UTC).date()
     documents = _marked_invented(template_named("documents"))
-    documents.set_up(site)
+    write_template(documents, site)
     builder.write_documents(site.folder / str(documents.folder))
     async with open_site(site, strict=True, starts_plugins=True) as loaded:
         records = loaded.store.records
@@ -72,7 +73,7 @@ async def _import_sections(loaded: OpenSite, today: date) -> None:
     for name, rows_of in (builder.SECTIONS | county.SECTIONS).items():
         homes = [home for home in HOMES if home.number or name not in county.SECTIONS]
         template, sheet = template_named(name), sheets / f"{name}.csv"
-        _marked_invented(template).set_up(loaded.site)
+        write_template(_marked_invented(template), loaded.site)
         template.write_sheet(
             sheet, [(home.written_id, *row) for home in homes for row in rows_of(home, today)]
         )

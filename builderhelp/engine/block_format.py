@@ -9,7 +9,6 @@ JSON takes a tab for a space, and holds none inside text. So the block reads as 
 fence. Between the first tab and the last, every second piece is fenced.
 """
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -18,10 +17,9 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Raw
 
-from builderhelp.access.fields import AMOUNT_IN_TEXT
+from builderhelp.access.amounts import is_amount_cell
 from builderhelp.api import Row
 
-_is_no_amount = re.compile(f'"(?!{AMOUNT_IN_TEXT})|[tf]'.encode()).match  # JSON text, or a boolean
 Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas
 _encoder = msgspec.json.Encoder(decimal_format="number")
 encode = _encoder.encode
@@ -152,7 +150,7 @@ def _keeping(names: tuple[str, ...], doubtful: Collection[str]) -> Projection:
         for slot in checked:
             for row in rows:
                 value = getattr(row, slot)
-                if value is not UNSET and not _is_no_amount(value):
+                if value is not UNSET and is_amount_cell(msgspec.json.decode(value)):
                     setattr(row, slot, UNSET)
         return encode(rows)[1:-1]
 

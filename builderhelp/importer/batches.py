@@ -7,8 +7,9 @@ from msgspec import Struct
 from builderhelp.engine.block_format import encode_rows
 from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.values.classifier import Reading
-from builderhelp.values.columns import Hint, TableColumn
+from builderhelp.values.columns import TableColumn
 from builderhelp.values.converter import Converter
+from builderhelp.values.headings import Hint
 from builderhelp.values.survey import Survey
 
 

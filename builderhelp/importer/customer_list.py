@@ -19,8 +19,8 @@ from builderhelp.importer.row_filter import is_damaged
 from builderhelp.oauth.accounts import user_name
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records.directory import checked_id, checked_name
-from builderhelp.values.classifier import order_shown_by
 from builderhelp.values.columns import TableColumn, fold, require_columns
+from builderhelp.values.conventions import order_shown_by
 from builderhelp.values.dates import DateOrder, moment_of
 from builderhelp.values.toml_file import blaming
 

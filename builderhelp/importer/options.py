@@ -1,6 +1,6 @@
 """What an import is asked to do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +12,9 @@ from builderhelp.values.numbers import DecimalMark
 
 # The stage, and the share of the whole import that is done. It may be called from another thread.
 Progress = Callable[[str, float], None]
+
+# Given columns that nothing vouches for, each with some of its cells: the headings of those to show.
+AskToShow = Callable[[Mapping[str, Sequence[str]]], Collection[str]]
 
 
 def quietly(stage: str, done: float) -> None:
@@ -36,6 +39,8 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     section: str | None = None
     stale_after: str | None = None
     fields: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # columns that a first import does not serve
+    public_record: bool = False
     labels: Mapping[str, str] = {}
     types: Mapping[str, Kind] = {}
     sheet: str | None = None
@@ -43,5 +48,5 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     decimal: DecimalMark | None = None
     newest_by: str | None = None
     dry_run: bool = False
-    force: bool = False  # takes an empty or much smaller file
+    force: bool = False  # takes a file that looks damaged
     allow_merges: bool = False

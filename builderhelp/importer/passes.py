@@ -14,35 +14,34 @@ from msgspec import Struct
 
 from builderhelp.api import Kind
 from builderhelp.importer.batches import RowEncoder, Surveyor
-from builderhelp.importer.fields import (
-    as_known,
-    declared_kinds,
-    fenced_fields,
-    labels_to_write,
-    ordering_field,
-)
+from builderhelp.importer.fields import as_known, declared_kinds
 from builderhelp.importer.formats.files import open_grid
 from builderhelp.importer.formats.table import PackedBatch, Table, read_table
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyColumns, find_keys, refuse_overlooked_parcel
-from builderhelp.importer.options import Progress
+from builderhelp.importer.labels import Labelling, fenced_fields, label_columns, ordering_field
+from builderhelp.importer.options import AskToShow, Progress
+from builderhelp.importer.owners import Owners
 from builderhelp.importer.placement import Placer
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent
-from builderhelp.importer.report import Ledger, Reason
+from builderhelp.importer.report import LAYOUT, Ledger, Reason
 from builderhelp.importer.row_filter import sift
 from builderhelp.importer.staging import Staging, needing_room
-from builderhelp.sources.definition import by_field
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.imported_keys import all_blocks
-from builderhelp.values.classifier import FileTraits, Reading, decide, kind_of_column
-from builderhelp.values.columns import CountKnown, TableColumn, columns_named, hint_of
+from builderhelp.store.records.imports import ColumnTally, FileTally
+from builderhelp.values.classifier import Reading, decide, kind_of_column, misfits
+from builderhelp.values.columns import CountKnown, TableColumn, columns_named
+from builderhelp.values.conventions import FileTraits
 from builderhelp.values.converter import spell
+from builderhelp.values.headings import hint_of
 from builderhelp.values.survey import JOINT, Survey
 
 
 class Scan(Struct, frozen=True, kw_only=True):
     surveys: dict[TableColumn, Survey]  # less the columns that have neither a heading nor a cell
     rows_read: int  # all but the header
+    ends_short: bool
     spooled: int
     spool: IO[bytes]
 
@@ -62,15 +61,16 @@ def scan(
 ) -> Scan:
     for line in table.lines_above:
         ledger.set_aside(line, Reason.TITLE)
-    rows_read, spooled = len(table.lines_above), 0
+    rows_read, spooled, ends_short = len(table.lines_above), 0, False
 
     def records() -> Iterator[PackedBatch | None]:
-        nonlocal rows_read, spooled
+        nonlocal rows_read, spooled, ends_short
         for batch in table.batches:
             rows_read += len(batch.lines)
+            ends_short = ends_short if batch.ends_short is None else batch.ends_short
             progress(batch.done)
             ids = keys.ids(batch)
-            if keep := sift(batch, ids, keys.identifying(), table.columns, ledger):
+            if keep := sift(batch, ids, keys, table.columns, ledger):
                 batch, ids = batch.only(keep), list(compress(ids, keep))
             if ids:
                 packed = PackedBatch(batch.lines, JOINT.join(ids), batch.texts, batch.done)
@@ -81,14 +81,17 @@ def scan(
                 yield packed
         yield None
 
-    surveyor = Surveyor([hint_of(one.heading, one.field) for one in table.columns], skipped=keys.all())
+    hints = [hint_of(one.heading, one.field) for one in table.columns]
+    if keys.customer is not None:
+        hints[keys.customer] = "identifier"
+    surveyor = Surveyor(hints, skipped=keys.all() - {keys.customer})
     (surveys,) = (found for _, found in helper.map(surveyor, records()) if found is not None)
     used = {
         column: survey
         for index, (column, survey) in enumerate(zip(table.columns, surveys, strict=True))
         if column.heading or survey.traits or index in keys.all()
     }
-    return Scan(surveys=used, rows_read=rows_read, spooled=spooled, spool=spool)
+    return Scan(surveys=used, rows_read=rows_read, ends_short=ends_short, spooled=spooled, spool=spool)
 
 
 READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress bar
@@ -96,7 +99,9 @@ READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress b
 
 class Intake(Struct, frozen=True, kw_only=True):
     readings: Mapping[TableColumn, Reading]
-    new_labels: Mapping[str, str]
+    surveys: Mapping[TableColumn, Survey]
+    labelling: Labelling
+    tally: FileTally
     fenced: tuple[str, ...]
     ledger: Ledger
     place: str
@@ -120,9 +125,11 @@ def take_in(
     staging: Staging,
     renamed: Mapping[str, str],
     held: Collection[str],
+    owners: Owners,
     count_known: CountKnown,
     helper: Helper,
     progress: Progress,
+    ask: AskToShow | None,
 ) -> Intake:
     names, recipe, ledger = plan.key_names, plan.recipe, Ledger()
     # A record that hangs off a customer's is that customer's too, without a column to say so.
@@ -142,36 +149,67 @@ def take_in(
         )
         readings = _readings(plan, scanned.surveys, declared, FileTraits(grid.dialect, grid.place))
         ids = [table.columns[key] for key in keys.all()]
-        new_labels = labels_to_write(plan, readings, ids)
-        labels = by_field(plan.definition.labels) | new_labels
-        fenced = fenced_fields(plan, readings, labels, ids)
-        encode = RowEncoder(table.columns, readings, ordering_field(plan, readings, labels), fenced)
-        placer = Placer(plan, keys, renamed, held, staging, ledger)
+        kinds, notes = {column: reading.kind for column, reading in readings.items()}, list(grid.notes)
+        by_name = {column.field: kind for column, kind in kinds.items()}
+        labelling = label_columns(plan, scanned.surveys, by_name, ids, ask)
+        # The id's columns stay out, so that every row has a field ahead of its fence.
+        fenced = fenced_fields(plan, labelling, [column for column in readings if column not in ids])
+        ordered_by = ordering_field(plan, labelling, kinds, notes)
+        encode = RowEncoder(table.columns, readings, ordered_by, fenced)
+        placer = Placer(plan, keys, renamed, held, staging, ledger, owners)
         for batch, encoded in helper.map(encode, scanned.batches()):
             for cell in encoded.odd_cells:
                 ledger.note_odd(*cell)
             placer.stage(batch, encoded.days, encoded.bodies)
             progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
+    if owners.contested:
+        staging.add(plan.jurisdiction or BY_CUSTOMER, owners.settled(by_name))
+    surveyed = [one for one in readings if one not in ids or table.columns.index(one) == keys.customer]
     return Intake(
         readings=readings,
-        new_labels=new_labels,
+        surveys=scanned.surveys,
+        labelling=labelling,
+        tally=FileTally(
+            columns={
+                one.field: _tally(plan, one, scanned.surveys[one], readings[one], labelling)
+                for one in surveyed
+            },
+            ordered_by=ordered_by,
+            ends_in_newline=grid.ends_in_newline,
+            ends_short=scanned.ends_short,
+            unusable_rows=sum(count for reason, count in ledger.counts.items() if reason not in LAYOUT),
+            resold=frozenset(owners.resold),
+        ),
         fenced=tuple(fenced),
         ledger=ledger,
         place=grid.place,
         header_line=table.header_line,
         rows_read=scanned.rows_read,
         new_ids=placer.new_ids,
-        notes=grid.notes,
+        notes=(*notes, *owners.notes),
     )
 
 
 def _readings(
     plan: ImportPlan, surveys: Mapping[TableColumn, Survey], declared: Mapping[str, Kind], file: FileTraits
 ) -> dict[TableColumn, Reading]:
-    before = plan.found.generations.values()
-    numbers = {name for generation in before for name, kind in generation.kinds.items() if kind == "number"}
-    kinds = {
-        column: declared.get(column.field) or kind_of_column(column, survey, column.field in numbers)
-        for column, survey in surveys.items()
-    }
-    return decide(surveys, kinds, plan.conventions, file)
+    """A column keeps the type that it had, unless the file is forced in."""
+    before = plan.earlier.kinds if plan.earlier and not plan.options.force else {}
+    settled = {field: kind for field, kind in before.items() if kind != "unknown"} | dict(declared)
+    kinds = {one: settled.get(one.field) or kind_of_column(one, survey) for one, survey in surveys.items()}
+    return decide(surveys, kinds, {one: plan.conventions_of(one.field) for one in surveys}, file)
+
+
+def _tally(
+    plan: ImportPlan, column: TableColumn, survey: Survey, reading: Reading, labelling: Labelling
+) -> ColumnTally:
+    before = plan.tally_of(column.field) or ColumnTally()
+    has_marks = reading.kind == "number" and survey.count(lambda form: form.ambiguous or len(form.marks) == 1)
+    return ColumnTally(
+        filled=survey.voters(),
+        misfits=misfits(survey, reading),
+        amounts=survey.amounts,
+        dates=reading.order or before.dates,
+        decimal=reading.mark if has_marks else before.decimal,
+        guessed_label=labelling.guessed.get(column.field),
+    )

@@ -2,20 +2,25 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from operator import attrgetter
 
 from builderhelp.access.fields import Field, label_of
 from builderhelp.api import field_name
+from builderhelp.api.errors import SiteError
 from builderhelp.api.offers import OPEN
 from builderhelp.importer import safeguards
-from builderhelp.importer.fields import definition_changes
+from builderhelp.importer.damage import refuse_damaged
 from builderhelp.importer.helper_process import Helper, open_helper
 from builderhelp.importer.joins import CustomerCheck, Joins
-from builderhelp.importer.options import ImportOptions, Progress, quietly
+from builderhelp.importer.labels import definition_changes
+from builderhelp.importer.losses import Losses
+from builderhelp.importer.options import AskToShow, ImportOptions, Progress, quietly
+from builderhelp.importer.owners import load_owners
 from builderhelp.importer.passes import STAGED_SHARE, Intake, load_parents, take_in
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, make_plan
-from builderhelp.importer.report import FieldReport, ImportReport, JoinReport
+from builderhelp.importer.report import FieldReport, ImportReport, JoinReport, OddCell
 from builderhelp.importer.source_file import edited, find_source, replacing, try_definition
 from builderhelp.importer.staging import Staging, open_staging
 from builderhelp.importer.writing import Writer, writing
@@ -27,14 +32,18 @@ from builderhelp.store.records.aliases import Holding, Move, plan_moves, read_ho
 from builderhelp.store.records.imports import BlockRow, Generation, ImportedSource, Publication
 from builderhelp.values.toml_file import blaming
 
+_LONGEST_REFUSAL = 500
 
-async def import_file(site: OpenSite, options: ImportOptions, progress: Progress = quietly) -> ImportReport:
+
+async def import_file(
+    site: OpenSite, options: ImportOptions, progress: Progress = quietly, ask: AskToShow | None = None
+) -> ImportReport:
     """Raises `SiteError`, having changed nothing. `site` serves the new rows once its loader loads again."""
     async with import_lock(site.site, lambda: progress("Waiting for another import", 0)):
         plan = make_plan(options, await find_source(site, options.name))
         size = options.file.stat().st_size if os.path.isfile(options.file) else 0
         with open_staging() as staging, open_helper(size >= site.site.limits.helper_process_bytes) as helper:
-            return await _Import(site, plan, staging, helper, progress).run()
+            return await _Import(site, plan, staging, helper, progress).run(ask)
 
 
 class _Import:
@@ -47,11 +56,14 @@ class _Import:
         self._notes: list[str] = []
         self._rows_stored = 0
 
-    async def run(self) -> ImportReport:
+    async def run(self, ask: AskToShow | None) -> ImportReport:
         site, plan, options, found = self._site, self._plan, self._plan.options, self._plan.found
+        async with self._database.reading() as connection:
+            holdings = await read_holdings(connection)
+        async with self._refusing():
+            intake, moves = await self._read(holdings, ask)
         with blaming(options.file.name):
-            intake, moves = await self._read()
-            changes = definition_changes(plan, list(intake.readings), intake.new_labels, self._staging.counts)
+            changes = definition_changes(plan, list(intake.readings), intake.labelling, self._staging.counts)
             text = edited(found, changes)
         drafts = self._drafts(intake)
         kept = [one for place, one in found.generations.items() if place not in self._staging.counts]
@@ -61,14 +73,21 @@ class _Import:
                 f"Not in this file, and left as before: {', '.join(one.jurisdiction for one in kept)}."
             )
 
-        customers = None
-        if plan.customer:
-            known = await directory.list_customers(self._database)
-            customers = CustomerCheck(known, moves, by_parcel=plan.jurisdiction != BY_CUSTOMER)
+        known = await directory.list_customers(self._database) if plan.customer or found.generations else []
+        customers = (
+            CustomerCheck(known, moves, by_parcel=plan.jurisdiction != BY_CUSTOMER) if plan.customer else None
+        )
+        others = [generation.id for _, generation in self._others()]
+        familiar = {one.parcel for one in holdings} | {one.id for one in known}
+        losses = Losses(self._database, plan, known, others, familiar)
         async with writing(site, found.name, self._staging, trial.searched, options.dry_run) as writer:
-            written = [await self._write(writer, draft, customers) for draft in drafts]
+            written = [await self._write(writer, draft, customers, losses) for draft in drafts]
+            generations = [generation for generation, _ in written]
+            async with self._refusing():
+                await losses.refuse_lost_ids(generations, intake.tally)
+            warnings = await losses.warnings(generations, [move.holder for move in moves])
             if not options.dry_run:
-                await self._publish(text, [generation for generation, _ in written], moves)
+                await self._publish(text, generations, moves)
 
         if writer.rows_of_erased:
             self._notes.append(
@@ -96,14 +115,27 @@ class _Import:
             moves=moves,
             visibility=trial.visibility,
             notes=[*intake.notes, *self._notes],
+            warnings=warnings,
         )
 
-    async def _read(self) -> tuple[Intake, list[Move]]:
+    @asynccontextmanager
+    async def _refusing(self) -> AsyncIterator[None]:
+        """For faults of the file. No one may be watching, so the source remembers them."""
+        options = self._plan.options
+        try:
+            with blaming(options.file.name):
+                yield
+        except SiteError as error:
+            if self._plan.found.generations and not options.dry_run:
+                cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".:")
+                await imports.note_refusal(self._database, options.name, f"{cause[:_LONGEST_REFUSAL]}.")
+            raise
+
+    async def _read(self, holdings: Collection[Holding], ask: AskToShow | None) -> tuple[Intake, list[Move]]:
         plan, staging, loop = self._plan, self._staging, asyncio.get_running_loop()
-        async with self._database.reading() as connection:
-            holdings = await read_holdings(connection)
         if plan.parent:
             await load_parents(self._database, plan.parent, staging)
+        owners = await load_owners(self._database, plan, staging)
         renamed, held = await renamed_ids(self._database), {one.parcel for one in holdings}
 
         def count_known(ids: Collection[str]) -> int:
@@ -111,10 +143,12 @@ class _Import:
             return len(asyncio.run_coroutine_threadsafe(self._with_rows(keys), loop).result())
 
         intake = await asyncio.to_thread(
-            take_in, plan, staging, renamed, held, count_known, self._helper, self._progress
+            take_in, plan, staging, renamed, held, owners, count_known, self._helper, self._progress, ask
         )
         if not plan.options.force or not staging.counts:
             safeguards.refuse_shrinking(staging.counts, plan.found.generations, intake.ledger)
+        kinds = {column: reading.kind for column, reading in intake.readings.items()}
+        refuse_damaged(plan, intake.tally, kinds, staging.counts)
         moves = await self._moves(intake, holdings)
         if not plan.options.allow_merges:
             await asyncio.to_thread(safeguards.refuse_merges, staging, intake.place)
@@ -158,12 +192,13 @@ class _Import:
                 kinds,
                 id_rules=(*self._plan.recipe_in(place).id_rules,),
                 fenced=intake.fenced,
+                tally=intake.tally,
             )
             for place, count in sorted(self._staging.counts.items())
         ]
 
     async def _write(
-        self, writer: Writer, draft: Generation, customers: CustomerCheck | None
+        self, writer: Writer, draft: Generation, customers: CustomerCheck | None, losses: Losses
     ) -> tuple[Generation, JoinReport]:
         place, found = draft.jurisdiction, self._plan.found
         joins = Joins(
@@ -172,6 +207,7 @@ class _Import:
 
         async def watch(blocks: Sequence[BlockRow], sizes: Sequence[int]) -> None:
             await joins.add(blocks, sizes)
+            await losses.add(place, blocks)
             if customers:
                 customers.add(blocks, sizes)
             self._rows_stored += sum(sizes)
@@ -200,20 +236,24 @@ class _Import:
 
 
 def _field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:
-    served = set(map(field_name, source.definition.fields))
-    labels = {field_name(name): label for name, label in source.definition.labels.items()}
     reports = []
     for column, reading in intake.readings.items():
-        label = label_of(Field(column.field, reading.kind, labels.get(column.field)), source.scope)
+        served, survey = intake.labelling.fields.get(column.field), intake.surveys[column]
+        label = label_of(served or Field(column.field, reading.kind), source.scope)
+        is_screened = served is not None and served.screened
         reports.append(
             FieldReport(
                 name=column.field,
                 heading=column.heading,
                 kind=reading.kind,
-                served=column.field in served,
+                served=served is not None,
                 label=None if label == OPEN else label,
                 odd_count=intake.ledger.odd_counts[column.field],
                 odd_cells=intake.ledger.odd_cells.get(column.field, []),
+                withheld_count=survey.amounts * is_screened,
+                withheld_cells=[
+                    OddCell(line, cell[:80]) for line, cell in survey.first_amounts if is_screened
+                ],
             )
         )
     return reports

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.importer.key_columns import KeyColumns
+from builderhelp.importer.owners import Owners
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import is_damaged
@@ -25,10 +26,11 @@ class Placer:
         held: Collection[str],
         staging: Staging,
         ledger: Ledger,
+        owners: Owners,
     ) -> None:
         """`held` are the parcels that have a link or the like, which must follow a changed rule."""
         self._plan, self._keys, self._renamed, self._held = plan, keys, renamed, held
-        self._staging, self._ledger = staging, ledger
+        self._staging, self._ledger, self._owners = staging, ledger, owners
         self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
         # Of each held id, where the rules changed.
         self.new_ids: defaultdict[str, set[str]] = defaultdict(set)
@@ -37,6 +39,8 @@ class Placer:
 
     def stage(self, batch: PackedBatch, days: Sequence[object], bodies: list[str]) -> None:
         ids, customers = batch.ids.split(JOINT), self._customers(batch)
+        if len(self._keys.parcel) > 1:
+            self._add_parts(batch, ids)
         if (keys := self._plain_keys(ids, batch)) is not None:
             self._staging.add_columns(self._plan.jurisdiction or BY_CUSTOMER, keys, days, customers, bodies)
             return
@@ -51,11 +55,30 @@ class Placer:
             place = places[pair]
             if isinstance(place, Reason):
                 self._ledger.set_aside(line, place, pair[place is not Reason.NO_JURISDICTION])
+            elif not customer and pair[1] in self._owners.contested:
+                self._owners.hold(pair[1], line, (place[1][0], day, place[2], body))
             else:
                 for key in place[1]:
                     staged[place[0]].append((key, day, customer or place[2], body))
         for jurisdiction, rows in staged.items():
             self._staging.add(jurisdiction, rows)
+
+    def _add_parts(self, batch: PackedBatch, ids: list[str]) -> None:
+        """Map 5, lot 12 and map 5, block 12 are both `5-12` once they are joined."""
+        column = self._keys.jurisdiction
+        places = (
+            [self._plan.jurisdiction] * len(ids)
+            if column is None
+            else map(jurisdiction_name, batch.column(column))
+        )
+        keys = [f"{place}:{one}" for place, one in zip(places, ids, strict=True)]
+        parts = map(" | ".join, zip(*map(batch.column, self._keys.parcel), strict=True))
+        rows = (
+            row
+            for row, one in zip(zip(keys, parts, batch.lines, strict=True), ids, strict=True)
+            if not one.startswith(f"{JOB}:")
+        )
+        self._staging.add_spellings(*zip(*rows, strict=True), table="parts")
 
     def _customers(self, batch: PackedBatch) -> list[str]:
         if self._keys.customer is None:

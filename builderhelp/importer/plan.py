@@ -1,6 +1,7 @@
 """What an import will do: its options, laid over what the source's file remembers."""
 
 import re
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -11,8 +12,8 @@ from builderhelp.importer.key_columns import KeyNames
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.source_file import FoundSource
 from builderhelp.sources.definition import IMPORT_DRIVER, Recipe, SourceDefinition, parse_source, source_path
-from builderhelp.store.records.imports import Generation
-from builderhelp.values.classifier import Conventions
+from builderhelp.store.records.imports import ColumnTally, Generation
+from builderhelp.values.conventions import Conventions
 
 BY_CUSTOMER = ""  # stands in for the jurisdiction of a source keyed on the customer alone
 
@@ -48,11 +49,35 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
         return self.options.scope or self.definition.scope or ""
 
     @property
-    def conventions(self) -> Conventions:
+    def earlier(self) -> Generation | None:
+        """The last import that this one replaces or, where a column names the jurisdiction, is likely to."""
+        generations = self.found.generations
+        if self.jurisdiction is not None:
+            return generations.get(self.jurisdiction)
+        return max(generations.values(), key=attrgetter("imported_at", "id"), default=None)
+
+    def tally_of(self, field: str) -> ColumnTally | None:
+        """As the last import found the column."""
+        earlier = self.earlier
+        return earlier.tally.columns.get(field) if earlier and earlier.tally else None
+
+    def conventions_of(self, field: str) -> Conventions:
         recipe, definition = self.recipe, self.definition
+        settled = (not self.options.force and self.tally_of(field)) or ColumnTally()
         return Conventions(
-            dates=recipe.dates or definition.dates, decimal=recipe.decimal or definition.decimal
+            dates=recipe.dates or definition.dates or settled.dates,
+            decimal=recipe.decimal or definition.decimal or settled.decimal,
         )
+
+    @property
+    def keys_rows_as_before(self) -> bool:
+        def keying(recipe: Recipe) -> Recipe:
+            return msgspec.structs.replace(recipe, dates=None, decimal=None, newest_by=None)
+
+        earlier = self.earlier
+        before = self.recipes.get(earlier.jurisdiction, self.recipe) if earlier else self.recipe
+        rules = (*self.recipe_in(earlier.jurisdiction).id_rules,) if earlier else ()
+        return bool(earlier and earlier.id_rules == rules) and keying(before) == keying(self.recipe)
 
     @property
     def key_names(self) -> KeyNames:

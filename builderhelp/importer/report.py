@@ -70,6 +70,8 @@ class FieldReport(Struct, frozen=True, kw_only=True):
     label: str | None  # in effect, whether given or by default
     odd_count: int  # cells that are not of its kind, and were kept as text
     odd_cells: Sequence[OddCell]
+    withheld_count: int  # cells that tell an amount, and so count as costs
+    withheld_cells: Sequence[OddCell]
 
 
 class BetterRule(Struct, frozen=True):
@@ -115,6 +117,7 @@ class Visibility(Struct, frozen=True, kw_only=True):
     scope: str
     owner: Owner
     roles: list[RoleSight]
+    customers_role: str | None
 
 
 class ImportReport(Struct, frozen=True, kw_only=True):
@@ -137,6 +140,7 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     moves: Sequence[Move]
     visibility: Visibility | None
     notes: Sequence[str]
+    warnings: Sequence[str]  # for whoever reads stderr
 
 
 class UndoReport(Struct, frozen=True, kw_only=True):

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cached_property
 from itertools import filterfalse
 
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.importer.formats.table import Batch
+from builderhelp.importer.key_columns import KeyColumns
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.values.columns import TableColumn, fold
-from builderhelp.values.numbers import form_of
+from builderhelp.values.headings import hint_of
+from builderhelp.values.numbers import DecimalMark, form_of, read_number
 from builderhelp.values.survey import shapes_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
@@ -18,7 +21,10 @@ _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/
 _TOTAL_WORDS = r"(?:(?:grand|sub)[- ]?)?totals?|sum|summe|gesamt"
 _TOTAL = re.compile(rf"(?:{_TOTAL_WORDS}):?", re.IGNORECASE)
 _TOTAL_OF = re.compile(rf"(?:{_TOTAL_WORDS})(?:[: ].*)?|.* (?:{_TOTAL_WORDS}):?", re.IGNORECASE)
+_PLAINLY_TOTAL = re.compile(rf"(?:.*[ :-])?(?:{_TOTAL_WORDS})(?: ?[:(-].*| (?:for|of) .*)?", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{3}")
+_LONGEST_LABEL = 100
+_MOST_SUMMED = 500  # rows
 _DIGITS = re.compile(r"\d+")
 
 
@@ -27,8 +33,12 @@ def is_damaged(written_id: str) -> bool:
     return _DAMAGED_ID.fullmatch(written_id) is not None
 
 
+def _names_a_total(cell: str) -> bool:
+    return len(cell) < _LONGEST_LABEL and bool(_TOTAL_OF.fullmatch(cell) or _PLAINLY_TOTAL.fullmatch(cell))
+
+
 def sift(
-    batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[TableColumn], ledger: Ledger
+    batch: Batch, ids: list[str], keys: KeyColumns, columns: Sequence[TableColumn], ledger: Ledger
 ) -> list[bool] | None:
     """Which rows are records, or None if all are. `ids` has each row's id, made from the columns `keys`."""
     shapes = shapes_of(ids)
@@ -36,7 +46,8 @@ def sift(
     suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
     for cells, text in zip(batch.columns, batch.texts, strict=True):
         if "otal" in text or "OTAL" in text:
-            suspects.update(index for index, cell in enumerate(cells) if _TOTAL.fullmatch(cell))
+            labels = set(filter(_names_a_total, set(cells)))
+            suspects.update(index for index, cell in enumerate(cells) if cell in labels)
     if batch.overlong:
         suspects.update(index for index, line in enumerate(batch.lines) if line in batch.overlong)
     if not suspects:
@@ -52,11 +63,16 @@ def sift(
 
 class _Judge:
     def __init__(
-        self, batch: Batch, ids: list[str], keys: Sequence[int], columns: Sequence[TableColumn]
+        self, batch: Batch, ids: list[str], keys: KeyColumns, columns: Sequence[TableColumn]
     ) -> None:
-        self._batch, self._ids, self._keys = batch, ids, keys
+        self._batch, self._ids, self._keys, self._all_keys = batch, ids, keys.identifying(), keys.all()
+        hints = (hint_of(column.heading, column.field) for column in columns)
+        self._summable = {
+            place for place, hint in enumerate(hints) if hint in (None, "money")
+        } - self._all_keys
+        self._totals: set[int] = set()
         self._headings = [fold(column.heading) for column in columns]
-        self._key_headings = {self._headings[key] for key in keys}
+        self._key_headings = {self._headings[key] for key in self._keys}
         self._rows = list(zip(*batch.columns, strict=True))
         self._flaws: dict[tuple[str, ...], Reason | None] = {}
 
@@ -68,7 +84,7 @@ class _Judge:
         if parts not in self._flaws:
             self._flaws[parts] = self._flaw(written, parts[1:])
         flaw = self._flaws[parts]
-        if flaw is None and "" not in row:
+        if flaw is None and "" not in row and not any(map(_names_a_total, row)):
             return None
         cells = [cell for cell in row if cell]
         if not cells:
@@ -79,7 +95,8 @@ class _Judge:
                     f"line {self._batch.lines[index]} starts a table with other columns. Split the file."
                 )
             return flaw, ""
-        if flaw is Reason.TOTAL or self._is_total(row, written):
+        if flaw is Reason.TOTAL or self._is_total(index):
+            self._totals.add(index)
             return Reason.TOTAL, " ".join(cells)
         if len(cells) == 1 and len(row) > 2 and (not written or self._unlike_the_ids(written)):
             return Reason.HEADING, cells[0]
@@ -99,16 +116,43 @@ class _Judge:
                 return Reason.TOTAL
         return Reason.TOO_LONG if len(written) > MAX_ID_LENGTH else None
 
-    def _is_total(self, row: Sequence[str], written: str) -> bool:
-        """Amounts under no id, or beside the word "total" and nothing else."""
-        others = [cell for index, cell in enumerate(row) if cell and index not in self._keys]
+    def _is_total(self, index: int) -> bool:
+        """Amounts under no id, or beside a word such as "total". A `Total kitchen remodel` is a record."""
+        row, written = self._rows[index], self._ids[index]
+        others = [cell for place, cell in enumerate(row) if cell and place not in self._keys]
         words = [cell for cell in others if form_of(cell) is None]
         if not written:
             amounts = len(others) - len(words)
-            return all(map(_TOTAL_OF.fullmatch, words)) and 0 < amounts < len(row) - len(self._keys)
-        if _TOTAL_OF.fullmatch(written):
+            return all(map(_names_a_total, words)) and 0 < amounts < len(row) - len(self._keys)
+        if _names_a_total(written):
             return not words
-        return len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None and self._lacks_a_usual_cell(row)
+        repeated = {row[key] for key in self._all_keys}.union(self._rows[index - 1] if index else ())
+        words = [cell for cell in words if cell not in repeated or _names_a_total(cell)]
+        if not (labels := list(filter(_names_a_total, words))):
+            return False
+        is_plain = any(map(_PLAINLY_TOTAL.fullmatch, labels))
+        is_sparse = self._lacks_a_usual_cell(row)
+        if is_plain and is_sparse and len(words) == 1:
+            return True
+        summed = self._rows_summed(index)
+        return summed > 1 or (summed == 1 and (is_plain or is_sparse))
+
+    def _rows_summed(self, index: int) -> int:
+        """How many of the rows just above it, of its own id, add up to one of its amounts. Else 0."""
+        for place, cell in enumerate(self._rows[index]):
+            for mark in form.marks if place in self._summable and (form := form_of(cell)) else ():
+                total, running, count = _exactly(cell, mark), Decimal(0), 0
+                for above in range(index - 1, max(index - _MOST_SUMMED, -1), -1):
+                    if self._ids[above] != self._ids[index] or abs(total) < 10:  # 1, 2, 3 count the rows
+                        break
+                    if above not in self._totals:
+                        running, count = running + _exactly(self._rows[above][place], mark), count + 1
+                        if running == total and (count > 1 or not self._has_own_above(above)):
+                            return count
+        return 0
+
+    def _has_own_above(self, index: int) -> bool:
+        return index > 0 and self._ids[index - 1] == self._ids[index] and index - 1 not in self._totals
 
     def _lacks_a_usual_cell(self, row: Sequence[str]) -> bool:
         return any(not cell and usual for cell, usual in zip(row, self._usually_filled, strict=True))
@@ -131,3 +175,7 @@ class _Judge:
             if len(row) - row.count("") > 1
         )
         return {_DIGITS.sub("9", written) for written in set(full) if written}
+
+
+def _exactly(cell: str, mark: DecimalMark) -> Decimal:
+    return Decimal(str(read_number(cell, mark) or 0))

@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping
 
 from builderhelp.api import SiteError
 from builderhelp.importer.report import LAYOUT, Ledger
-from builderhelp.importer.staging import Staging
+from builderhelp.importer.staging import Spellings, Staging
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.aliases import Holding, Move
 from builderhelp.store.records.imported_keys import held
 from builderhelp.store.records.imports import Generation
 
 _SHOWN = 10
+_NARROWER = "Use a narrower rule"
 
 
 def refuse_shrinking(
@@ -34,13 +35,18 @@ def refuse_shrinking(
 
 
 def refuse_merges(staging: Staging, place: str) -> None:
-    count, merges = staging.merges()
-    if count:
-        shown = [
-            " and ".join(f'"{written}" ({place} {line})' for written, line in ways) + f" would be {key}"
-            for key, ways in merges.items()
-        ]
-        raise _merging("its id rules would merge ids that differ", shown, count)
+    causes: dict[Spellings, tuple[str, str]] = {
+        "parts": ("joining its id's columns", "Give it one column with the whole id"),
+        "spellings": ("its id rules", _NARROWER),
+    }
+    for table, (cause, remedy) in causes.items():
+        count, merges = staging.merges(table)
+        if count:
+            shown = [
+                " and ".join(f'"{written}" ({place} {line})' for written, line in ways) + f" would be {key}"
+                for key, ways in merges.items()
+            ]
+            raise _merging(f"{cause} would merge ids that differ", shown, count, remedy)
 
 
 async def refuse_crossing(database: Database, staging: Staging, others: Mapping[int, str]) -> None:
@@ -80,9 +86,7 @@ def refuse_joining_strangers(moves: Collection[Move], holdings: Collection[Holdi
         )
 
 
-def _merging(problem: str, shown: list[str], count: int) -> SiteError:
+def _merging(problem: str, shown: list[str], count: int, remedy: str = _NARROWER) -> SiteError:
     more = [f"and {count - len(shown):,} more"] if count > len(shown) else []
     listing = "".join(f"\n  {line}" for line in shown + more)
-    return SiteError(
-        f"{problem}:{listing}\nUse a narrower rule, or, if each is one parcel, add --allow-merges."
-    )
+    return SiteError(f"{problem}:{listing}\n{remedy}, or, if each is one parcel, add --allow-merges.")

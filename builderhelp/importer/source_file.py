@@ -9,7 +9,7 @@ import tomlkit
 from msgspec import Struct
 
 from builderhelp.access.calls import Verdict, Viewpoint, judge_offer
-from builderhelp.access.roles import Role
+from builderhelp.access.roles import Role, customers_first
 from builderhelp.access.rows import Sight
 from builderhelp.api import SiteError
 from builderhelp.engine.catalog.source import Source
@@ -170,6 +170,9 @@ def try_definition(site: OpenSite, source: ImportedSource, others: Mapping[str, 
                 scope=own[0].audience.scope or "",
                 owner=own[0].owner,
                 roles=[_sight(role, own) for _, role in sorted(snapshot.roles.items())],
+                customers_role=next(
+                    (one.name for one in customers_first(snapshot.roles) if one.reach == "own"), None
+                ),
             )
             return Trial(visibility, own[0].search)
     return Trial()

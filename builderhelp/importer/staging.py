@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, count, islice
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from builderhelp.api import SiteError
 from builderhelp.engine.block_format import block_of
@@ -79,6 +79,8 @@ _APART = "\0"
 # Turns the order of printable ASCII around, and leaves NUL as it is.
 _BACKWARDS = bytes([0, *(126 for _ in range(1, 32)), *range(126, 31, -1)]).ljust(256, b" ")
 
+Spellings = Literal["spellings", "parts"]  # of ids before their rules, and before their columns are joined
+
 # A parcel's or customer's id, the date to order by, the customer or "", and the row as JSON.
 StagedRow = tuple[str, object, str, str]
 
@@ -95,7 +97,8 @@ class Staging:
         db.executescript(
             """PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE;
             PRAGMA cache_size = -16000;
-            CREATE TABLE spellings (key, written, line); CREATE TABLE parents (reference, key, customer);"""
+            CREATE TABLE spellings (key, written, line); CREATE TABLE parts (key, written, line);
+            CREATE TABLE parents (reference, key, customer);"""
         )
         self._numbers = map(str, count(_FIRST_NUMBER))
         self.counts: Counter[str] = Counter()  # rows in each jurisdiction
@@ -173,18 +176,18 @@ class Staging:
         self._insert("wanted", list(wanted))
         return self._db.execute(f"{select} IN wanted").fetchall()
 
-    def add_spellings(self, *columns: Sequence[object]) -> None:
+    def add_spellings(self, *columns: Sequence[object], table: Spellings = "spellings") -> None:
         """Some ids as they are stored, the same as they were written, and their lines."""
-        self._insert("spellings", *columns)
+        self._insert(table, *columns)
 
-    def merges(self) -> tuple[int, dict[str, list[tuple[str, int]]]]:
+    def merges(self, table: Spellings) -> tuple[int, dict[str, list[tuple[str, int]]]]:
         """How many ids were written in several ways, and the spellings and lines of the first few."""
-        merged = self._db.execute("SELECT key FROM spellings GROUP BY key HAVING min(written) < max(written)")
+        merged = self._db.execute(f"SELECT key FROM {table} GROUP BY key HAVING min(written) < max(written)")
         shown: dict[str, list[tuple[str, int]]] = {key: [] for (key,) in islice(merged, _MERGES_SHOWN)}
         count = len(shown) + sum(1 for _ in merged)
         for key, ways in shown.items():
             spelt = (
-                "SELECT written, min(line) FROM spellings WHERE key = ? GROUP BY written ORDER BY 2 LIMIT 5"
+                f"SELECT written, min(line) FROM {table} WHERE key = ? GROUP BY written ORDER BY 2 LIMIT 5"
             )
             ways += self._db.execute(spelt, (key,))
         return count, shown

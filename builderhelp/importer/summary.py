@@ -1,9 +1,10 @@
 """An import's report, as a person reads it."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
+from builderhelp.access.fields import COST, STAFF
 from builderhelp.importer.report import (
     LAYOUT,
     CustomerReport,
@@ -33,8 +34,9 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         f"{verb} {report.rows_taken:,} of {counted(report.rows_read, 'row')} "
         f"as {report.source}, {f'in {places}' if places else 'keyed on the customer'}."
     )
-    yield from report.notes
     for part in (
+        _for_the_customer(report),
+        report.notes,
         _set_aside(report),
         _fields(report),
         (line for joins in report.joins for line in _joins(joins, report.source)),
@@ -44,6 +46,42 @@ def import_summary(report: ImportReport) -> Iterator[str]:
     ):
         if lines := list(part):
             yield from ("", *lines)
+
+
+def _for_the_customer(report: ImportReport) -> Iterator[str]:
+    again = f"builderhelp import {shlex.quote(report.file)} --as {report.source}"
+    labels = {field.name: field.label for field in report.fields if field.served and field.label}
+
+    def how(option: str) -> str:
+        return f"add {option}" if report.dry_run else f"{again} {option}"
+
+    yield from customers_share(report.visibility, labels, lambda column: how(f"--label {column}=open"))
+    for field in report.fields:
+        if field.withheld_count:
+            cells = _some(
+                f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.withheld_cells
+            )
+            count = counted(field.withheld_count, "cell")
+            yield f"{field.name} has {count} withheld, for holding an amount: {cells}"
+            yield f"  To show such cells: {how(f'--label {field.name}=open')}"
+
+
+def customers_share(
+    visibility: Visibility | None, labels: Mapping[str, str | None], opening: Callable[[str], str]
+) -> Iterator[str]:
+    """What a homeowner will and will not get. `opening` says how to show a column."""
+    if visibility is None:
+        return
+    for sight in (one for one in visibility.roles if one.role == visibility.customers_role):
+        if sight.why_none:
+            yield f"A {sight.role} gets nothing: {sight.why_none}."
+        else:
+            yield f"A {sight.role} gets: {', '.join(sight.fields) or 'no field'}"
+            if hidden := [f"{name} [{labels.get(name) or COST}]" for name in sight.hidden]:
+                yield f"A {sight.role} does not get: {', '.join(hidden)}"
+        if STAFF in labels.values() or (sight.hidden and not sight.why_none):
+            yield f"  To show a column: {opening('COL')}"
+            yield "  What the buyer pays takes the label price. A government's records take --public-record."
 
 
 def undo_summary(report: UndoReport) -> Iterator[str]:

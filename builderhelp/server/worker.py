@@ -21,6 +21,7 @@ from builderhelp.site.assembly import share_edits
 from builderhelp.site.folder import Site
 from builderhelp.site.loader import Watch, code_stamps, toml_stamps
 from builderhelp.site.open_site import OpenSite, open_site
+from builderhelp.sources.labelling import hidden_by_heading
 from builderhelp.store.changes import changes_after
 
 log = structlog.get_logger()
@@ -220,5 +221,8 @@ async def open_worker(
     async with open_site(site, strict=strict, starts_plugins=True, clock=clock) as opened:
         worker = Worker(opened, toml, code)
         worker.log_problems()
+        for file, fields in opened.loader.assembly.each_source():
+            for line in hidden_by_heading(file, fields):
+                log.warning("a column is hidden by its heading", detail=line)
         async with worker.running():
             yield worker

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from zoneinfo import ZoneInfo
 
 import msgspec
 import structlog
 from msgspec import Struct
 
+from builderhelp.access.fields import Field
 from builderhelp.api.errors import require_known
 from builderhelp.api.settings import seconds
 from builderhelp.engine.catalog.snapshot import Snapshot, Timeouts
@@ -42,6 +43,12 @@ class Assembly(Struct, frozen=True):
     plugins: Sequence[Contribution]
     state: CatalogState
     parts: Parts
+
+    def each_source(self) -> Iterator[tuple[SourceFile, dict[str, Field]]]:
+        """Its file, and its fields as they are served."""
+        for name, file in self.source_files.items():
+            own = (source for source in self.snapshot.sources if source.name == name)
+            yield file, {field.name: field for source in own for field in source.fields}
 
 
 def assemble(

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from builderhelp.access.fields import COST, PERSONAL, PRICE, check_label
+from builderhelp.access.fields import COST, PERSONAL, PRICE, STAFF, check_label
 from builderhelp.access.roles import Role, RoleReach, checked_scope
 from builderhelp.api.errors import require_known
 from builderhelp.values.toml_file import TomlFile
@@ -41,7 +41,7 @@ def read_policy(file: TomlFile) -> Policy:
 
 
 def declared_labels(policies: Sequence[Policy]) -> dict[str, str]:
-    built_in = dict.fromkeys((PERSONAL, PRICE, COST), "")
+    built_in = {PERSONAL: "", PRICE: "", COST: "", STAFF: "For roles that reach all customers"}
     return built_in | {name: text for policy in policies for name, text in policy.definition.labels.items()}
 
 
@@ -57,6 +57,8 @@ def roles_of(
 ) -> dict[str, Role]:
     """A file already `in_service` may go on naming a scope whose source or plugin has since gone."""
     roles: dict[str, Role] = {}
+    # A site that declares a `staff` of its own has said who reads it.
+    of_staff = [] if any(STAFF in policy.definition.labels for policy in policies) else [STAFF]
     for policy in policies:
         file = policy.file
         for name, table in policy.definition.roles.items():
@@ -74,7 +76,9 @@ def roles_of(
                 name=name,
                 reach=role.reach,
                 scopes=frozenset(scopes if EVERY in role.scopes else role.scopes),
-                labels=frozenset(labels if EVERY in role.labels else role.labels),
+                labels=frozenset(
+                    labels if EVERY in role.labels else role.labels + of_staff * (role.reach == "all")
+                ),
                 description=role.description,
             )
     return roles

@@ -2,21 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from msgspec.structs import replace
 
 from builderhelp.access.calls import Audience
-from builderhelp.access.fields import Field, check_label
+from builderhelp.access.fields import STAFF, check_label
 from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api import Kind
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import JOB, IdRules, field_name
+from builderhelp.api.offers import OPEN
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.source import Origin, Source, Stored
-from builderhelp.sources.definition import SourceFile
-from builderhelp.store.records.imports import ImportedSource
+from builderhelp.sources.definition import Recipe, SourceDefinition, SourceFile, by_field
+from builderhelp.sources.labelling import described_fields, ordering_date
+from builderhelp.store.records.imports import Generation, ImportedSource
 
 FiledIds = Mapping[str, tuple[str, ...]]
 
@@ -64,7 +67,11 @@ def describe_source(
 
     def columns(key: str, given: Collection[str]) -> list[str]:
         # A misspelt column under [labels] would leave the real one open to all.
-        known = {*names, *kinds}
+        known = {
+            *names,
+            *kinds,
+            *(_dropped(definition, names) if key in ("labels", "screened", "types") else ()),
+        }
         for column in given:
             if field_name(column) not in known:
                 raise file.error(
@@ -89,9 +96,13 @@ def describe_source(
     with file.blame("id_rules"):
         rules = IdRules(definition.id_rules if id_rules is None else id_rules)
 
-    labels = checked("labels", definition.labels)
-    types = {**kinds, **checked("types", definition.kinds)}
+    columns("labels", definition.labels)
+    columns("screened", definition.screened)
+    types = {**kinds, **checked("types", definition.types)}
+    if customer_field:
+        types[customer_field] = "text"
     descriptions = checked("descriptions", definition.descriptions)
+    fields = described_fields(names, types, definition, source.scope).values()
     owner = owner or owner_of_rows(definition.rows, source.scope, customer_field is not None)
     only_for = None if definition.customers is None else frozenset(definition.customers)
     until = columns("in_force_until", [definition.in_force_until] if definition.in_force_until else [])
@@ -100,15 +111,7 @@ def describe_source(
         title=definition.title or source.name,
         audience=Audience(source.scope, only_for, staff_only=owner == "staff"),
         owner=owner,
-        fields=tuple(
-            Field(
-                name,
-                "text" if name == customer_field else types.get(name, "unknown"),
-                labels.get(name),
-                descriptions.get(name, ""),
-            )
-            for name in names
-        ),
+        fields=tuple(replace(field, description=descriptions.get(field.name, "")) for field in fields),
         origin=origin,
         keyed_on="customer" if keyed_on_customer else "parcel",
         customer_field=customer_field,
@@ -119,6 +122,16 @@ def describe_source(
         term=tuple(columns("term", definition.term or ())),
         search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),
     )
+
+
+def _dropped(definition: SourceDefinition, served: Sequence[str]) -> set[str]:
+    """Columns that were taken out of `fields` with the rest left in, as opposed to misspelt."""
+    typed = by_field(definition.types)
+    return {
+        name
+        for name, label in by_field(definition.labels).items()
+        if label == OPEN or ((label == STAFF or name in typed) and not get_close_matches(name, served))
+    }
 
 
 def _searched(names: Iterable[str]) -> tuple[str, ...]:
@@ -149,5 +162,29 @@ def sources_of_import(
             kinds={**anywhere, **generation.kinds},
             id_rules=generation.id_rules,
         )
-        sources.append(narrowed(described, generation.jurisdiction, filed_ids))
+        fitted = _as_tallied(described, source, generation)
+        sources.append(narrowed(fitted, generation.jurisdiction, filed_ids))
     return sources
+
+
+def _as_tallied(source: Source, file: SourceFile, generation: Generation) -> Source:
+    """With what the import learnt: where no cell need be screened, and what orders the rows."""
+    fields, tally = {field.name: field for field in source.fields}, generation.tally
+    if tally is None:  # which then was the field that the file names, or else the first date
+        recipe = file.definition.imports.get(generation.jurisdiction, Recipe())
+        dates = (name for name in fields if generation.kinds.get(name) == "date")
+        return in_open_order(
+            source, field_name(recipe.newest_by or file.definition.newest_by or next(dates, ""))
+        )
+    for name, field in fields.items():
+        column = tally.columns.get(name)
+        if field.screened and generation.kinds.get(name) != "number" and not (column and column.amounts):
+            fields[name] = replace(field, screened=False)  # which spares decoding each row
+    return in_open_order(replace(source, fields=tuple(fields.values())), tally.ordered_by)
+
+
+def in_open_order(source: Source, stored_by: str | None) -> Source:
+    """For rows that were stored in the order of a field, which may have been labelled since."""
+    fields = {field.name: field for field in source.fields}
+    ordering = ordering_date(fields, source.audience.scope or "", stored_by)
+    return replace(source, reordered_by=ordering or "") if stored_by and ordering != stored_by else source

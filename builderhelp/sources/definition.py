@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -13,7 +13,7 @@ from builderhelp.api import Kind, SiteError
 from builderhelp.api.ids import JURISDICTION, field_name
 from builderhelp.api.offers import OPEN, Ownership
 from builderhelp.api.settings import seconds
-from builderhelp.values.classifier import Conventions
+from builderhelp.values.conventions import Conventions
 from builderhelp.values.toml_file import TomlFile
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ SOURCE_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 
 
 IMPORT_DRIVER = "import"
-_IMPORT_KEYS = {"revision", "imports"}
+_IMPORT_KEYS = {"revision", "imports", "warn_of_losses"}
 _LIVE_KEYS = {"full_ids", "ask_as", "timeout", "serve_stale_for", "concurrency", "allow_http"}
 
 
@@ -54,7 +54,9 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     customers: list[str] | None = None  # switches it on for these alone
     id_rules: list[str] = []
     labels: dict[str, str] = {}
-    types: dict[str, Kind | Literal["words"]] = {}
+    screened: list[str] = []  # the columns in which a cell that tells an amount counts as a cost
+    public_record: bool = False
+    types: dict[str, Kind] = {}
     descriptions: dict[str, str] = {}
     fresh_for: str | None = None
     stale_after: str | None = None
@@ -67,17 +69,14 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes
     imports: dict[str, Recipe] = {}  # by jurisdiction; what one says outranks the keys above
 
+    warn_of_losses: bool = True
+
     full_ids: bool = False
     ask_as: list[str] | None = None
     timeout: str | None = None
     serve_stale_for: str = "0s"
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 8
     allow_http: bool = False
-
-    @property
-    def kinds(self) -> dict[str, Kind]:
-        """By column. "words" are text as written, in which an amount still counts as a number."""
-        return {column: "unknown" if kind == "words" else kind for column, kind in self.types.items()}
 
     @property
     def parcel_columns(self) -> list[str]:

@@ -31,6 +31,7 @@ imported_sources = Table(
     Column("name", Id, primary_key=True),
     Column("definition", Text, nullable=False),
     Column("undo", Text),  # what the last import replaced
+    Column("refusal", Text),  # why the last file was not taken
 )
 generations = Table(
     "generations",
@@ -46,6 +47,7 @@ generations = Table(
     Column("also_covers", Text, nullable=False),
     Column("id_rules", Text, nullable=False),
     Column("fenced", Text, nullable=False, server_default="[]"),
+    Column("tally", Text, nullable=False, server_default="null"),
     sqlite_autoincrement=True,
 )
 blocks = Table(

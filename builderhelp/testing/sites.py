@@ -130,10 +130,15 @@ class ScratchSite:
     def add_rows(
         self, name: str, rows: Sequence[Mapping[str, Any]], *options: str, jurisdiction: str = "test"
     ) -> str:
-        """Imports rows whose parcel id is in the column `parcel`."""
+        """Imports rows whose parcel id is in the column `parcel`. A new source names each with --field."""
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        if not (self.folder / f"sources/{name}.toml").exists() and not any(
+            str(one).startswith("--field") for one in options
+        ):
+            options += tuple(f"--field={column}" for column in columns)
         file = self.folder.parent / f"{name}.csv"
         with file.open("w", newline="", encoding="utf-8") as stream:
-            writer = csv.DictWriter(stream, list(dict.fromkeys(column for row in rows for column in row)))
+            writer = csv.DictWriter(stream, columns)
             writer.writeheader()
             writer.writerows(rows)
         return self.run(

@@ -64,7 +64,7 @@ class Converter:
             return cells, set()
         if (
             reading.kind == "number"
-            and not reading.percent
+            and not reading.as_written
             and (values := read_simple_column(cells, reading.mark))
         ):
             return values, set()
@@ -107,24 +107,18 @@ class Converter:
         if reading.kind == "date":
             return self._date(cell)
         value = read_number(cell, reading.mark)
-        if (
-            value
-            and reading.percent is not None
-            and (form := form_of(cell))
-            and form.percent != reading.percent
-        ):
-            return None
-        return value
+        return None if value and form_of(cell) in reading.as_written else value
 
     def _date(self, cell: str) -> str | None:
-        moment, order = moment_of(cell, expected=True), self._reading.order
-        if moment is None or (
-            not order and moment.day_first and moment.month_first not in (None, moment.day_first)
-        ):
+        reading = self._reading
+        cell = cell.zfill(6) if reading.is_packed and len(cell) == 5 else cell
+        if cell.isdigit() and not reading.reads_digits:
             return None
-        return moment.read(
-            order or ("month-first" if moment.month_first else "day-first"), self._reading.keep_midnight
-        )
+        moment = moment_of(cell, True, reading.years_ahead)
+        if moment is None or (not reading.order and moment.is_ambiguous):
+            return None
+        order = reading.order or ("month-first" if moment.month_first else "day-first")
+        return moment.read(order, reading.keep_midnight)
 
 
 def read_simple_column(cells: list[str], mark: DecimalMark) -> list[object] | None:

@@ -38,6 +38,8 @@ class NumberForm(Struct, frozen=True):
     percent: bool = False
     padded: bool = False  # with leading zeros
     bare: bool = False  # digits and nothing else
+    grouped: bool = False  # with both a thousands mark and a decimal mark, which no slip or list has
+    spaced: bool = False  # digits split by a space and nothing else, as a code may be
 
 
 class _Parts(Struct, frozen=True):
@@ -78,6 +80,8 @@ def form_of(cell: str) -> NumberForm | None:
         percent="%" in parts.signs,
         padded=parts.digits[0] == "0" and parts.digits[1:2].isdigit(),
         bare=cell.isdigit(),
+        grouped=len(set(parts.digits).intersection(".,' ")) > 1,
+        spaced=" " in parts.digits and "," not in parts.digits and not parts.signs.strip("+-()"),
     )
 
 

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Callable, Sequence
+from itertools import compress, islice
 from typing import Literal, get_args
 
-from builderhelp.access.fields import AMOUNT_IN_TEXT, CURRENCIES
+from builderhelp.access.amounts import tells_amount
 from builderhelp.api.ids import is_placeholder
-from builderhelp.values.columns import Hint
 from builderhelp.values.dates import moment_of
+from builderhelp.values.headings import Hint
 from builderhelp.values.numbers import NumberForm, form_of
 
 JOINT = "\0"  # no tidy cell holds it, so a column can be worked on as one string
@@ -27,8 +27,8 @@ Trait = NumberForm | DateTrait | Literal["boolean", "word", "code", "placeholder
 TRUTH = {"true": True, "false": False}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
 _CODE = re.compile(r"[0-9][0-9.-]*[A-Z][0-9A-Z.-]*|[A-Z]{1,2}[.-]?[0-9][0-9A-Z.-]*")  # 12B, 4.A, R-1
-_AMOUNT = re.compile(f"{JOINT}(?:{AMOUNT_IN_TEXT})")
-_SIGNS_OF_AN_AMOUNT = (*CURRENCIES, "[", "{")
+_DOTTED_SHAPE = re.compile(r"[09]{1,2}\.[09]{1,2}")
+_LISTED = 20
 _CELLS_THAT_SETTLE_TEXT = 2000
 _REMEMBERED_CELLS = 50_000
 
@@ -41,15 +41,24 @@ class Survey:
         self.traits: Counter[Trait] = Counter()
         self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
         self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
-        self.has_amount = False  # in any cell, though it be written as text
+        self.digits: Counter[int] = Counter()  # under a date's heading: cells of digits alone, by length
+        self.amounts = 0  # cells that tell an amount, as a number or among words
+        self.first_amounts: list[tuple[int, str]] = []
+        self.dotted: Counter[str] = Counter()  # cells such as 1.10, which may be codes
+        self._plain_shapes = {""}  # known to tell no amount
         self._traits_of: dict[str, CellTraits] = {}
 
     def add(self, lines: Sequence[int], text: str) -> None:
         """`text` is a column's cells as one string."""
-        self.has_amount = self.has_amount or _has_amount(JOINT + text)
+        shapes = text.translate(_SHAPE).split(JOINT)
+        self._add_amounts(lines, text, shapes)
         if self._plainly_text() or not any(cells := text.split(JOINT)):
             return
-        others = list(filter(None, cells)) if self.hint == "date" else self._add_numbers(lines, cells)
+        if self.hint == "date":
+            others = list(filter(None, cells))
+            self.digits.update(map(len, filter(str.isdigit, others)))
+        else:
+            others = self._add_numbers(lines, cells, shapes)
         if len(self._traits_of) > _REMEMBERED_CELLS:
             self._traits_of.clear()
         for cell in set(others).difference(self._traits_of):
@@ -71,36 +80,56 @@ class Survey:
     def dates(self) -> int:
         return sum(self.traits[trait] for trait in get_args(DateTrait))
 
+    def voters(self) -> int:
+        """Blanks, `TBD` and `#N/A` have no vote."""
+        return self.traits.total() - self.traits["placeholder"]
+
+    def count(self, is_so: Callable[[NumberForm], object]) -> int:
+        return sum(count for form, count in self.forms().items() if is_so(form))
+
+    def _add_amounts(self, lines: Sequence[int], text: str, shapes: list[str]) -> None:
+        if len(self._plain_shapes) > _REMEMBERED_CELLS:
+            self._plain_shapes = {""}
+        new = set(shapes) - self._plain_shapes
+        telling = set(filter(tells_amount, new))
+        self._plain_shapes |= new - telling
+        if telling:
+            found = list(map(telling.__contains__, shapes))
+            self.amounts += sum(found)
+            if room := _LISTED - len(self.first_amounts):
+                self.first_amounts += islice(
+                    compress(zip(lines, text.split(JOINT), strict=True), found), room
+                )
+
     def _plainly_text(self) -> bool:
         text = self.traits["word"] + self.traits["code"]
         if self.hint == "identifier":
-            text += sum(count for form, count in self.forms().items() if form.bare)
+            text += self.count(lambda form: form.bare)
         return self.hint != "money" and text > max(_CELLS_THAT_SETTLE_TEXT, 0.9 * self.traits.total())
 
-    def _add_numbers(self, lines: Sequence[int], cells: list[str]) -> list[str]:
+    def _add_numbers(self, lines: Sequence[int], cells: list[str], shapes: list[str]) -> list[str]:
         """Counts the numbers by their shapes, and returns the other cells."""
-        shapes = shapes_of(cells)
-        others = set()
+        others, dotted = set(), set()
         for shape, count in Counter(shapes).items():
             if form := form_of(shape):
                 self.traits[form] += count
                 if form not in self.examples:
                     index = shapes.index(shape)
                     self.examples[form] = lines[index], cells[index]
+                if self.hint is None and _DOTTED_SHAPE.fullmatch(shape):
+                    dotted.add(shape)
             elif shape:
                 others.add(shape)
+        if dotted:
+            self.dotted.update(compress(cells, map(dotted.__contains__, shapes)))
         return list(compress(cells, map(others.__contains__, shapes))) if others else []
-
-
-def _has_amount(text: str) -> bool:
-    return any(sign in text for sign in _SIGNS_OF_AN_AMOUNT) and _AMOUNT.search(text) is not None
 
 
 def _examine(cell: str, date_expected: bool) -> CellTraits:
     if moment := moment_of(cell, date_expected):
         midnight = moment.midnight if moment.clock else None
-        if moment.day_first and moment.month_first:
-            return "date" if moment.day_first == moment.month_first else "either order", midnight
+        if moment.is_ambiguous or (moment.day_first and moment.month_first):
+            return "either order" if moment.is_ambiguous else "date", midnight
         return "day-first" if moment.day_first else "month-first", midnight
     if cell.lower() in TRUTH:
         return "boolean", None

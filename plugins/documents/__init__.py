@@ -32,7 +32,7 @@ DOCUMENTS = Driver(
         "fields": ["name", "folder", "uri", "mime_type", "size", "modified", "note"],
         "fresh_for": "2s",
         "types": {"name": "text", "folder": "text", "size": "number", "modified": "date"},
-        "labels": {"size": "open"},
+        "labels": dict.fromkeys(("name", "folder", "uri", "mime_type", "size", "modified", "note"), "open"),
         "descriptions": {"uri": "Pass it to resources/read", "size": "In bytes"},
         "search": [],
     },

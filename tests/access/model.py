@@ -17,6 +17,10 @@ class Source:
     only_for: list | None
     keyed_on: str = "parcel"
     is_lookup: bool = False
+    names_fields: bool = True  # with --field
+    is_public_record: bool = False
+    hangs_off: bool = False  # its file has job numbers for parcels and customers, and its jobs are resold
+    buyers: dict | None = None  # of each such job's parcel: the first and the later
 
     @property
     def owner(self):
@@ -24,9 +28,11 @@ class Source:
         return self.whose or ("customer" if self.names_buyer else undeclared)
 
     def label(self, field):
-        return self.labels.get(
-            field, "cost" if field == "amount" and self.scope not in PUBLIC_RECORD else None
-        )
+        if field in self.labels or field in ("buyer", "job") or self.is_public_record:
+            return self.labels.get(field)
+        if self.is_lookup:
+            return "cost" if field == "amount" and self.scope not in PUBLIC_RECORD else None
+        return {"amount": "cost", "address": None, "note": None if self.names_fields else "staff"}[field]
 
 
 @dataclass
@@ -49,7 +55,8 @@ class World:
 
 class Caller:
     def __init__(self, world, subject, role, customers, token_scopes):
-        reach, self.role_scopes, self.labels = world.roles[role]
+        reach, self.role_scopes, labels = world.roles[role]
+        self.labels = labels + ["staff"] * (reach == "all")
         self.world = world
         self.scopes = set(self.role_scopes) & set(self.role_scopes if token_scopes is None else token_scopes)
         self.is_staff = reach == "all" and not customers
@@ -71,7 +78,8 @@ class Caller:
         return is_for_them and source.scope in (self.scopes if scopes is None else scopes)
 
     def fields(self, source):
-        fields = ["note", "address", "amount"] + ["buyer"] * source.names_buyer
+        fields = ["note", "address", "amount"] + ["buyer"] * (source.names_buyer and not source.hangs_off)
+        fields += ["job"] * source.hangs_off
         return {field for field in fields if source.label(field) in (None, "open", *self.labels)}
 
     def section(self, source, key):
@@ -88,19 +96,21 @@ class Caller:
 
     def _row(self, source, row):
         parcel, buyer = row.get("parcel"), row.get("buyer")
-        hidden = {"personal"} if parcel in self.world.suppressed else set()
+        hidden = {"personal", "staff"} if parcel in self.world.suppressed else set()
         fields = self.fields(source)
         if not (self.is_staff or buyer in self.customers):
             held = [link for link in self.own if link[1] == parcel and self._holds(link)]
             earlier = [link for link in self.begun if link[:2] == (buyer, parcel)]
-            if source.owner == "inherited" and any(self._came_first(e, h) for e in earlier for h in held):
-                hidden |= {"personal", "price"}
-            elif source.owner != "parcel" or not (held or parcel in self.granted):
+            inherits = source.owner == "inherited" and any(
+                self._came_first(e, h) for e in earlier for h in held
+            )
+            if not inherits and (source.owner != "parcel" or not (held or parcel in self.granted)):
                 return None
+            hidden |= {"personal", "price"} if buyer else set()
             fields -= {"buyer"}
         return {field: row[field] for field in fields if field in row and source.label(field) not in hidden}
 
     def _came_first(self, other, own):
         if self._holds(other):
-            return own[2] is not None and (other[2] is None or other[2] < own[2])
+            return None not in (other[2], own[2]) and other[2] < own[2]
         return None in (other[2], own[2]) or other[2] <= own[2]

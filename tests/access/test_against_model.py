@@ -55,7 +55,9 @@ class Prober(Visitor):
 
 def as_in_model(row):
     return {
-        "buyer" if key == "customer_id" else key: value for key, value in row.items() if key != "parcel_id"
+        "buyer" if key == "customer_id" else key: value
+        for key, value in row.items()
+        if key not in ("parcel_id", "county", "pin")
     }
 
 
@@ -102,7 +104,7 @@ async def probe_source(prober, caller, source):
             if here and not source.is_lookup:
                 amount = here[0]["amount"]
                 filtered = (await ask(key, where={"amount": amount}))["result"]
-                rows = [] if filtered["isError"] else filtered["structuredContent"]["rows"]
+                rows = [] if filtered["isError"] else map(as_in_model, filtered["structuredContent"]["rows"])
                 assert same_rows(rows, [row for row in expected if row.get("amount") == amount])
 
 

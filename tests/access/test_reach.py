@@ -24,7 +24,10 @@ def reach_of(*spans):
     [
         ((2024, None), (2019, 2024), True),
         ((None, None), (2019, 2024), True),
-        ((2024, None), (None, None), True),  # nobody ended the seller's link
+        ((2024, None), (2019, None), True),  # nobody ended the seller's link
+        ((2024, None), (None, 2024), True),
+        ((2024, None), (None, None), False),
+        ((2025, 2031), (None, None), False),  # the buyer's link has no dates
         ((None, None), (None, None), False),
         ((2024, None), (2024, None), False),
         ((2024, None), (2026, None), False),

@@ -72,6 +72,7 @@ def random_world(chance):
             random_source(chance, "third"),
             random_source(chance, "computed", is_lookup=True),
             random_source(chance, "account", whose="customer", keyed_on="customer"),
+            hanging_source(chance),
         ],
     )
 
@@ -101,7 +102,22 @@ def random_source(chance, name, whose=None, keyed_on="parcel", is_long=False, is
         only_for=some(chance, CUSTOMERS, 0.5) if chance.random() < 0.3 else None,
         keyed_on=keyed_on,
         is_lookup=is_lookup,
+        names_fields=chance.random() < 0.5,
+        is_public_record=not is_lookup and chance.random() < 0.2,
     )
+
+
+def hanging_source(chance):
+    """Rows of three imports. Each job has one buyer at the first, and perhaps another from the second."""
+    source = random_source(chance, "invoices", whose=chance.choice(["customer", "inherited"]))
+    source.hangs_off, source.buyers = True, {}
+    for row in source.rows:
+        is_first = row["parcel"] not in source.buyers
+        first, later = source.buyers.setdefault(row["parcel"], chance.choices(CUSTOMERS, k=2))
+        row["job"], row["since"] = f"J{row['parcel'][-1]}", 0 if is_first else chance.randrange(3)
+        # One that comes with the change of buyer may be either's.
+        row["buyer"] = [first, first if first == later else None, later][row["since"]]
+    return source
 
 
 def write_site(site, world):
@@ -135,21 +151,40 @@ def _lookup(source):
 
 
 def _import(site, source):
-    file = site.folder.parent / f"{source.name}.csv"
-    served = ["note", "address", "amount"] + ["buyer"] * source.names_buyer
-    options = ["--as", source.name, "--scope", source.scope, "--type=amount=number"]
-    options += [f"--field={field}" for field in served] + ["--customer=buyer"] * source.names_buyer
+    """More than once: a label must not loosen, nor a row change hands, when a file comes again."""
+    served = ["note", "address", "amount"]
+    served += ["job"] if source.hangs_off else ["buyer"] * source.names_buyer
+    options = ["--scope", source.scope, "--type=amount=number"] + ["--customer=buyer"] * ("buyer" in served)
+    options += [f"--field={field}" for field in served if source.names_fields]
     options += [f"--label={field}={label}" for field, label in source.labels.items()]
-    options += [f"--rows={source.whose}"] * bool(source.whose)
-    if source.keyed_on == "parcel":
-        options += ["--parcel=pin", "--jurisdiction-column=county"]
-    with file.open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, ["county", "pin", *served], extrasaction="ignore")
+    options += [f"--rows={source.whose}"] * bool(source.whose) + ["--public-record"] * source.is_public_record
+    if not source.hangs_off:
+        ids = ["county", "pin"] * (source.keyed_on == "parcel")
+        options += ["--parcel=pin", "--jurisdiction-column=county"] * bool(ids)
+        for given in (options, []):
+            _import_rows(site, source.name, source.rows, [*ids, *served], given)
+        return
+    for night in range(3):
+        jobs = [
+            {"parcel": parcel, "job": f"J{parcel[-1]}", "buyer": buyers[night > 0]}
+            for parcel, buyers in source.buyers.items()
+        ]
+        keys = ["--parcel=pin", "--jurisdiction-column=county", "--customer=buyer"]
+        _import_rows(site, "jobs", jobs, ["county", "pin", "job", "buyer"], keys)
+        for county in ("east", "west"):
+            rows = [row for row in source.rows if row["since"] <= night and row["parcel"].startswith(county)]
+            given = [] if night else [*options, "--parcel=job", "--via=jobs.job"]
+            _import_rows(site, source.name, rows, served, [f"--jurisdiction={county}", *given])
+
+
+def _import_rows(site, name, rows, columns, options):
+    with (file := site.folder.parent / f"{name}.csv").open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, columns, extrasaction="ignore")
         writer.writeheader()
-        for row in source.rows:
+        for row in rows:
             county, _, pin = row.get("parcel", "").partition(":")
             writer.writerow({**row, "county": county, "pin": pin})
-    site.run("import", file, *options)
+    site.run("import", file, "--as", name, *options)
 
 
 async def fill_directory(database, world):

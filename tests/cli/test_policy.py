@@ -118,7 +118,7 @@ def test_each_hidden_thing_comes_with_its_reason(street):
     for line in (
         "allow test:101 it is linked to boyd, and ames held it earlier",
         "deny 1 row of ames the row is another customer's",
-        'deny field margin an unlabelled number counts as "cost"',
+        'deny field margin it is labelled "cost"',
         'deny field paid it is labelled "price", which does not pass on',
     ):
         assert line in text

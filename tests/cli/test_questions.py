@@ -12,7 +12,7 @@ import pytest
 
 from builderhelp import RESULT_BYTES
 from builderhelp.demo.site import build_demo_site
-from builderhelp.importer.templates import template_names
+from builderhelp.sources.templates import template_names
 from builderhelp.testing import ScratchSite
 
 RIVERA, PATEL, OKAFOR = "C-107", "C-102", "C-109"

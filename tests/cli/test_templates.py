@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from builderhelp.importer.templates import template_named, template_names
+from builderhelp.sources.templates import template_named, template_names
 from builderhelp.testing import CommandFailed
 
 DOCS = Path(__file__).parents[2] / "docs"

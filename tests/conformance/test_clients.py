@@ -13,7 +13,7 @@ ROWS = [{"permit": "B-1", "issued": "2026-03-02", "fee": 120.5}]
 @pytest.fixture(scope="module")
 def owner(tmp_path_factory):
     with ScratchSite(tmp_path_factory.mktemp("clients") / "site") as site:
-        site.add_rows("permits", [{"parcel": "1", **ROWS[0]}], "--scope=permits:read")
+        site.add_rows("permits", [{"parcel": "1", **ROWS[0]}], "--scope=permits:read", "--public-record")
         site.add_customer("ames", "test:1")
         yield site.agent("homeowner", "ames")
 

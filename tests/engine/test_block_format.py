@@ -72,7 +72,10 @@ def test_labels_changed_by_hand_hold_at_once_inside_the_fence_and_outside(site, 
     assert options("finance") == [options("homeowner")[0] | {"margin": 2.5}]
 
     text = (site.folder / "sources/options.toml").read_text()
-    site.write("sources/options.toml", text.replace("[labels]", '[labels]\nfitter = "cost"\nmargin = "open"'))
+    site.write(
+        "sources/options.toml",
+        text.replace('fitter = "open"', 'fitter = "cost"').replace('margin = "cost"', 'margin = "open"'),
+    )
     assert options("homeowner") == [{"margin": 2.5, "parcel": "1", "item": "Tile", "price": 9.5}]
 
 

@@ -8,7 +8,8 @@ from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyNames, find_keys
 from builderhelp.importer.passes import scan
 from builderhelp.importer.report import Ledger
-from builderhelp.values.classifier import Conventions, FileTraits, decide, kind_of_column
+from builderhelp.values.classifier import decide, kind_of_column
+from builderhelp.values.conventions import Conventions, FileTraits
 from builderhelp.values.converter import Converter
 
 
@@ -23,7 +24,7 @@ def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventio
             for column, survey in scanned.surveys.items()
         }
         file = FileTraits(grid.dialect, grid.place)
-        readings = decide(scanned.surveys, kinds, Conventions(**conventions), file)
+        readings = decide(scanned.surveys, kinds, dict.fromkeys(kinds, Conventions(**conventions)), file)
         rows = []
         for batch in scanned.batches():
             values = {

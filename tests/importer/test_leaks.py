@@ -34,7 +34,8 @@ def test_an_amount_among_words_is_hidden_and_the_words_are_not(site):
 def test_a_nested_list_with_numbers_is_hidden(site):
     record = {"parcel": "1", "lines": [{"item": "tile", "cost": 450}], "woods": ["oak"]}
     file = site.write("options.json", json.dumps([record]))
-    site.run("import", file, "--as=options", "--jurisdiction=test", "--parcel=parcel", *FOR_THE_PARCEL)
+    options = ["--as=options", "--jurisdiction=test", "--parcel=parcel", "--field=lines", "--field=woods"]
+    site.run("import", file, *options, *FOR_THE_PARCEL)
     assert served(site, "homeowner", "lines") == []
     assert served(site, "homeowner", "woods") == ['["oak"]']
 

@@ -49,19 +49,30 @@ def test_the_printed_report_gives_each_line_set_aside_and_each_odd_cell(site, tm
     assert "office         nothing" in printed
 
 
+VISITS = "Parcel,Born,Seen\n1,2001-01-01,2024-01-01\n1,2000-01-01,2025-01-01\n1,1999-01-01,never\n"
+
+
 def test_a_hidden_date_does_not_order_the_rows(load, column):
-    rows = "Parcel,Born,Seen\n1,2001-01-01,2024-01-01\n1,2000-01-01,2025-01-01\n1,1999-01-01,never\n"
-    load("visits", rows, "--label", "Born=personal")
+    load("visits", VISITS, "--label", "Born=personal", "--label", "Seen=open")
     assert column("visits", "1", "seen") == ["2025-01-01", "2024-01-01", "never"]
-    load("visits", rows, "--newest-by", "Born")
+    assert "born does not order the rows" in load("visits", VISITS, "--newest-by", "Born")["notes"][0]
+    assert column("visits", "1", "seen") == ["2025-01-01", "2024-01-01", "never"]
+
+
+def test_a_date_that_is_labelled_by_hand_orders_the_rows_no_longer(site, load, column):
+    load("visits", VISITS, "--label", "Born=open", "--label", "Seen=open")
     assert column("visits", "1", "seen") == ["2024-01-01", "2025-01-01", "never"]
+    site.write(
+        "sources/visits.toml", files(site)["visits.toml"].replace('born = "open"', 'born = "personal"')
+    )
+    assert column("visits", "1", "seen") == ["2025-01-01", "2024-01-01", "never"]
 
 
 def test_importing_again_keeps_hand_edits_and_serves_no_new_column_until_named(site, load, orders):
     edited = files(site)["orders.toml"].replace('    "item",\n', "").replace("[labels]", "# mine\n[labels]")
     site.write("sources/orders.toml", edited)
     again = "PARCEL,CUSTOMER,ITEM,PRICE,PHONE,Gate Code\n" + "007,lee,Tile,5,555,1234\n" * 2
-    report = load("orders", again, again=True)
+    report = load("orders", again, "--force", again=True)
     assert files(site) == {"orders.toml": edited}
     assert [field["name"] for field in report["fields"] if not field["served"]] == ["item", "gate_code"]
     assert report["missing_fields"] == ["markup", "signed"]
@@ -89,10 +100,10 @@ def test_a_label_covers_every_column_with_its_heading(load):
     assert [field["label"] for field in report["fields"]] == [None, "personal", "personal"]
 
 
-def test_a_column_of_costs_stays_hidden_when_it_fills_with_words_or_was_empty(load):
+def test_a_column_of_costs_stays_hidden_when_it_fills_with_words_or_was_empty(site, load):
     load("extras", "Parcel,Extra,Later\n1,300,\n", "--scope", "selections:read")
-    report = load("extras", "Parcel,Extra,Later\n1,about 300,40\n", again=True)
-    assert [field["label"] for field in report["fields"]] == [None, "cost", "cost"]
+    load("extras", "Parcel,Extra,Later\n1,about 300,40\n", "--force", again=True)
+    assert site.agent("office").call("get_extras", parcel_id="1")["rows"] == [{"parcel": "1"}]
 
 
 def test_a_source_file_written_beforehand_supplies_the_options(site, load, column):
@@ -126,7 +137,7 @@ def test_a_source_file_written_beforehand_supplies_the_options(site, load, colum
         (ORDERS, ("--id-rule", "uper"), 'Did you mean "upper"'),
         (ORDERS, ("--stale-after", "soon"), "not a length of time"),
         (ORDERS, ("--section", "owner_packet"), "also given by"),
-        (ORDERS.replace("3/15", "3/4"), (), r'"1/5/2024" \(line 2\).*--dates'),
+        (ORDERS.replace("Item", "Thing"), (), 'item is gone .new: "Thing".*--force'),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -211,11 +222,9 @@ def test_rows_are_marked_stale_after_the_time_that_the_source_gives(site, load):
 
 
 def test_undo_brings_back_the_rows_and_options_but_keeps_later_hand_edits(site, load, column, orders):
-    changes = ("--label", "Markup=open", "--label", "Note=open", "--rows", "parcel")
+    changes = ("--label", "Markup=open", "--label", "Note=open", "--rows", "parcel", "--force")
     load("orders", "Parcel,Customer,Markup,Note\n" + "007,lee,1,x\n" * 3, *changes, again=True)
-    site.write(
-        "sources/orders.toml", files(site)["orders.toml"].replace("[labels]", '[labels]\nitem = "cost"')
-    )
+    site.write("sources/orders.toml", files(site)["orders.toml"].replace('item = "open"', 'item = "cost"'))
     assert "now has 4 rows" in site.run("import", "--as", "orders", "--undo")
     assert column("orders", "007", "item") == ["Deck", "Tile"]
     homeowner = site.agent("homeowner", "lee")
@@ -236,21 +245,21 @@ def test_undoing_a_first_import_removes_the_source(site, orders):
 
 
 def test_a_label_added_to_a_file_from_before_the_last_import_still_hides_its_column(site):
-    rows = [{"parcel": "1", "item": "Tile", "margin": "high"}]
+    rows = [{"parcel": "1", "item": "Tile", "mood": "high"}]
     site.add_customer("ames", "test:1")
     site.add_rows("extras", rows, "--scope", "property:read", "--label", "item=open")
     before = (site.folder / "sources/extras.toml").read_text()
-    site.add_rows("extras", rows)
-    site.write("sources/extras.toml", before.replace('item = "open"', 'margin = "cost"'))
+    site.add_rows("extras", rows, "--stale-after=36h")
+    site.write("sources/extras.toml", before.replace('mood = "open"', 'mood = "cost"'))
     shown = site.agent("homeowner", "ames").call("get_extras", parcel_id="test:1")["rows"]
     assert shown == [{"parcel": "1", "item": "Tile"}]
 
 
 def test_undo_keeps_a_label_that_hid_a_column(site):
-    rows = [{"parcel": "1", "item": "Tile", "margin": "high"}]
+    rows = [{"parcel": "1", "item": "Tile", "mood": "high"}]
     site.add_customer("ames", "test:1")
     site.add_rows("extras", rows, "--scope", "property:read")
-    site.add_rows("extras", rows, "--label", "margin=cost")
-    assert "margin keeps its label" in site.run("import", "--as", "extras", "--undo")
+    site.add_rows("extras", rows, "--label", "mood=cost")
+    assert "mood keeps its label" in site.run("import", "--as", "extras", "--undo")
     shown = site.agent("homeowner", "ames").call("get_extras", parcel_id="test:1")["rows"]
     assert shown == [{"parcel": "1", "item": "Tile"}]

@@ -50,7 +50,7 @@ def site(tmp_path_factory):
         yield site
 
 
-def seen(site, name, columns, scope):
+def seen(site, name, columns, scope, is_named=True):
     """For each role, what it gets from the file and what it gets from the database."""
     rows = [("1", *cells) for cells in zip(*columns.values(), strict=True)]
     with (file := site.folder / f"{name}.csv").open("w", newline="") as stream:
@@ -59,36 +59,40 @@ def seen(site, name, columns, scope):
         database.execute(f"CREATE TABLE items (id INTEGER PRIMARY KEY, pin, {', '.join(map(repr, columns))})")
         database.executemany(f"INSERT INTO items VALUES (NULL{', ?' * len(rows[0])})", rows)
     options = ["--jurisdiction=test", "--parcel=pin", f"--scope={scope}", "--rows=parcel"]
-    options += [f"--field={column}" for column in columns]
+    options += [f"--field={column}" for column in columns if is_named]
     site.run("import", file, "--as", f"{name}_file", *options)
     site.run("source", "add", site.folder / f"{name}.db", "--table=items", "--as", f"{name}_live", *options)
     packets = {
         role: agent.call("get_owner_packet", parcel_id="test:1", sections=[f"{name}_file", f"{name}_live"])
         for role, agent in site.agents.items()
     }
-    return {
-        role: [packet["sections"].get(f"{name}_{kind}", {}).get("rows") for kind in ("file", "live")]
-        for role, packet in packets.items()
-    }
+
+    def rows(packet, kind):
+        found = packet["sections"].get(f"{name}_{kind}", {}).get("rows", [])
+        return [{field: row[field] for field in row.keys() - {"id", "pin"}} for row in found]
+
+    return {role: [rows(packet, kind) for kind in ("file", "live")] for role, packet in packets.items()}
 
 
+@pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("scope", ["selections:read", "property:read"])
-def test_every_role_gets_the_same_rows(site, scope):
-    by_role = seen(site, scope.partition(":")[0], COLUMNS, scope)
+def test_every_role_gets_the_same_rows(site, scope, is_named):
+    by_role = seen(site, f"{scope.partition(':')[0]}{is_named:d}", COLUMNS, scope, is_named)
     for role, (from_file, from_database) in by_role.items():
         assert from_file == from_database, role
     assert [row["approved"] for row in by_role["admin"][0]] == [True, True, False]
     if scope == "selections:read":
         assert not {"quote", "owner_phone"} & set().union(*by_role["subcontractor"][0])
-        assert "owner_phone" in by_role["homeowner"][0][0]
+        assert "owner_phone" in by_role["office"][0][0]
         assert not any(amount in str(by_role["homeowner"][0]) for amount in ("450", "750", "$"))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_every_role_gets_the_same_rows_of_random_columns(site, seed):
     chance = random.Random(seed)
-    columns = {heading: chance.choices(chance.sample(CELLS, 3), k=7) for heading in HEADINGS}
-    columns["Name"] = ["Tile"] * 7  # so that no row is blank
+    # Each cell twice: an import keeps a lone 007 among numbers as written, which a lookup cannot.
+    columns = {heading: chance.choices(chance.sample(CELLS, 3), k=7) * 2 for heading in HEADINGS}
+    columns["Room"] = ["Hall"] * 14  # so that no row is blank
     for role, (from_file, from_database) in seen(
         site, f"random{seed}", columns, chance.choice(["selections:read", "property:read"])
     ).items():

@@ -107,7 +107,7 @@ def test_a_column_with_two_readings_is_refused_until_an_option_settles_it(column
 
 
 def test_evidence_at_the_end_of_a_long_file_settles_its_start(column):
-    assert column("Thing", ["01/02/2024"] * 4500 + ["13/02/2024"])[0] == "2024-02-01"
+    assert column("Thing", ["01/02/2024"] * 4500 + ["02/13/2024"])[0] == "2024-01-02"
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

@@ -126,11 +126,11 @@ def explain_verdict(name: str, verdict: Verdict, audience: Audience) -> Decision
 def explain_field(view: SourceView, field: Field, sight: Sight, suppressed: bool = False) -> Decision:
     shown, reason = view.judge(field, sight, suppressed)
     if not shown and suppressed and view.judge(field, sight)[0]:
-        reason = "this parcel's personal fields are suppressed for everyone"
+        reason = "this parcel's personal and staff fields are suppressed for everyone"
     elif not shown and sight is Sight.PASSED_ON and view.judge(field, Sight.UNNAMED)[0]:
         reason = f'it is labelled "{field.label}", which does not pass on to a later owner'
-    elif shown and field not in view.fields:
-        reason = 'it has no label or known type, so it shows unless its value is a number, which is "cost"'
+    elif shown and view.is_screened(field):
+        reason += ', but a cell that holds an amount counts as "cost"'
     return Decision(field.name, shown, reason)
 
 

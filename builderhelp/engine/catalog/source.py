@@ -116,6 +116,8 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     sums: tuple[str, ...] = ()
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`
     term: tuple[str, ...] = ()  # a start date and a length, which give that date where a row has none
+    # Where the stored order is that of a field since hidden: the date to order by instead, or "" for none.
+    reordered_by: str | None = None
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
 
     def covers(self, jurisdiction: str | None) -> bool:

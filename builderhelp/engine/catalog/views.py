@@ -6,7 +6,7 @@ from itertools import chain, starmap
 
 from msgspec import Struct
 
-from builderhelp.access.fields import Field, hides_numbers, judge_field, readable_labels
+from builderhelp.access.fields import Field, hides_amounts, judge_field, readable_labels
 from builderhelp.access.rows import Sight
 from builderhelp.engine.block_format import Projection
 from builderhelp.engine.catalog.source import IN_FORCE, SectionEntry, Source, Stored
@@ -22,7 +22,12 @@ class SourceView:
         self.owner = source.owner
         # By whether the parcel is suppressed, then by sight.
         self.projections: tuple[dict[Sight, Projection], ...] = ({}, {})
-        self.fields = [field for field in self.fields_for(Sight.WHOLE) if not self._is_doubtful(field)]
+        # One that may hold nothing but costs goes unlisted.
+        self.fields = [
+            field
+            for field in self.fields_for(Sight.WHOLE)
+            if not (field.kind in ("unknown", "number") and self.is_screened(field))
+        ]
         self.imported = source.origin if isinstance(source.origin, Stored) else None
         self.key: Key = self if self.imported is None else self.imported.generation
         # An end date that is hidden is not worked out either.
@@ -30,18 +35,20 @@ class SourceView:
 
     def judge(self, field: Field, sight: Sight, suppressed: bool = False) -> tuple[bool, str]:
         labels = readable_labels(self._role_labels, sight, suppressed)
+        if suppressed and field.looks_personal:
+            return False, "it is headed like a person's details"
         return judge_field(field, self.source.audience.scope or "", labels, sight, self.source.customer_field)
 
     def fields_for(self, sight: Sight, suppressed: bool = False) -> list[Field]:
         return [field for field in self.source.fields if self.judge(field, sight, suppressed)[0]]
 
-    def _is_doubtful(self, field: Field) -> bool:
+    def is_screened(self, field: Field) -> bool:
         labels = readable_labels(self._role_labels, Sight.WHOLE, suppressed=False)
-        return hides_numbers(field, self.source.audience.scope or "", labels)
+        return hides_amounts(field, self.source.audience.scope or "", labels)
 
     def projection(self, sight: Sight, suppressed: bool) -> Projection:
         fields = self.fields_for(sight, suppressed)
-        doubtful = [field.name for field in fields if self._is_doubtful(field)]
+        doubtful = [field.name for field in fields if self.is_screened(field)]
         project = self.source.origin.layout.projection([field.name for field in fields], doubtful)
         self.projections[suppressed][sight] = project
         return project
@@ -84,6 +91,7 @@ class Plan(Struct, frozen=True):
     ageing: tuple[SourceView, ...] = ()  # those of them that are fresh only for a time
     fetched: tuple[SourceView, ...] = ()  # back ends and lookups
     with_end_dates: tuple[SourceView, ...] = ()
+    reordered: tuple[SourceView, ...] = ()
     not_covered: tuple[str, ...] = ()  # the sections that have no source
     has_restricted: bool = False  # whether any source is switched on for named customers only
     has_partial: bool = False  # or serves only some parcels of this jurisdiction
@@ -100,6 +108,7 @@ def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]], jurisdiction:
         ageing=tuple(filter(_ages, views)),
         fetched=tuple(view for view in views if view.imported is None),
         with_end_dates=tuple(view for view in views if view.source.in_force_until),
+        reordered=tuple(view for view in views if view.source.reordered_by is not None),
         not_covered=tuple(name for name, section_views in chosen if not section_views),
         has_restricted=any(view.source.audience.only_for is not None for view in views),
         has_partial=any(jurisdiction in view.source.in_part for view in views),

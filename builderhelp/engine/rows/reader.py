@@ -22,6 +22,7 @@ from builderhelp.engine.catalog.source import Fetched, RowRequest, Source
 from builderhelp.engine.catalog.views import Key, Plan, SourceView, plan_for, plan_of_stored
 from builderhelp.engine.rows.filters import add_end_dates, mark_in_force
 from builderhelp.engine.timeouts import within
+from builderhelp.values.dates import order_of_date
 
 log = structlog.get_logger()
 _NONE = Sight.NONE
@@ -86,6 +87,9 @@ async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | N
                 shown[key].append(rows)
             else:
                 shown[key] = [rows]
+    for view in plan.reordered:
+        if view.key in shown:
+            shown[view.key] = [_reordered(shown[view.key], view.source.reordered_by or "")]
     for view in plan.with_end_dates:
         if view.key in shown:
             shown[view.key] = [_with_in_force(view, shown[view.key], call.today)]
@@ -110,6 +114,13 @@ def _covering_plan(parcel: str, plan: Plan, shown: Collection[Key]) -> Plan:
         return not view.source.leaves_out(parcel, has_rows=view.key in shown)
 
     return plan_for(((name, filter(covers, views)) for name, views in plan.sections), None)
+
+
+def _reordered(shown: list[bytes], newest_by: str) -> bytes:
+    """Ties go by what the rows show, so nothing is left of the stored order."""
+    rows = sorted(values_of(shown), key=encode)
+    rows.sort(key=lambda row: order_of_date(row.get(newest_by)), reverse=True)
+    return encode(rows)[1:-1]
 
 
 def _with_in_force(view: SourceView, shown: list[bytes], today: date) -> bytes:

@@ -5,8 +5,9 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, islice
+from statistics import mode
 from typing import BinaryIO
 
 from charset_normalizer import from_bytes
@@ -30,12 +31,19 @@ _SAMPLE_BYTES = 1 << 18
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
 _DIGITS = re.compile(r"\d+")
+_SELDOM_QUOTED = "\t|"  # programs that write these often know nothing of quoting
+_OPENS = re.compile(r' *"')
+_WHOLLY_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
+_GOES_ON = re.compile(f"{_WHOLLY_QUOTED.pattern}.")
 _QUOTING = 'Remove it, or write it twice inside quotes: "36"" door".'
 _SAVE_AGAIN = 'Save it again as "CSV UTF-8".'
 
 
 def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
     csv.field_size_limit(MAX_LINE_BYTES)  # a county's export may hold each parcel's outline
+    file.seek(max(0, os.fstat(file.fileno()).st_size - 8))
+    ends_in_newline = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
+    file.seek(0)
     text = io.TextIOWrapper(file, _encoding(file), newline="")
     try:
         top = list(islice(text, HEADER_WITHIN * 2))
@@ -48,8 +56,10 @@ def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
     else:
         separator, skipped = max(SEPARATORS, key=lambda each: _fit(top, each, wanted)), 0
     batch_rows = fewer_if_wide(BATCH_ROWS, sum(map(len, top)) / (len(top) or 1))
+    lines = _quoting_literally(text, separator, top) if separator in _SELDOM_QUOTED else text
     return Grid(
-        batches=_batches(text, separator, skipped, batch_rows),
+        batches=_batches(text, lines, separator, skipped, batch_rows),
+        ends_in_newline=ends_in_newline,
         dialect="commas" if separator == "," else "unknown",
         place="line",
     )
@@ -86,9 +96,31 @@ def _fit(top: list[str], separator: str, wanted: Collection[str]) -> tuple[int, 
     return 0 if header is None else filled(rows[header]), max(widths.values(), default=0)
 
 
-def _batches(text: io.TextIOWrapper, separator: str, skipped: int, batch_rows: int) -> Iterator[GridRows]:
+def _quoting_literally(lines: Iterable[str], separator: str, top: list[str]) -> Iterator[str]:
+    """In a line that has all its cells as it stands, `"OAK HILL" SUB` and `"A` are what they say."""
+    usual = mode([line.count(separator) for line in top if separator in line] or [0])
+    for line in lines:
+        if '"' in line and line.count(separator) == usual:
+            *cells, last = line.rstrip("\r\n").split(separator)
+            cells = [
+                _quoted(cell) if _OPENS.match(cell) and not _WHOLLY_QUOTED.fullmatch(cell) else cell
+                for cell in cells
+            ]
+            # In the last cell, a quote left open may begin several lines.
+            yield separator.join([*cells, _quoted(last) if _GOES_ON.match(last) else last]) + "\n"
+        else:
+            yield line
+
+
+def _quoted(cell: str) -> str:
+    return '"{}"'.format(cell.replace('"', '""'))
+
+
+def _batches(
+    text: io.TextIOWrapper, source: Iterable[str], separator: str, skipped: int, batch_rows: int
+) -> Iterator[GridRows]:
     # Strict, because a quote left open would pour the rows below it into one customer's cell.
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     size = os.fstat(text.fileno()).st_size
     while True:
         first = reader.line_num + skipped + 1

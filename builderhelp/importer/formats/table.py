@@ -10,8 +10,8 @@ from typing import Literal
 from msgspec import Struct
 
 from builderhelp.api import SiteError
-from builderhelp.values.classifier import Dialect
 from builderhelp.values.columns import TableColumn, fold, name_columns
+from builderhelp.values.conventions import Dialect
 from builderhelp.values.survey import JOINT
 
 BATCH_ROWS = 4000
@@ -30,6 +30,7 @@ class Grid(Struct, frozen=True, kw_only=True):
     dialect: Dialect
     place: Literal["line", "row", "record"]
     notes: tuple[str, ...] = ()
+    ends_in_newline: bool = True  # a format without lines cannot be cut unnoticed
 
 
 def fewer_if_wide(rows: int, characters_a_row: float) -> int:
@@ -72,6 +73,9 @@ class Batch(Struct, frozen=True):
     texts: list[str]  # each column as one string
     done: float = 0.0
     overlong: frozenset[int] = frozenset()  # lines whose cells do not line up with the headings
+    ends_short: bool | None = (
+        None  # whether its last row lacks cells that the others have; None if all are blank
+    )
 
     def only(self, keep: Sequence[bool]) -> "Batch":
         columns = [list(compress(cells, keep)) for cells in self.columns]
@@ -149,11 +153,15 @@ def _tidy(cell: str) -> str:
 
 def _by_column(rows: GridRows, width: int) -> Batch:
     cells, overlong = rows.cells, frozenset[int]()
+    ends_short: bool | None = False
     if set(map(len, cells)) != {width}:
         overlong = _overlong(rows, width)
+        lengths = [len(row) for row in cells if filled(row)]
+        usual = min([width, *(length for length in lengths[:-1] if length > 1)])
+        ends_short = lengths[-1] < usual if lengths else None
         cells = [(row + [""] * width)[:width] for row in cells]
     columns = [tidy(column) for column in zip(*cells, strict=True)]
-    return Batch(rows.lines, columns, list(map(JOINT.join, columns)), rows.done, overlong)
+    return Batch(rows.lines, columns, list(map(JOINT.join, columns)), rows.done, overlong, ends_short)
 
 
 def _overlong(rows: GridRows, width: int) -> frozenset[int]:

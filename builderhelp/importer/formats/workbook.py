@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import BinaryIO
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
@@ -16,11 +17,13 @@ from python_calamine import (
 )
 
 from builderhelp.api.errors import SiteError, suggest
+from builderhelp.importer.formats.sheet_markup import Span, merged_in_open_document, uncomputed_formulas
 from builderhelp.importer.formats.table import BATCH_ROWS, HEADER_WITHIN, Grid, GridRows, header_holding
 from builderhelp.values.columns import fold
 from builderhelp.values.converter import spell
 
 MAX_UNPACKED_BYTES = 1 << 30
+_LISTED = 10
 
 
 def read_workbook(file: BinaryIO, wanted: Collection[str], sheet_name: str | None) -> Grid:
@@ -30,15 +33,25 @@ def read_workbook(file: BinaryIO, wanted: Collection[str], sheet_name: str | Non
         names = [_named(book, sheet_name)] if sheet_name else _visible(book)
         sheet = next((each for name in names if _holds(each := _load(book, name), wanted)), None)
         sheet = sheet or _load(book, names[0])
+        merged = _merged_down(sheet, wanted, _merged_ranges(sheet, file))
+        formulas = uncomputed_formulas(file, sheet.name, _LISTED + 1)
     except PasswordError:
         raise SiteError("it has a password. Save a copy without one.") from None
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, ParseError, KeyError, ValueError) as error:
         raise SiteError(
             f"it cannot be read as a workbook ({error}). Unpack it if it is an archive, or save it again."
         ) from None
     others = ", ".join(f'"{name}"' for name in names if name != sheet.name)
-    notes = (f'Read the sheet "{sheet.name}", and not {others}; --sheet picks another.',) if others else ()
-    return Grid(batches=_batches(sheet, wanted), dialect="typed", place="row", notes=notes)
+    notes: tuple[str, ...] = (
+        (f'Read the sheet "{sheet.name}", and not {others}; --sheet picks another.',) if others else ()
+    )
+    if formulas:
+        notes += (
+            f"Read as empty, for holding a formula with no stored value: {', '.join(formulas[:_LISTED])}"
+            f"{', ...' * (len(formulas) > _LISTED)}. "
+            "Open the file in a spreadsheet, save it, and import it again.",
+        )
+    return Grid(batches=_batches(sheet, merged), dialect="typed", place="row", notes=notes)
 
 
 def _refuse_oversize(file: BinaryIO) -> None:
@@ -83,7 +96,14 @@ def _holds(sheet: CalamineSheet, wanted: Collection[str]) -> bool:
     return header_holding(list(islice(_rows(sheet), HEADER_WITHIN)), wanted) is not None
 
 
-def _merged_down(sheet: CalamineSheet, wanted: Collection[str]) -> dict[int, list[int]]:
+def _merged_ranges(sheet: CalamineSheet, file: BinaryIO) -> list[Span]:
+    try:
+        return sheet.merged_cell_ranges
+    except CalamineError:
+        return merged_in_open_document(file, sheet.name)
+
+
+def _merged_down(sheet: CalamineSheet, wanted: Collection[str], ranges: list[Span]) -> dict[int, list[int]]:
     """For each row, the id columns that share their cell with the row above.
 
     Other merged cells are not repeated: an amount would count once for every row.
@@ -94,10 +114,6 @@ def _merged_down(sheet: CalamineSheet, wanted: Collection[str]) -> dict[int, lis
         return {}
     names = set(map(fold, wanted))
     keys = {index for index, heading in enumerate(top[header]) if fold(heading) in names}
-    try:
-        ranges = sheet.merged_cell_ranges
-    except CalamineError:
-        return {}
     merged: dict[int, list[int]] = {}
     for (first, left), (last, _) in ranges:
         if first > header and (column := left - sheet.start[1]) in keys:
@@ -106,8 +122,7 @@ def _merged_down(sheet: CalamineSheet, wanted: Collection[str]) -> dict[int, lis
     return merged
 
 
-def _batches(sheet: CalamineSheet, wanted: Collection[str]) -> Iterator[GridRows]:
-    merged = _merged_down(sheet, wanted)
+def _batches(sheet: CalamineSheet, merged: dict[int, list[int]]) -> Iterator[GridRows]:
     rows, start, above = _rows(sheet), 0, list[str]()
     while batch := list(islice(rows, BATCH_ROWS)):
         for index, row in enumerate(batch, start):

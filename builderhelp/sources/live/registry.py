@@ -13,14 +13,15 @@ from builderhelp.api import Driver, Kind, Resource, SourceDown, field_name
 from builderhelp.api.errors import require_known
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
-from builderhelp.sources.build import FiledIds, describe_source, narrowed, renamed_from
-from builderhelp.sources.definition import SourceFile
+from builderhelp.sources.build import FiledIds, describe_source, in_open_order, narrowed, renamed_from
+from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.client import LiveClient, LiveOrigin
 from builderhelp.sources.live.health import Health, health_of
 from builderhelp.sources.live.setup import open_client, with_defaults
+from builderhelp.sources.revisions import newly_hidden
 from builderhelp.store.records.imports import ImportedSource
-from builderhelp.values.columns import is_amount
+from builderhelp.values.headings import is_amount
 from builderhelp.values.toml_file import TomlFile
 
 log = structlog.get_logger()
@@ -30,6 +31,7 @@ _OWNERS: tuple[Owner, ...] = ("parcel", "customer", "staff")
 _NO_BEARING_ON_A_COPY = {
     *("scope", "section", "title", "description", "descriptions", "labels", "rows", "customers", "search"),
     *("sums", "in_force_until", "term", "fresh_for", "serve_stale_for", "timeout", "concurrency"),
+    *("screened", "public_record"),
 }
 
 
@@ -94,6 +96,12 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
+        if copy and copies:  # its rows are in the order of the labels that it was made under
+            for column in newly_hidden(parse_source(source.name, copy.definition), source):
+                sources = [
+                    in_open_order(one, field_name(column)) if _may_order(one, column, source) else one
+                    for one in sources
+                ]
         return [narrowed(one, place, filed_ids) for one in sources]
 
     def resources(self, source: SourceFile, drivers: Mapping[str, Driver]) -> Sequence[Resource]:
@@ -158,3 +166,8 @@ def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ..
     if any(then.get(key) != now.get(key) for key in (then.keys() | now.keys()) - _NO_BEARING_ON_A_COPY):
         return ()
     return tuple(Stored(generation.id, generation.imported_at) for generation in copy.generations)
+
+
+def _may_order(source: Source, column: str, file: SourceFile) -> bool:
+    dates = (field.name for field in source.fields if field.kind in ("date", "unknown"))
+    return field_name(column) in (field_name(file.definition.newest_by or ""), *dates)

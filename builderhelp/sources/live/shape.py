@@ -1,6 +1,5 @@
 """Fits a source's file to the columns that its back end has, and that back end's rows into blocks."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import tzinfo
@@ -16,12 +15,12 @@ from builderhelp.api.ids import IdRules, field_name, is_placeholder, split_parce
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.catalog.source import Block
 from builderhelp.sources.definition import SourceFile, by_field
-from builderhelp.values.classifier import Reading, kind_as_stated, ordering_date
-from builderhelp.values.columns import TableColumn, columns_named, hint_of, id_text, joined_id
+from builderhelp.sources.labelling import described_fields, ordering_date
+from builderhelp.values.classifier import Reading, kind_as_stated
+from builderhelp.values.columns import TableColumn, columns_named, id_text, joined_id
 from builderhelp.values.converter import Converter
-
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-
+from builderhelp.values.dates import order_of_date
+from builderhelp.values.headings import hint_of, years_ahead
 
 # Blocks by whose they are. The key is None where all of a source's rows are alike in that.
 Shares = Mapping[str | None, Sequence[Block]]
@@ -116,22 +115,20 @@ class Shape:
             (field, self.fields[field].name, Converter(how).value_of) for field, how in readings.items()
         ]
         chosen = definition.newest_by
-        self.newest_by = (
-            field_name(chosen) if chosen else ordering_date(self.kinds, by_field(definition.labels))
-        )
+        served = described_fields(self.fields, self.kinds, definition, spec.source.scope)
+        self.newest_by = ordering_date(served, spec.source.scope, chosen and field_name(chosen))
 
     def _reading(self, field: str, column: Column) -> Reading:
         source, headed = self._spec.source, TableColumn(column.name, field)
         kind = by_field(source.definition.types).get(field, "unknown")
-        if kind == "words":
-            kind = "text"
-        elif kind == "unknown":
+        if kind == "unknown":
             kind = "text" if column in self._ids else kind_as_stated(headed, column.kind)
         return Reading(
             kind,
             # A true number that came as text has a point, however the text columns beside it are written.
             "point" if column.kind == "number" else source.definition.decimal or "point",
             order=source.definition.dates,
+            years_ahead=years_ahead(field),
             hint=hint_of(column.name, field),
             is_public=source.scope in PUBLIC_RECORD_SCOPES,
         )
@@ -176,7 +173,7 @@ class Shape:
     def order_of(self, served: Row) -> str:
         """As in an import, a date field's cell that is no date puts its row last."""
         value = str(served.get(self.newest_by or "", ""))
-        return "" if self.kinds.get(self.newest_by or "") == "date" and not _ISO_DAY.match(value) else value
+        return order_of_date(value) if self.kinds.get(self.newest_by or "") == "date" else value
 
     def customer_of(self, row: Row) -> str | None:
         return (id_text(row.get(self._customer.name)) or None) if self._customer else None

@@ -15,6 +15,7 @@ from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
 
 Term = tuple[str, str]  # a key of a source's file, and the field that it is about, if any
+_ACCESS_KEYS = ("scope", "section", "rows", "customer", "customers", "screened", "public_record")
 
 # Tells a file, or a term in it, that is merely out of date from one that someone has edited.
 superseded = Table(
@@ -32,7 +33,7 @@ def digest_of(definition: str) -> str:
 def access_terms(definition: Mapping[str, Any]) -> dict[Term, Any]:
     """What it says about who sees what."""
     return {
-        **{(key, ""): definition.get(key) for key in ("scope", "section", "rows", "customer", "customers")},
+        **{(key, ""): definition.get(key) for key in _ACCESS_KEYS},
         **{("fields", field_name(column)): True for column in definition.get("fields", ())},
         **{("labels", field_name(column)): label for column, label in definition.get("labels", {}).items()},
     }

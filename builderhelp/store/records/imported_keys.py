@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from functools import cache
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import func, select, tuple_
 
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
@@ -63,3 +63,26 @@ async def all_blocks(
             return
         yield [(key, customer, body) for key, _, customer, body in rows]
         after = rows[-1].key, rows[-1].position
+
+
+async def count_keys(database: Database, generation: int, but_for: str | None = None) -> int:
+    """`but_for` is a jurisdiction whose keys do not count."""
+    keys = select(func.count()).select_from(tables.blocks).filter_by(generation=generation, position=0)
+    async with database.reading() as connection:
+        return (
+            await connection.scalar(keys.where(~_blocks.key.startswith(f"{but_for}:")) if but_for else keys)
+            or 0
+        )
+
+
+async def customers_under(
+    database: Database, generation: int, keys: Sequence[str]
+) -> set[tuple[str, str | None]]:
+    """Each of these keys that has rows, with each customer whom they name."""
+    found: set[tuple[str, str | None]] = set()
+    pairs = select(_blocks.key, _blocks.customer).filter_by(generation=generation)
+    async with database.reading() as connection:
+        for start in range(0, len(keys), _KEYS_A_STATEMENT):
+            some = pairs.where(_blocks.key.in_(keys[start : start + _KEYS_A_STATEMENT]))
+            found.update((key, customer) for key, customer in await connection.execute(some))
+    return found

@@ -22,18 +22,40 @@ from builderhelp.store.changes import announce
 from builderhelp.store.records.aliases import Move, apply_moves
 from builderhelp.store.records.definitions import supersede, superseded_digests
 from builderhelp.store.search_index import drop_index
+from builderhelp.values.dates import DateOrder
+from builderhelp.values.numbers import DecimalMark
 
 MAX_BLOCK_ROWS = 100
 _BLOCKS_A_DELETE = 2500
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
 _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
 _BLOCKS_A_STATEMENT = 200
-_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced")
+_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced", "tally")
 
 # Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
 BlockRow = tuple[int, str, int, str | None, bytes | bytearray]
 
 _generations = tables.generations
+
+
+class ColumnTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    filled: int = 0  # a long column of text is counted only until that is plain
+    misfits: int = 0  # of those
+    amounts: int = 0
+    dates: DateOrder | None = None  # where its cells had an order
+    decimal: DecimalMark | None = None  # or a mark
+    guessed_label: str | None = None
+
+
+class FileTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an import learnt of its file, for the next to be held against."""
+
+    columns: Mapping[str, ColumnTally] = {}
+    ordered_by: str | None = None
+    ends_in_newline: bool = False
+    ends_short: bool = False
+    unusable_rows: int = 0
+    resold: frozenset[str] = frozenset()  # see importer/owners.py
 
 
 class Generation(Struct, frozen=True):
@@ -47,6 +69,7 @@ class Generation(Struct, frozen=True):
     also_covers: tuple[str, ...] = ()  # the other jurisdictions of its keys: of jobs, and of renamed parcels
     id_rules: tuple[str, ...] = ()  # those that made its keys
     fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/block_format.py
+    tally: FileTally | None = None  # None for a live source's copy, and for an import by 0.1.0
 
 
 class ImportedSource(Struct, frozen=True):
@@ -124,10 +147,31 @@ async def publish(database: Database, publication: Publication, now: float) -> N
         undo = msgspec.json.encode(last).decode()
         await connection.execute(
             database.upsert(
-                tables.imported_sources, name=source, definition=publication.definition, undo=undo
+                tables.imported_sources,
+                name=source,
+                definition=publication.definition,
+                undo=undo,
+                refusal=None,
             )
         )
         await apply_moves(database, connection, publication.moves)
+
+
+async def note_refusal(database: Database, source: str, reason: str) -> None:
+    """It stands until an import of the source is published."""
+    async with database.writing() as connection:
+        await connection.execute(
+            update(tables.imported_sources).filter_by(name=source).values(refusal=reason)
+        )
+
+
+async def read_refusals(database: Database) -> dict[str, str]:
+    sources = tables.imported_sources.c
+    async with database.reading() as connection:
+        refused = await connection.execute(
+            select(sources.name, sources.refusal).where(sources.refusal.is_not(None))
+        )
+        return {row.name: row.refusal for row in refused}
 
 
 async def last_import(database: Database, source: str) -> LastImport | None:

@@ -41,6 +41,7 @@ class ChoicesForm(TypedForm):
     dates: str = ""
     decimal: str = ""
     force: str = ""
+    public_record: str = ""
     previewed: str = ""
     parcel: list[str] | str = ""
     id_rule: list[str] | str = ""
@@ -153,11 +154,8 @@ def _options(dashboard: Dashboard, form: ChoicesForm) -> ImportOptions:
     }
     left_out = {field for field, label in labels.items() if label == LEFT_OUT}
     labels = {field: label for field, label in labels.items() if field not in left_out}
-    fields = list(labels)  # a source that exists serves a further column only once it is named
-    if _is_new(dashboard, form):
-        fields = [field for field in each_of(form.column) if field not in left_out]
-        if left_out and not fields:
-            raise SiteError("Every column was left out. Upload the file again, and keep at least one.")
+    if left_out and left_out.issuperset(each_of(form.column)):
+        raise SiteError("Every column was left out. Upload the file again, and keep at least one.")
     given = {
         **{choice: getattr(form, choice) or None for choice in _CHOICES},
         "file": re.sub(r"[/\\\x00-\x1f]", "_", form.file_name)[-60:].lstrip(".") or "upload",
@@ -165,7 +163,10 @@ def _options(dashboard: Dashboard, form: ChoicesForm) -> ImportOptions:
         "parcel": each_of(form.parcel) or None,
         "id_rules": each_of(form.id_rule) or None,
         "labels": labels,
-        "fields": fields,
+        # A source that exists serves a further column only once it is named.
+        "fields": [] if _is_new(dashboard, form) else list(labels),
+        "left_out": sorted(left_out),
+        "public_record": bool(form.public_record),
         "force": bool(form.force),
         "dry_run": True,
     }

@@ -198,7 +198,7 @@ def test_search_follows_hand_edits_new_imports_and_undo(site):
     assert (found(office, "oak"), found(office, "elm")) == ([], ["1"])
     site.run("import", "--as", "property", "--undo")
     assert (found(office, "oak"), found(office, "elm")) == (["1"], [])
-    edit(site, path, "fields =", 'labels = { address = "cost" }\nfields =')
+    edit(site, path, 'address = "open"', 'address = "cost"')
     assert found(office, "oak") == []
     assert pages(office)[0]["fields"] == {"plan": "Alder"}
     assert found(site.agent("finance"), "oak") == ["1"]

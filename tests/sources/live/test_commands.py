@@ -39,8 +39,9 @@ def test_add_proposes_the_id_the_fields_their_types_and_labels(bench):
             "jurisdiction": "test",
             "parcel": "PARCELID",
             "fields": ["Address", "Issued", "Fee", "OwnerName"],
-            "types": {"Issued": "date", "Fee": "number"},
-            "labels": {"OwnerName": "personal"},
+            "screened": ["Address", "Issued"],
+            "types": {"Address": "text", "Issued": "date", "Fee": "number", "OwnerName": "text"},
+            "labels": {"Address": "open", "Issued": "open", "Fee": "cost", "OwnerName": "staff"},
             "descriptions": {"Fee": "Fee paid"},
         }
 
@@ -54,8 +55,9 @@ def test_add_reads_types_and_the_order_of_dates_from_text(bench):
     assert (keys["parcel"], keys["dates"], keys["types"]) == (
         "SBL#",
         "month-first",
-        {"When": "date", "Extra": "number"},
+        {"When": "date", "Extra": "number", "Ref": "text"},
     )
+    assert keys["public_record"] and set(keys["labels"].values()) == {"open"}
 
 
 def test_add_finds_where_a_builders_api_keeps_its_rows_and_its_cursor(bench):

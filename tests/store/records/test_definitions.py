@@ -25,7 +25,7 @@ def shows_note(site):
 
 
 def labelled(site, label="cost"):
-    return (site.folder / FILE).read_text().replace("[labels]", f'[labels]\nnote = "{label}"')
+    return (site.folder / FILE).read_text().replace('note = "open"', f'note = "{label}"')
 
 
 def digest(site):
@@ -103,7 +103,7 @@ def test_edit_of_an_old_copy_shows_nothing_that_was_hidden_at_another_replica(pa
         assert shows_note(two)
     edit(
         one,
-        ("[labels]", '[labels]\nnote = "cost"'),
+        ('note = "open"', 'note = "cost"'),
         ('"personal"', '"cost"'),
         ('    "gate",\n', ""),
         ("driver =", 'customers = ["C1"]\ndriver ='),
@@ -130,7 +130,7 @@ def test_label_is_lifted_at_a_running_replica_and_put_back_or_changed_at_a_stopp
 
 def test_label_added_to_a_file_from_before_the_last_import_holds_at_every_replica(pair):
     one, two = pair
-    one.add_rows("notes", ROWS, "--label=parcel=open")
+    one.add_rows("notes", ROWS, "--stale-after=36h")
     two.write(FILE, labelled(two))
     assert not shows_note(two) and not shows_note(one)
 
@@ -138,7 +138,7 @@ def test_label_added_to_a_file_from_before_the_last_import_holds_at_every_replic
 @pytest.mark.parametrize("added", ['description = "Site notes"', "description = Site notes"])
 def test_backup_of_an_edited_old_copy_shows_nothing_that_was_hidden_at_another_replica(pair, tmp_path, added):
     one, two = pair
-    edit(one, ("[labels]", '[labels]\nnote = "cost"'), ('    "gate",\n', ""))
+    edit(one, ('note = "open"', 'note = "cost"'), ('    "gate",\n', ""))
     assert seen_by_owner(one) == {"parcel", "phone"}
     edit(two, ("driver =", f"{added}\ndriver ="))
     backup = two.run("backup").strip()

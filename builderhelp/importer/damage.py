@@ -1,0 +1,99 @@
+"""A file held against the last of its source. An export that failed seldom says so itself."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from builderhelp.api import Kind, SiteError, field_name
+from builderhelp.importer.plan import ImportPlan
+from builderhelp.store.records.imports import ColumnTally, FileTally, Generation
+from builderhelp.values.columns import TableColumn, fold
+from builderhelp.values.headings import is_amount
+
+ENOUGH = 5  # cells or parcels; fewer may come or go on any night
+FORCE = "If that is meant, add --force."
+_KINDS: dict[Kind, str] = {"number": "numbers", "date": "dates", "boolean": "true or false", "text": "words"}
+
+
+def refuse_damaged(
+    plan: ImportPlan, tally: FileTally, kinds: Mapping[TableColumn, Kind], jurisdictions: Collection[str]
+) -> None:
+    earlier = plan.earlier
+    if earlier is None or plan.options.force:
+        return
+    faults = list(_retyped(plan, earlier, tally, kinds))
+    if earlier.jurisdiction in jurisdictions:
+        faults = [
+            *_cut_short(earlier.tally, tally),
+            *_lost_columns(plan, earlier, tally, list(kinds)),
+            *faults,
+        ]
+    if faults:
+        raise SiteError(f"it looks damaged: {'; '.join(faults[:ENOUGH])}. Export it again. {FORCE}")
+
+
+def _cut_short(before: FileTally | None, now: FileTally) -> Iterator[str]:
+    if now.ends_short and not (before.ends_short if before else now.ends_in_newline):
+        yield "its last line has too few cells, as if it was cut short"
+    elif before and before.ends_in_newline and not now.ends_in_newline:
+        yield "its last line lacks the final newline that the last file had, as if it was cut short"
+
+
+def _served(plan: ImportPlan, earlier: Generation) -> list[str]:
+    served = map(field_name, filter(None, [*plan.definition.fields, plan.definition.customer]))
+    return [field for field in dict.fromkeys(served) if field in earlier.kinds]
+
+
+def _lost_columns(
+    plan: ImportPlan, earlier: Generation, tally: FileTally, columns: list[TableColumn]
+) -> Iterator[str]:
+    present = {column.field: column for column in columns}
+    times_headed = Counter(fold(column.heading) for column in columns if column.heading)
+    for field in _served(plan, earlier):
+        if field not in present:
+            new = [f'"{one.heading}"' for one in columns if one.heading and one.field not in earlier.kinds]
+            yield f"the column {field} is gone" + f" (new: {', '.join(new[:ENOUGH])})" * bool(new)
+            continue
+        heading, before = present[field].heading, plan.tally_of(field)
+        twins = [
+            one.field
+            for one in columns
+            if times_headed[fold(heading)] > 1 and fold(one.heading) == fold(heading)
+        ]
+        has_lost_twin = f"{field}_2" in earlier.kinds and f"{field}_2" not in present
+        was_filled = (
+            before.filled >= min(ENOUGH, max(2, earlier.row_count))
+            if before
+            else _had_cells(plan, earlier, field)
+        )
+        if any(twin not in earlier.kinds for twin in twins):
+            yield f'more columns are headed "{heading}" than before, so its label may fall on another'
+        elif has_lost_twin:
+            yield f'fewer columns are headed "{heading}" than before, so its label may fall on another'
+        elif was_filled and earlier.row_count and field in tally.columns and not tally.columns[field].filled:
+            yield f'the column "{heading}" is now empty'
+
+
+def _had_cells(plan: ImportPlan, earlier: Generation, field: str) -> bool:
+    """Without a tally, only a type that its cells gave it says so."""
+    is_declared = field in map(field_name, plan.definition.types) or is_amount(field)
+    return earlier.kinds[field] != "unknown" and not is_declared
+
+
+def _retyped(
+    plan: ImportPlan, earlier: Generation, tally: FileTally, kinds: Mapping[TableColumn, Kind]
+) -> Iterator[str]:
+    served = _served(plan, earlier)
+    for column, kind in kinds.items():
+        now, before = tally.columns.get(column.field), plan.tally_of(column.field)
+        if not now or column.field not in served or kind != earlier.kinds[column.field] or kind not in _KINDS:
+            continue
+        is_many = now.misfits >= ENOUGH or now.misfits * 2 > now.filled
+        # Without a tally, a column of words may always have held codes.
+        usual = _share(before) if before and before.filled else 1.0 if kind == "text" else 0.25
+        if is_many and _share(now) > usual + 0.25:
+            how = " in one order (see --dates)" if kind == "date" else ""
+            yield f'"{column.heading}" held {_KINDS[kind]}{how}, and {_share(now):.0%} of its cells do not'
+
+
+def _share(column: ColumnTally) -> float:
+    return column.misfits / (column.filled or 1)

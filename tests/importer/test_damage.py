@@ -1,0 +1,113 @@
+"""A damaged export is refused, and an ordinary night passes in silence."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from builderhelp.cli.main import main
+
+HEADER = "Parcel,Customer,Item,Approved date,Amount\n"
+
+
+def line(number, **cells):
+    usual = {
+        "parcel": 100 + number,
+        "customer": f"c{number}",
+        "item": "Deck",
+        "day": f"3/{number % 28 + 1}/2024",
+    }
+    return ",".join(map(str, (usual | {"amount": 18400} | cells).values())) + "\n"
+
+
+def export(numbers=range(100), header=HEADER, **cells):
+    return header + "".join(line(number, **cells) for number in numbers)
+
+
+@pytest.fixture
+def night(site, tmp_path):
+    """Imports as cron would."""
+
+    def night(text, *options):
+        (tmp_path / "orders.csv").write_text(text)
+        words = ["--site", site.folder, "import", tmp_path / "orders.csv", "--as=orders", *options]
+        return CliRunner().invoke(main, list(map(str, words)), env=site.environment, catch_exceptions=False)
+
+    site.add_customer("c1", "county:101")
+    night(export(), "--jurisdiction=county", "--parcel=Parcel", "--customer=Customer", "--label=Amount=price")
+    return night
+
+
+def state(site):
+    return json.loads(site.run("source", "list", "--json"))[0]
+
+
+DAMAGED = {
+    "lacks the final newline": export(range(60))[:-3],
+    "too few cells": export(range(60)) + "160,c60,De\n",
+    'amount is gone (new: "Total")': export(header=HEADER.replace("Amount", "Total")),
+    '"Amount" is now empty': export(amount=""),
+    '"Customer" is now empty': export(customer=""),
+    'more columns are headed "Amount"': export(
+        header=HEADER.replace("Amount", "Amount,Amount"), amount="9,18400"
+    ),
+    '"Amount" held numbers': export(amount="Approved"),
+    '"Item" held words': export(item="4200"),
+    "held dates in one order": export(day="28/3/2024"),
+    "45 more rows would be set aside": export(range(55)) + line(0, parcel="#REF!") * 45,
+    "11 ids never seen before": export(range(11, 111)),
+    "only 49 of the 100 rows": export(range(49)),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGED)
+def test_it_is_refused_and_listed_until_an_import_succeeds(site, night, column, cause):
+    refused = night(DAMAGED[cause])
+    assert refused.exit_code and cause in refused.stderr and "--force" in refused.stderr
+    assert column("orders", "199", "amount") == [18400]
+    assert state(site)["state"] == "refused" and cause in state(site)["detail"]
+    assert night(DAMAGED[cause], "--force").exit_code == 0
+    assert state(site)["state"] == "ok"
+
+
+ORDINARY = {
+    "the same": export(),
+    "some close and some come": export([1, *range(8, 106)]),
+    "many homes are added": export(range(300)),
+    "a new column": export(header=HEADER.replace("Amount", "Amount,Note"), amount="18400,x"),
+    "one odd cell": export(range(99)) + line(99, amount="waived", day="13/1/2024"),
+    "a footer": export() + "Total,,,,1840000\n\n",
+}
+
+
+@pytest.mark.parametrize("change", ORDINARY)
+def test_an_ordinary_night_is_silent(night, change):
+    taken = night(ORDINARY[change])
+    assert (taken.exit_code, taken.stderr) == (0, "")
+
+
+def test_a_footer_and_rows_without_ids_that_come_every_night_are_no_damage(night):
+    usual = line(0, parcel="TBD") * 30 + "Printed by the job system"
+    night(export() + usual, "--force")
+    assert night(export([1, *range(9, 100)]) + usual).stderr == ""
+
+
+def test_ids_that_another_source_has_or_that_a_new_rule_makes_are_not_strange(site, night):
+    assert night(export(), "--id-rule=pad:6").exit_code == 0
+    site.add_rows("lots", [{"parcel": f"{100 + number:06}"} for number in range(200)], jurisdiction="county")
+    assert night(export([1, *range(30, 129)])).stderr == ""
+
+
+def test_it_warns_of_a_tenth_of_the_rows_or_all_of_a_customers_unless_told_not_to(site, night):
+    assert "90 rows, and had 100" in night(export(range(90))).stderr
+    assert "any row of 1 customer: c1" in night(export([0, *range(2, 90)])).stderr
+    site.write(
+        "sources/orders.toml", "warn_of_losses = false\n" + (site.folder / "sources/orders.toml").read_text()
+    )
+    taken = night(export(range(2, 60)))
+    assert (taken.exit_code, taken.stderr) == (0, "")
+
+
+def test_what_an_earlier_import_settled_beats_what_the_cells_suggest(night, column):
+    assert night(export(range(99), day="3/1/2031") + line(99, day="13/1/2031")).exit_code == 0
+    assert column("orders", "101", "approved_date") == ["2031-03-01"]

@@ -1,0 +1,72 @@
+"""Rows stay with their owner."""
+
+import pytest
+
+from builderhelp.testing import CommandFailed
+
+DEPOSIT = "Job,Item,Status\nJ1,Deposit,Due\n"
+
+
+@pytest.fixture
+def sell(site, load):
+    """Imports the jobs with this buyer, and then these invoices. Gives each buyer's items, and the notes."""
+    for customer in ("ames", "boyd"):
+        site.add_customer(customer, "county:101")
+
+    def sell(buyer, invoices):
+        load("job", f"Parcel,Job,Buyer\n101,J1,{buyer}\n", "--customer=Buyer")
+        report = load("invoices", invoices, "--parcel=Job", "--via=job.job", "--scope=finance:read")
+        owners = [site.agent("homeowner", one) for one in ("ames", "boyd")]
+        items = [[row["item"] for row in one.call("get_invoices", parcel_id="101")["rows"]] for one in owners]
+        return items, " ".join(report["notes"])
+
+    assert sell("ames", DEPOSIT) == ([["Deposit"], []], "")
+    return sell
+
+
+def test_a_row_keeps_its_customer_and_later_rows_are_the_new_buyers(sell):
+    items, notes = sell("boyd", DEPOSIT + "J1,Refund,Due\n")
+    assert items == [["Deposit"], []]
+    assert "Kept with their earlier customer" in notes and "For staff alone" in notes and "(at 3)" in notes
+    assert sell("boyd", DEPOSIT + "J1,Refund,Due\nJ1,Frame,Due\n")[0] == [["Deposit"], ["Frame"]]
+
+
+def test_an_earlier_buyers_row_that_is_edited_does_not_pass_for_a_new_one(sell):
+    sell("boyd", DEPOSIT)
+    assert sell("boyd", DEPOSIT.replace("Due", "Void"))[0] == [[], []]
+
+
+def test_a_row_keeps_its_customer_while_the_job_has_none_and_when_a_column_is_added(sell):
+    sell("", DEPOSIT)
+    assert sell("boyd", "Job,Item,Status,Clerk\nJ1,Deposit,Due,Al\n")[0] == [["Deposit"], []]
+
+
+def test_a_parcels_row_that_names_the_seller_loses_her_details_and_prices(site, load):
+    options = ["--customer=Customer", "--rows=parcel", "--scope=property:read", "--label=Paid=price"]
+    load("sales", "Parcel,Customer,Plan,Phone,Paid\n101,ames,Birch,555-0100,9\n", *options)
+    site.add_customer("boyd", "county:101")
+    assert site.agent("homeowner", "boyd").call("get_sales", parcel_id="101")["rows"] == [
+        {"parcel": "101", "plan": "Birch"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seller", "buyer", "passes"),
+    [
+        ([], ["--from=2024-01-01"], False),
+        (["--from=2019-01-01"], ["--from=2024-01-01"], False),
+        (["--from=2019-01-01"], [], False),
+        (["--from=2019-01-01", "--until=2999-01-01"], [], True),
+        (["--until=2024-01-01"], ["--from=2024-01-01"], True),
+        ([], [], True),
+    ],
+)
+def test_check_fails_on_a_seller_who_was_never_ended(site, seller, buyer, passes):
+    for customer, dates in (("ames", seller), ("boyd", buyer)):
+        site.add_customer(customer)
+        site.run("customer", "link", customer, "county:101", *dates)
+    if passes:
+        assert "passes" in site.run("check")
+    else:
+        with pytest.raises(CommandFailed, match=r"county:101 is held by.*end the seller's link"):
+            site.run("check")
