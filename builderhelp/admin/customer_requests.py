@@ -18,6 +18,7 @@ from builderhelp.site.open_site import OpenSite
 from builderhelp.store import erasure
 from builderhelp.store.activity import audit, uploads, workers
 from builderhelp.store.erasure import CustomerData
+from builderhelp.values.headings import holds_codes
 from builderhelp.values.wording import timestamp
 
 _SETTLING_SECONDS = 1.5  # by then every worker has heard, and has written out its audit records
@@ -112,7 +113,7 @@ def _records(site: OpenSite, data: CustomerData, everything: bool) -> tuple[list
                 {
                     name: value
                     for name, value in row.items()
-                    if name in fields and not (fields[name] and is_amount_cell(value))
+                    if name in fields and not (fields[name] and is_amount_cell(value, holds_codes(name)))
                 }
                 for row in block.rows
             ]

@@ -29,6 +29,7 @@ class Section(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     sums: dict[str, Decimal] | None = None
     stale: bool | None = None
+    sums_by: dict[str, dict[str, Decimal]] | None = None
 
 
 class Packet(Struct, omit_defaults=True, gc=False):

@@ -19,6 +19,7 @@ from msgspec import UNSET, Raw
 
 from builderhelp.access.amounts import is_amount_cell
 from builderhelp.api import Row
+from builderhelp.values.headings import holds_codes
 
 Projection = Callable[[bytes], bytes]  # from a block to the rows that show, apart by commas
 _encoder = msgspec.json.Encoder(decimal_format="number")
@@ -143,14 +144,18 @@ def _keeping(names: tuple[str, ...], doubtful: Collection[str]) -> Projection:
     # Decoding into a struct skips all other fields, named or not, and leaves values as the bytes they were.
     kind: Any = row_type(names, Raw, UNSET)
     decode = msgspec.json.Decoder(list[kind]).decode
-    checked = [slot for slot, name in zip(kind.__struct_fields__, names, strict=True) if name in doubtful]
+    checked = [
+        (slot, holds_codes(name))
+        for slot, name in zip(kind.__struct_fields__, names, strict=True)
+        if name in doubtful
+    ]
 
     def project(body: bytes) -> bytes:
         rows = decode(body)
-        for slot in checked:
+        for slot, among_codes in checked:
             for row in rows:
                 value = getattr(row, slot)
-                if value is not UNSET and is_amount_cell(msgspec.json.decode(value)):
+                if value is not UNSET and is_amount_cell(msgspec.json.decode(value), among_codes):
                     setattr(row, slot, UNSET)
         return encode(rows)[1:-1]
 

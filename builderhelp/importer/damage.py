@@ -1,13 +1,12 @@
 """A file held against the last of its source. An export that failed seldom says so itself."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from builderhelp.api import Kind, SiteError, field_name
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.store.records.imports import ColumnTally, FileTally, Generation
 from builderhelp.values.columns import TableColumn, fold
-from builderhelp.values.headings import is_amount
+from builderhelp.values.headings import hint_of, is_amount
 
 ENOUGH = 5  # cells or parcels; fewer may come or go on any night
 FORCE = "If that is meant, add --force."
@@ -15,24 +14,28 @@ _KINDS: dict[Kind, str] = {"number": "numbers", "date": "dates", "boolean": "tru
 
 
 def refuse_damaged(
-    plan: ImportPlan, tally: FileTally, kinds: Mapping[TableColumn, Kind], jurisdictions: Collection[str]
+    plan: ImportPlan, tally: FileTally, kinds: Mapping[TableColumn, Kind], jurisdictions: Mapping[str, int]
 ) -> None:
+    """`jurisdictions` has the number of rows in each."""
     earlier = plan.earlier
-    if earlier is None or plan.options.force:
+    if plan.options.force or not plan.found.generations:
         return
-    faults = list(_retyped(plan, earlier, tally, kinds))
-    if earlier.jurisdiction in jurisdictions:
+    # Jurisdictions share their labels, so a new one's file is held against another's.
+    faults = list(_doubled(plan, earlier or next(iter(plan.found.generations.values())), list(kinds)))
+    if earlier and earlier.jurisdiction in jurisdictions:
+        rows_gone = earlier.row_count - jurisdictions[earlier.jurisdiction]
         faults = [
-            *_cut_short(earlier.tally, tally),
-            *_lost_columns(plan, earlier, tally, list(kinds)),
+            *_cut_short(earlier.tally, tally, rows_gone),
+            *_lost_columns(plan, earlier, tally, list(kinds), rows_gone),
             *faults,
         ]
+    faults += _retyped(plan, earlier, tally, kinds) if earlier else ()
     if faults:
         raise SiteError(f"it looks damaged: {'; '.join(faults[:ENOUGH])}. Export it again. {FORCE}")
 
 
-def _cut_short(before: FileTally | None, now: FileTally) -> Iterator[str]:
-    if now.ends_short and not (before.ends_short if before else now.ends_in_newline):
+def _cut_short(before: FileTally | None, now: FileTally, rows_gone: int) -> Iterator[str]:
+    if now.ends_short and not (before.ends_short if before else now.ends_in_newline or rows_gone <= 0):
         yield "its last line has too few cells, as if it was cut short"
     elif before and before.ends_in_newline and not now.ends_in_newline:
         yield "its last line lacks the final newline that the last file had, as if it was cut short"
@@ -43,34 +46,34 @@ def _served(plan: ImportPlan, earlier: Generation) -> list[str]:
     return [field for field in dict.fromkeys(served) if field in earlier.kinds]
 
 
+def _doubled(plan: ImportPlan, earlier: Generation, columns: list[TableColumn]) -> Iterator[str]:
+    present = {column.field: column for column in columns}
+    for field in filter(present.__contains__, _served(plan, earlier)):
+        heading = present[field].heading
+        twins = [one.field for one in columns if heading and fold(one.heading) == fold(heading)]
+        if any(twin not in earlier.kinds for twin in twins):
+            yield f'more columns are headed "{heading}" than before, so its label may fall on another'
+        elif f"{field}_2" in earlier.kinds and f"{field}_2" not in present:
+            yield f'fewer columns are headed "{heading}" than before, so its label may fall on another'
+
+
 def _lost_columns(
-    plan: ImportPlan, earlier: Generation, tally: FileTally, columns: list[TableColumn]
+    plan: ImportPlan, earlier: Generation, tally: FileTally, columns: list[TableColumn], rows_gone: int
 ) -> Iterator[str]:
     present = {column.field: column for column in columns}
-    times_headed = Counter(fold(column.heading) for column in columns if column.heading)
     for field in _served(plan, earlier):
         if field not in present:
             new = [f'"{one.heading}"' for one in columns if one.heading and one.field not in earlier.kinds]
             yield f"the column {field} is gone" + f" (new: {', '.join(new[:ENOUGH])})" * bool(new)
-            continue
-        heading, before = present[field].heading, plan.tally_of(field)
-        twins = [
-            one.field
-            for one in columns
-            if times_headed[fold(heading)] > 1 and fold(one.heading) == fold(heading)
-        ]
-        has_lost_twin = f"{field}_2" in earlier.kinds and f"{field}_2" not in present
-        was_filled = (
-            before.filled >= min(ENOUGH, max(2, earlier.row_count))
-            if before
-            else _had_cells(plan, earlier, field)
-        )
-        if any(twin not in earlier.kinds for twin in twins):
-            yield f'more columns are headed "{heading}" than before, so its label may fall on another'
-        elif has_lost_twin:
-            yield f'fewer columns are headed "{heading}" than before, so its label may fall on another'
-        elif was_filled and earlier.row_count and field in tally.columns and not tally.columns[field].filled:
-            yield f'the column "{heading}" is now empty'
+        elif earlier.row_count and field in tally.columns and not tally.columns[field].filled:
+            if before := plan.tally_of(field):
+                # A closing date goes with the closed claims that had one.
+                went_with_rows = rows_gone > 0 and before.filled * 2 < earlier.row_count
+                was_filled = before.filled >= min(ENOUGH, max(2, earlier.row_count)) and not went_with_rows
+            else:
+                was_filled = _had_cells(plan, earlier, field)
+            if was_filled:
+                yield f'the column "{present[field].heading}" is now empty'
 
 
 def _had_cells(plan: ImportPlan, earlier: Generation, field: str) -> bool:
@@ -90,7 +93,10 @@ def _retyped(
         is_many = now.misfits >= ENOUGH or now.misfits * 2 > now.filled
         # Without a tally, a column of words may always have held codes.
         usual = _share(before) if before and before.filled else 1.0 if kind == "text" else 0.25
-        if is_many and _share(now) > usual + 0.25:
+        leeway = (
+            0.85 if hint_of(column.heading, column.field) == "identifier" else 0.25
+        )  # codes may be digits
+        if is_many and _share(now) > usual + leeway:
             how = " in one order (see --dates)" if kind == "date" else ""
             yield f'"{column.heading}" held {_KINDS[kind]}{how}, and {_share(now):.0%} of its cells do not'
 

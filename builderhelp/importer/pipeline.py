@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from operator import attrgetter
 
+from builderhelp.access.amounts import tells_amount
 from builderhelp.access.fields import Field, label_of
 from builderhelp.api import field_name
 from builderhelp.api.errors import SiteError
@@ -240,6 +241,14 @@ def _field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:
     for column, reading in intake.readings.items():
         served, survey = intake.labelling.fields.get(column.field), intake.surveys[column]
         label = label_of(served or Field(column.field, reading.kind), source.scope)
+        odd_cells = intake.ledger.odd_cells.get(column.field, [])
+        withheld_count, withheld = (
+            survey.amounts,
+            [OddCell(at, cell[:80]) for at, cell in survey.first_amounts],
+        )
+        if reading.kind == "date":  # where 45000 may have been read as a day
+            withheld = [cell for cell in odd_cells if tells_amount(cell.value)]
+            withheld_count = len(withheld)
         is_screened = served is not None and served.screened
         reports.append(
             FieldReport(
@@ -249,11 +258,9 @@ def _field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:
                 served=served is not None,
                 label=None if label == OPEN else label,
                 odd_count=intake.ledger.odd_counts[column.field],
-                odd_cells=intake.ledger.odd_cells.get(column.field, []),
-                withheld_count=survey.amounts * is_screened,
-                withheld_cells=[
-                    OddCell(line, cell[:80]) for line, cell in survey.first_amounts if is_screened
-                ],
+                odd_cells=odd_cells,
+                withheld_count=withheld_count * is_screened,
+                withheld_cells=withheld * is_screened,
             )
         )
     return reports

@@ -1,7 +1,7 @@
 """Telling records from the rest of a sheet: blank rows, headings, totals, and rows without a usable id."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import filterfalse
@@ -18,7 +18,7 @@ from builderhelp.values.survey import shapes_of
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
 _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")
-_TOTAL_WORDS = r"(?:(?:grand|sub)[- ]?)?totals?|sum|summe|gesamt"
+_TOTAL_WORDS = r"(?:(?:grand|sub)[- ]?)?totals?|ttl|sum|summe|gesamt"
 _TOTAL = re.compile(rf"(?:{_TOTAL_WORDS}):?", re.IGNORECASE)
 _TOTAL_OF = re.compile(rf"(?:{_TOTAL_WORDS})(?:[: ].*)?|.* (?:{_TOTAL_WORDS}):?", re.IGNORECASE)
 _PLAINLY_TOTAL = re.compile(rf"(?:.*[ :-])?(?:{_TOTAL_WORDS})(?: ?[:(-].*| (?:for|of) .*)?", re.IGNORECASE)
@@ -45,9 +45,10 @@ def sift(
     doubtful = set(filterfalse(_ORDINARY_ID.fullmatch, set(shapes)))
     suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
     for cells, text in zip(batch.columns, batch.texts, strict=True):
-        if "otal" in text or "OTAL" in text:
+        if any(map(text.__contains__, ("otal", "OTAL", "Ttl", "TTL"))):
             labels = set(filter(_names_a_total, set(cells)))
             suspects.update(index for index, cell in enumerate(cells) if cell in labels)
+    suspects.update(_amounts_alone(batch, ids, keys, columns))
     if batch.overlong:
         suspects.update(index for index, line in enumerate(batch.lines) if line in batch.overlong)
     if not suspects:
@@ -59,6 +60,18 @@ def sift(
             keep[index] = False
             ledger.set_aside(batch.lines[index], *verdict)
     return None if all(keep) else keep
+
+
+def _amounts_alone(
+    batch: Batch, ids: list[str], keys: KeyColumns, columns: Sequence[TableColumn]
+) -> Iterator[int]:
+    """Rows with nothing but ids and money, below two of the same id: a subtotal need not say so."""
+    money = {place for place, one in enumerate(columns) if hint_of(one.heading, one.field) == "money"}
+    others = [place for place in range(len(columns)) if place not in money | keys.all()]
+    if money and others and all("" in batch.columns[place] for place in others):
+        for index, cells in enumerate(zip(*(batch.columns[place] for place in others), strict=True)):
+            if index > 1 and not any(cells) and ids[index] == ids[index - 1] == ids[index - 2]:
+                yield index
 
 
 class _Judge:
@@ -129,13 +142,24 @@ class _Judge:
         repeated = {row[key] for key in self._all_keys}.union(self._rows[index - 1] if index else ())
         words = [cell for cell in words if cell not in repeated or _names_a_total(cell)]
         if not (labels := list(filter(_names_a_total, words))):
-            return False
+            has_words = any(
+                cell and form_of(cell) is None
+                for place, cell in enumerate(row)
+                if place not in self._all_keys
+            )
+            return not has_words and self._lacks_a_usual_cell(row) and self._rows_summed(index) > 1
         is_plain = any(map(_PLAINLY_TOTAL.fullmatch, labels))
         is_sparse = self._lacks_a_usual_cell(row)
-        if is_plain and is_sparse and len(words) == 1:
+        if (
+            is_plain
+            and is_sparse
+            and len(words) == 1
+            and self._ids[max(index - 1, 0) : index + 2].count(written) > 1
+        ):
             return True
         summed = self._rows_summed(index)
-        return summed > 1 or (summed == 1 and (is_plain or is_sparse))
+        is_short = any(len(label.split()) <= 2 for label in labels)
+        return (summed > 1 and is_short) or (summed > 0 and (is_plain or is_sparse))
 
     def _rows_summed(self, index: int) -> int:
         """How many of the rows just above it, of its own id, add up to one of its amounts. Else 0."""

@@ -118,6 +118,7 @@ def describe_source(
         jurisdictions=None if jurisdictions is None or keyed_on_customer else frozenset(jurisdictions),
         id_rules=rules if rules.rules else None,
         sums=tuple(columns("sums", definition.sums)),
+        sums_by=columns("sums_by", [definition.sums_by])[0] if definition.sums_by else None,
         in_force_until=until[0] if until else None,
         term=tuple(columns("term", definition.term or ())),
         search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),

@@ -61,6 +61,7 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     fresh_for: str | None = None
     stale_after: str | None = None
     sums: list[str] = []
+    sums_by: str | None = None
     in_force_until: str | None = None
     term: tuple[str, str] | None = None
     search: list[str] | None = None

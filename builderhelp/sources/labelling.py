@@ -62,7 +62,9 @@ def guess_label(column: TableColumn, kind: Kind, survey: Survey, setting: Settin
     if setting.public_record:
         is_personal = any(may_be_personal(field_name(name)) for name in (field, column.title))
         return Guess(PERSONAL, Basis.PERSON) if is_personal else Guess(OPEN, Basis.VOUCHED)
-    if says_money(column) or (survey.amounts * 2 > survey.voters() and _are_figures(survey)):
+    if says_money(column) or (
+        kind != "date" and survey.amounts * 2 > survey.voters() and _are_figures(survey)
+    ):
         return Guess(COST, Basis.MONEY)
     if says_personal(field) and not is_number:
         # A later owner would read it, where no row says whose it is.

@@ -151,7 +151,7 @@ def misfits(survey: Survey, reading: Reading) -> int:
         return survey.voters() - survey.dates() + against
     if reading.kind == "boolean":
         return survey.dates() + survey.count(lambda form: not form.bare)
-    return survey.dates() + survey.count(lambda form: form.money or survey.hint != "identifier")
+    return survey.dates() + survey.forms().total()
 
 
 def kind_of_cell(cell: str, hint: Hint | None, is_public: bool) -> Kind:

@@ -85,7 +85,7 @@ def decimal_mark(
         is_most = survey.count(lambda form: form.marks == (shown,)) > survey.count(
             lambda form: form.ambiguous
         )
-        return shown if shown and (is_most or (shown == "point" and file.dialect == "typed")) else told
+        return shown if shown == "point" and (is_most or file.dialect == "typed") else told
     if shown:
         return shown
     point, comma = votes["point"], votes["comma"]
@@ -122,16 +122,16 @@ def date_order(survey: Survey, told: DateOrder | None, file: FileTraits) -> Date
     day_first, month_first, either = (
         survey.traits[one] for one in ("day-first", "month-first", "either order")
     )
-    if told or not (day_first or month_first or either):
+    if told or not (day_first or month_first or either or has_packed_dates(survey)):
         return told
     if has_packed_dates(survey):
         raise SiteError(
-            "dates of six digits stand beside some of five, which may be days that a spreadsheet counted. "
-            "If those have lost a leading zero, add --dates month-first or --dates day-first."
+            "some dates have five digits, which may be days that a spreadsheet counted. "
+            "If they are six that have lost a leading zero, add --dates month-first or --dates day-first."
         )
     most, fewest = max(day_first, month_first), min(day_first, month_first)
     # Builders here write the month first, so one cell can bear that out, but cannot overturn it.
-    if are_strays(fewest, most) and (month_first > day_first or day_first * _FEW >= either):
+    if are_strays(fewest, most) and (month_first > day_first or not are_strays(day_first, either)):
         return "day-first" if day_first > month_first else "month-first"
     if fewest:
         problem = (
@@ -144,8 +144,9 @@ def date_order(survey: Survey, told: DateOrder | None, file: FileTraits) -> Date
 
 
 def has_packed_dates(survey: Survey) -> bool:
-    """Whether `31524` stands among such as `121524`, and so is 15 March."""
-    return survey.digits[5] > 0 and survey.digits[6] * _FEW > survey.digits[5]
+    """Whether `31524` stands among such as `121524` or `41524`, and so is 15 March."""
+    short = survey.digits[5]
+    return short > 0 and (survey.digits[6] * _FEW > short or survey.packable == short > 1)
 
 
 def order_shown_by(cells: Iterable[object]) -> DateOrder | None:

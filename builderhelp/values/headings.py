@@ -53,6 +53,10 @@ def hint_of(heading: str, field: str) -> Hint | None:
     return "identifier" if _IDENTIFIER.intersection(words) else None
 
 
+def holds_codes(field: str) -> bool:
+    return hint_of(field, field) == "identifier"
+
+
 def is_amount(field: str) -> bool:
     """Whether the name alone settles it: `unit_cost` does, and `cost_code` or `fee_type` does not."""
     last_word = field.rpartition("_")[2]
@@ -141,7 +145,7 @@ def says_personal(field: str) -> bool:
 
 _MAY_BE_PERSONAL = re.compile(
     r"own(er|r|_?name|_?addr)|applicant|buyer|seller|grant(or|ee)|tax_?payer|contact|phone|mobile|mail(?!box)"
-    r"|care_?of|^c_o$|^name_?\d*$|(customer|first|last)_?name"
+    r"|care_?of|^c_o$|^name_?\d*$|(customer|first|last)_?name|occupant|resident(?!ial)|tenant|spouse|birth|(^|_)dob($|_)"
 )
 
 

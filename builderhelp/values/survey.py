@@ -28,6 +28,7 @@ TRUTH = {"true": True, "false": False}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|-?(?i:nan|inf|infinity)")
 _CODE = re.compile(r"[0-9][0-9.-]*[A-Z][0-9A-Z.-]*|[A-Z]{1,2}[.-]?[0-9][0-9A-Z.-]*")  # 12B, 4.A, R-1
 _DOTTED_SHAPE = re.compile(r"[09]{1,2}\.[09]{1,2}")
+_PACKED_DATE = re.compile(r"[1-9](?:0[1-9]|[12][0-9]|3[01])[0-3][0-9]")
 _LISTED = 20
 _CELLS_THAT_SETTLE_TEXT = 2000
 _REMEMBERED_CELLS = 50_000
@@ -42,6 +43,7 @@ class Survey:
         self.examples: dict[Trait, tuple[int, str]] = {}  # the first line and cell with each trait
         self.clocks: Counter[bool] = Counter()  # times of day, by whether they stand for midnight
         self.digits: Counter[int] = Counter()  # under a date's heading: cells of digits alone, by length
+        self.packable = 0  # those of five digits that read as a recent month, day and year
         self.amounts = 0  # cells that tell an amount, as a number or among words
         self.first_amounts: list[tuple[int, str]] = []
         self.dotted: Counter[str] = Counter()  # cells such as 1.10, which may be codes
@@ -57,6 +59,7 @@ class Survey:
         if self.hint == "date":
             others = list(filter(None, cells))
             self.digits.update(map(len, filter(str.isdigit, others)))
+            self.packable += sum(map(bool, map(_PACKED_DATE.fullmatch, others))) if self.digits[5] else 0
         else:
             others = self._add_numbers(lines, cells, shapes)
         if len(self._traits_of) > _REMEMBERED_CELLS:
@@ -91,7 +94,7 @@ class Survey:
         if len(self._plain_shapes) > _REMEMBERED_CELLS:
             self._plain_shapes = {""}
         new = set(shapes) - self._plain_shapes
-        telling = set(filter(tells_amount, new))
+        telling = {shape for shape in new if tells_amount(shape, self.hint == "identifier")}
         self._plain_shapes |= new - telling
         if telling:
             found = list(map(telling.__contains__, shapes))

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from builderhelp.cli.main import main
+from builderhelp.testing import CommandFailed
 
 HEADER = "Parcel,Customer,Item,Approved date,Amount\n"
 
@@ -111,3 +112,23 @@ def test_it_warns_of_a_tenth_of_the_rows_or_all_of_a_customers_unless_told_not_t
 def test_what_an_earlier_import_settled_beats_what_the_cells_suggest(night, column):
     assert night(export(range(99), day="3/1/2031") + line(99, day="13/1/2031")).exit_code == 0
     assert column("orders", "101", "approved_date") == ["2031-03-01"]
+
+
+def test_a_new_jurisdictions_doubled_column_is_refused(night):
+    doubled = HEADER.replace("Amount", "Amount,Amount") + line(1, amount="7,9")
+    assert (
+        'more columns are headed "Amount"'
+        in night(doubled, "--jurisdiction=other", "--dates=month-first").stderr
+    )
+
+
+def test_codes_that_turn_into_figures_are_refused(load):
+    load("paint", "Parcel,Code\n" + "".join(f"10{n},A10{n}\n" for n in range(6)))
+    with pytest.raises(CommandFailed, match='"Code" held words'):
+        load("paint", "Parcel,Code\n" + "".join(f"10{n},420{n}\n" for n in range(6)), again=True)
+
+
+def test_closing_dates_may_go_with_the_closed_claims(load):
+    still_open = "Parcel,Item,Closed\n" + "".join(f"1{n:02},Door,\n" for n in range(60))
+    load("claims", still_open + "".join(f"10{n},Tap,2024-03-15\n" for n in range(5)))
+    assert load("claims", still_open, again=True)["warnings"] == []

@@ -41,13 +41,15 @@ CASES = {
     "Sub Bid": (["see file", "later"], "cost cost open"),
     "Framer": (["12k", "approx. $900"], "cost cost open"),
     "Work": (["4200", "by owner"], "cost open open"),
-    "PO Issued": (["45000", "46000"], "cost staff open"),
+    "PO Issued": (["45000", "46000"], "cost cost open"),
+    "Issued Date": (["45000", "46000"], "open open open"),
     "Qty": (["2", "3"], "staff staff open"),
     "Acres": (["0.25", "1.5"], "staff open open"),
     "Owner Name": (["Jo Doe", "Al Roe"], "personal staff personal"),
     "Cell": (["555-0100", "555-0101"], "personal staff personal"),
     "Buyer Notes": (["difficult", "slow"], "staff staff personal"),
     "SSN": (["000-00-0001", "000-00-0002"], "staff staff staff"),
+    "Occupant": (["Jo Doe", "Al Roe"], "staff staff personal"),
     "Notes": (["late", "fine"], "staff staff open"),
     "Mood": (["good", "bad"], "staff staff open"),
     "Item": (["Tile", "Roof"], "open open open"),
@@ -110,6 +112,10 @@ def test_an_amount_in_an_open_column_is_withheld_alone_until_the_column_is_label
         "about 1,200 more",
         "412.50",
         "15% markup",
+        "4200",
+        "sub came in at 3800",
+        "Framer wants 4200 more",
+        "Roof 85.50",
     ],
 )
 def test_texts_that_tell_an_amount(text):
@@ -128,6 +134,9 @@ def test_texts_that_tell_an_amount(text):
         "1.28 gpf",
         "15.03.2024",
         "EW-50G",
+        "Meet at 1042 Heron Way",
+        "Keep at 120 degrees",
+        "Tile 11.75 x 23.50 in",
     ],
 )
 def test_texts_that_tell_none(text):
@@ -208,3 +217,9 @@ def test_check_and_the_log_list_those_with_the_line_that_reopens_each(site, unla
     for column in ("builder_cost", "internal_notes", "ssn"):
         assert f'"{column}" = "open"' in warnings and f'"{column}" = "open"' in log
     assert '"sale_price" = "cost", "owner_name" = "staff"' in warnings
+
+
+def test_a_bare_figure_is_withheld_among_dates_and_words_but_not_among_codes(site, load):
+    columns = {"Completed": ["2024-03-15"] * 3 + ["4200"], "Model": ["A1", "B2", "C3", "5800"]}
+    load("sheet", sheet(columns), *OWN)
+    assert {"parcel": "1", "customer": "ames", "model": "5800"} in rows(site, "homeowner")

@@ -36,6 +36,8 @@ def table(tmp_path):
         ("Day", ["03/01/2031", "13/01/2031"], {"dates": "month-first"}, ["2031-03-01", "13/01/2031"]),
         ("Sale Date", ["031524", "061519", "010522"], {}, ["2024-03-15", "2019-06-15", "2022-01-05"]),
         ("Sale Date", ["31524", "121519"], {"dates": "month-first"}, ["2024-03-15", "2019-12-15"]),
+        ("Sale Date", ["31524", "41524"], {"dates": "month-first"}, ["2024-03-15", "2024-04-15"]),
+        ("Price", ["12,50", "13,75", "9"], {"decimal": "point"}, ["12,50", "13,75", 9]),
         ("Sale Date", ["6/15/72", "3/14/24"], {}, ["1972-06-15", "2024-03-14"]),
         ("Warranty Ends", ["6/15/72"], {}, ["2072-06-15"]),
         ("Value Issued", ["45000", "62000"], {}, [45000, 62000]),
@@ -54,6 +56,8 @@ def test_each_cell_is_read_rightly_or_kept_as_written(table, heading, cells, opt
     ("heading", "cells", "option"),
     [
         ("Day", ["03/01/2031"] * 500 + ["13/01/2031"], "--dates"),
+        ("Day", ["03/01/2031"] * 15 + ["13/01/2031"], "--dates"),
+        ("Date", ["31524", "41524"], "--dates"),
         ("Date", ["240315", "190615"], "--dates"),
         ("Date", ["31524", "121519"], "--dates"),
         ("Pair", ["12,13", "14,15"], "--decimal"),
@@ -225,3 +229,18 @@ def test_a_formula_with_no_stored_value_is_reported(tmp_path):
     book.save(tmp_path / "book.xlsx")
     with open_grid(tmp_path / "book.xlsx", ["Parcel"]) as grid:
         assert "formula with no stored value: B3." in grid.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_record"),
+    [
+        ("101,,1000", False),
+        ("101,Lot 101 Ttl,1000", False),
+        ("101,,700", True),
+        ("101,Total Comfort thermostat,1000", True),
+        ("102,Irrigation total,900", True),
+    ],
+)
+def test_a_subtotal_is_told_from_a_record_that_looks_like_one(load, last, is_record):
+    report = load("orders", f"Parcel,Item,Price\n101,Deck,500\n101,Fence,500\n{last}\n")
+    assert report["rows_taken"] == 2 + is_record

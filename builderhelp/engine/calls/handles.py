@@ -14,7 +14,7 @@ from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan
 from builderhelp.engine.rows import paging
-from builderhelp.engine.rows.filters import narrow, sums_of
+from builderhelp.engine.rows.filters import narrow, sums_by, sums_of
 from builderhelp.engine.rows.reader import Reached, allowed_plan, read_rows
 from builderhelp.engine.rows.sections import sections_of
 
@@ -78,11 +78,14 @@ class Bound(Reached, Handle):
         return [name for name, _ in allowed_plan(self, self.plan(None)).sections]
 
     def _add_sums(self, loaded: Mapping[str, Section]) -> None:
-        for name, fields in self.call.admission.catalog.summed.items():
+        for name, (fields, apart_by) in self.call.admission.catalog.summed.items():
             section = loaded.get(name)
             if section is not None and section.status == "ok":
-                sums, spoiled = sums_of(exact_values(section.rows), fields)
+                rows = exact_values(section.rows)
+                sums, spoiled = sums_of(rows, fields)
                 section.sums = sums or None
+                if sums and apart_by:
+                    section.sums_by = sums_by(rows, sums, apart_by)
                 if spoiled and section.reason is None:
                     section.reason = f"No sum of {', '.join(spoiled)}: a value there is not a number."
 

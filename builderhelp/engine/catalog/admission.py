@@ -62,7 +62,7 @@ class Catalog:
             name: entry for name, entry in snapshot.prompts.items() if self.offers(entry.audience)
         }
         self.summed = {
-            name: summed
+            name: (summed, next(filter(None, (view.source.sums_by for view in section.sources)), None))
             for name, section in self.sections.items()
             if (summed := sorted({field for view in section.sources for field in view.source.sums}))
         }

@@ -13,6 +13,7 @@ from builderhelp.api.ids import IdRules
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.schemas import Schema
 from builderhelp.engine.catalog.signatures import Signature
+from builderhelp.values import terms
 
 PARCEL_FIELD = "parcel_id"
 CUSTOMER_FIELD = "customer_id"
@@ -24,7 +25,7 @@ KeyedOn = Literal["parcel", "customer"]
 Block = tuple[str | None, bytes]
 
 
-IN_FORCE = Field("in_force", "boolean", description="Whether today is on or before the end date")
+IN_FORCE = Field(terms.IN_FORCE, "boolean", description="Whether today is on or before the end date")
 
 
 class Fetched(Struct, gc=False):
@@ -114,6 +115,7 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     in_part: Mapping[str, frozenset[str]] = {}
     id_rules: IdRules | None = None
     sums: tuple[str, ...] = ()
+    sums_by: str | None = None  # the field by whose values the sums are also given apart
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`
     term: tuple[str, ...] = ()  # a start date and a length, which give that date where a row has none
     # Where the stored order is that of a field since hidden: the date to order by instead, or "" for none.

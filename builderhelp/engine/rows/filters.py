@@ -1,55 +1,15 @@
-"""Filters, sums and derived fields. They work on rows already cut to the caller, so they reveal no more."""
+"""Filters and sums. They work on rows already cut to the caller, so they reveal no more."""
 
-import re
-from calendar import monthrange
-from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from builderhelp.access.fields import Field
 from builderhelp.api import Row, RowFilter
 from builderhelp.api.errors import ToolError, suggest
-from builderhelp.engine.catalog.source import IN_FORCE, date_fields
-
-_TERM = re.compile(r"(\d{1,5}(?:\.\d{1,4})?)[ -]*(?:(year|yr|month|mo|day)s?\.?)?")
-
-
-def _day(value: Any) -> date | None:
-    try:
-        return date.fromisoformat(value[:10])
-    except (TypeError, ValueError):
-        return None
-
-
-def add_end_dates(rows: Iterable[Row], start_field: str, length_field: str, until_field: str) -> None:
-    """A term ends on its anniversary. An end date that a row states itself stands."""
-    unit = next((word for word in length_field.split("_") if word in ("years", "months", "days")), "")
-    for row in rows:
-        if until_field not in row and (start := _day(row.get(start_field))):
-            term = _TERM.fullmatch(str(row.get(length_field)).lower())
-            if term and (end := _after(start, Decimal(term[1]), (term[2] or unit)[:1])):
-                row[until_field] = end.isoformat()
-
-
-def _after(start: date, count: Decimal, unit: str) -> date | None:
-    """None for a term with no unit, or of no whole number of days or months."""
-    count *= 12 if unit == "y" else 1
-    if not unit or count % 1:
-        return None
-    try:
-        if unit == "d":
-            return start + timedelta(days=int(count))
-        year, month = divmod(start.year * 12 + start.month - 1 + int(count), 12)
-        return date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
-    except (ValueError, OverflowError):
-        return None
-
-
-def mark_in_force(rows: Iterable[Row], until_field: str, today: date) -> None:
-    for row in rows:
-        if last_day := _day(row.get(until_field)):
-            row[IN_FORCE.name] = today <= last_day
+from builderhelp.engine.catalog.source import date_fields
+from builderhelp.values.terms import day_of
 
 
 def sums_of(rows: Sequence[Row], names: Iterable[str]) -> tuple[dict[str, Decimal], list[str]]:
@@ -64,6 +24,16 @@ def sums_of(rows: Sequence[Row], names: Iterable[str]) -> tuple[dict[str, Decima
     return sums, spoiled
 
 
+def sums_by(rows: Sequence[Row], names: Collection[str], field: str) -> dict[str, dict[str, Decimal]]:
+    """The sums for each value of a field. Dates are too many, so those rows go by having one."""
+    groups: dict[str, tuple[str, list[Row]]] = {}
+    for row in rows:
+        value = row.get(field)
+        name = f"no {field}" if value is None else f"with {field}" if day_of(value) else str(value)
+        groups.setdefault(name.casefold(), (name, []))[1].append(row)
+    return {name: sums_of(some, names)[0] for name, some in groups.values()}
+
+
 def narrow(rows: list[Row], only: RowFilter, fields: Sequence[Field]) -> list[Row]:
     known = {field.name for field in fields}.union(*rows)
     for name, wanted in (only.where or {}).items():
@@ -73,7 +43,7 @@ def narrow(rows: list[Row], only: RowFilter, fields: Sequence[Field]) -> list[Ro
     if only.since or only.until:
         name = _date_field(only.date_field, fields)
         first, last = only.since or date.min, only.until or date.max
-        rows = [row for row in rows if (day := _day(row.get(name))) and first <= day <= last]
+        rows = [row for row in rows if (day := day_of(row.get(name))) and first <= day <= last]
     return rows
 
 

@@ -20,9 +20,9 @@ from builderhelp.engine.block_format import encode, values_of
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.source import Fetched, RowRequest, Source
 from builderhelp.engine.catalog.views import Key, Plan, SourceView, plan_for, plan_of_stored
-from builderhelp.engine.rows.filters import add_end_dates, mark_in_force
 from builderhelp.engine.timeouts import within
 from builderhelp.values.dates import order_of_date
+from builderhelp.values.terms import mark_in_force
 
 log = structlog.get_logger()
 _NONE = Sight.NONE
@@ -126,9 +126,7 @@ def _reordered(shown: list[bytes], newest_by: str) -> bytes:
 def _with_in_force(view: SourceView, shown: list[bytes], today: date) -> bytes:
     rows, until = values_of(shown), view.source.in_force_until
     assert until is not None
-    if view.term:
-        add_end_dates(rows, view.term[0], view.term[1], until)
-    mark_in_force(rows, until, today)
+    mark_in_force(rows, until, view.term, today)
     return encode(rows)[1:-1]
 
 

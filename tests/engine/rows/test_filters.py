@@ -4,8 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from builderhelp.engine.rows.filters import add_end_dates, mark_in_force, sums_of
+from builderhelp.engine.rows.filters import sums_by, sums_of
 from builderhelp.testing import CommandFailed, ScratchSite
+from builderhelp.values.terms import mark_in_force
 
 
 @pytest.mark.parametrize(
@@ -27,20 +28,20 @@ from builderhelp.testing import CommandFailed, ScratchSite
 )
 def test_a_term_gives_an_end_date_only_where_it_is_certain(start, field, term, end):
     row = {"start": start, field: term}
-    add_end_dates([row], "start", field, "end")
+    mark_in_force([row], "end", ("start", field), date.min)
     assert row.get("end") == end
 
 
 def test_a_stated_end_date_stands():
     row = {"start": "2025-01-01", "years": 1, "end": "2025-06-30"}
-    add_end_dates([row], "start", "years", "end")
+    mark_in_force([row], "end", ("start", "years"), date.min)
     assert row["end"] == "2025-06-30"
 
 
 def test_cover_lasts_through_its_end_date_and_is_unstated_without_one():
     rows = [{"end": "2026-05-01"}, {"end": "2026-04-30"}, {"end": "never"}, {}]
-    mark_in_force(rows, "end", date(2026, 5, 1))
-    assert [row.get("in_force") for row in rows] == [True, False, None, None]
+    mark_in_force(rows, "end", (), date(2026, 5, 1))
+    assert [row.get("in_force") for row in rows] == [True, False, True, None]
 
 
 def test_a_column_with_an_odd_cell_has_no_sum():
@@ -116,3 +117,16 @@ def test_a_term_needs_a_field_for_its_end(site):
     set_keys(site, "cover", 'term = ["start", "term"]')
     with pytest.raises(CommandFailed, match=r"cover\.toml:1: term needs in_force_until"):
         site.run("check")
+
+
+@pytest.mark.parametrize(
+    "row", [{"years": "Limited Lifetime"}, {"end": "lifetime"}, {"years": "Life of home"}]
+)
+def test_a_lifetime_is_in_force(row):
+    mark_in_force([row], "end", ("start", "years"), date.max)
+    assert row["in_force"] is True
+
+
+def test_sums_are_given_apart_by_status_in_any_letter_case():
+    rows = [{"status": "Paid", "amount": 6}, {"status": "PAID", "amount": 9}, {"amount": 4}]
+    assert sums_by(rows, ["amount"], "status") == {"Paid": {"amount": 15}, "no status": {"amount": 4}}

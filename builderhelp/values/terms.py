@@ -1,0 +1,62 @@
+"""When a term of cover ends, and whether it is in force."""
+
+import re
+from calendar import monthrange
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any
+
+from builderhelp.api import Row
+
+IN_FORCE = "in_force"
+
+_TERM = re.compile(r"(\d{1,5}(?:\.\d{1,4})?)[ -]*(?:(y|year|yr|month|mo|mth|day)s?\.?(?: limited)?)?")
+_ENDLESS = re.compile(
+    r"(?:limited |ltd\.? )?life(?:[ -]?time)?(?: \(?limited\)?| warranty"
+    r"| of (?:the )?(?:home|house|product))?"
+    r"|never|permanent|perpetual|unlimited|no (?:end|expiry|expiration)"
+)
+
+
+def day_of(value: Any) -> date | None:
+    try:
+        return date.fromisoformat(value[:10])
+    except (TypeError, ValueError):
+        return None
+
+
+def is_endless(value: object) -> bool:
+    return isinstance(value, str) and _ENDLESS.fullmatch(value.lower()) is not None
+
+
+def end_of_term(row: Row, start_field: str, length_field: str) -> date | None:
+    """A term ends on its anniversary. A bare number takes its unit from its field's name."""
+    unit = next((word for word in length_field.split("_") if word in ("years", "months", "days")), "")
+    start, term = day_of(row.get(start_field)), _TERM.fullmatch(str(row.get(length_field)).lower())
+    return _after(start, Decimal(term[1]), (term[2] or unit)[:1]) if start and term else None
+
+
+def _after(start: date, count: Decimal, unit: str) -> date | None:
+    """None for a term with no unit, or of no whole number of days or months."""
+    count *= 12 if unit == "y" else 1
+    if not unit or count % 1:
+        return None
+    try:
+        if unit == "d":
+            return start + timedelta(days=int(count))
+        year, month = divmod(start.year * 12 + start.month - 1 + int(count), 12)
+        return date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+    except (ValueError, OverflowError):
+        return None
+
+
+def mark_in_force(rows: Iterable[Row], until_field: str, term: Sequence[str], today: date) -> None:
+    """`term` names a start and a length. An end date that a row states itself stands."""
+    for row in rows:
+        if term and until_field not in row and (end := end_of_term(row, *term)):
+            row[until_field] = end.isoformat()
+        if last_day := day_of(row.get(until_field)):
+            row[IN_FORCE] = today <= last_day
+        elif is_endless(row.get(until_field)) or (term and is_endless(row.get(term[1]))):
+            row[IN_FORCE] = True
