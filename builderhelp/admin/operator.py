@@ -12,6 +12,7 @@ from builderhelp.site.folder import Site
 from builderhelp.site.open_site import LOCAL_CLIENT, OpenSite, open_site
 from builderhelp.store.activity import audit
 from builderhelp.store.opening import Store
+from builderhelp.values.toml_file import LacksSecret
 
 ADMIN_ROLE = "admin"
 AT_A_TERMINAL = "operator"  # the subject of a command's record
@@ -112,7 +113,8 @@ async def open_operator(
         async def load(starts_plugins: bool) -> OpenSite:
             site = await stack.enter_async_context(open_site(folder, store, starts_plugins=starts_plugins))
             for problem in site.loader.problems:
-                warn(f"Warning: left out {problem}")
+                if starts_plugins or not isinstance(problem, LacksSecret):
+                    warn(f"Warning: left out {problem}")
             return site
 
         yield Operator(folder, store, load)

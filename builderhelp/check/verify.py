@@ -25,7 +25,7 @@ class CheckReport(Struct, kw_only=True):
 async def verify(site: Site) -> CheckReport:
     report = CheckReport()
     try:
-        async with open_site(site) as loaded:
+        async with open_site(site, needs_secrets=True) as loaded:
             report.problems += map(str, loaded.loader.problems)
             # With a part missing, the later steps would blame everything that names it.
             if not report.problems:

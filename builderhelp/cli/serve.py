@@ -23,7 +23,7 @@ _OWNER = Identity(subject="me", client_id=LOCAL_CLIENT, role="admin", expires_at
 
 
 async def _verify(site: Site) -> None:
-    async with open_site(site, strict=True) as loaded:
+    async with open_site(site, strict=True, needs_secrets=True) as loaded:
         sign_in_settings(loaded)
 
 

@@ -218,7 +218,7 @@ async def open_worker(
 ) -> AsyncIterator[Worker]:
     # Stamped before the first load, so that an edit made during it is seen.
     toml, code = Watch(partial(toml_stamps, site.folder)), Watch(partial(code_stamps, site.folder))
-    async with open_site(site, strict=strict, starts_plugins=True, clock=clock) as opened:
+    async with open_site(site, strict=strict, starts_plugins=True, needs_secrets=True, clock=clock) as opened:
         worker = Worker(opened, toml, code)
         worker.log_problems()
         for file, fields in opened.loader.assembly.each_source():

@@ -46,7 +46,9 @@ class Loader:
         clock: Callable[[], float],
         *,
         starts_plugins: bool,
+        needs_secrets: bool,
     ) -> None:
+        self._needs_secrets = needs_secrets
         self.audit_buffer = audit_buffer
         self._site = site
         self._store = store
@@ -62,6 +64,7 @@ class Loader:
                 audit_buffer=audit_buffer,
                 clock=clock,
                 limits=site.limits,
+                needs_secrets=needs_secrets,
             ),
         )
         self.problems: list[SiteError] = []
@@ -116,6 +119,9 @@ class Loader:
                 assembly = await asyncio.to_thread(
                     assemble, dict(parts), state, self._site.environment, self.live, set(trusted)
                 )
+                for plugin in assembly.plugins:
+                    if plugin.unset_secret and self._needs_secrets:
+                        raise plugin.unset_secret
                 if self._lifespans is not None:
                     await self._lifespans.start(
                         assembly.plugins, _START_PATIENCE_SECONDS if self._good else None

@@ -139,11 +139,13 @@ async def open_site(
     *,
     strict: bool = False,
     starts_plugins: bool = False,
+    needs_secrets: bool = False,
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator[OpenSite]:
     """Unless `strict`, a broken file or plugin is left out and listed in `loader.problems`.
 
     `starts_plugins` is for those who will run tools, and `store` for those who have it open already.
+    Unless it `needs_secrets`, a plugin or source that lacks one loads, and fails only when it is asked.
     """
     async with nullcontext(store) if store else site.open_store() as opened:
         change = await last_change(opened.records)
@@ -154,6 +156,7 @@ async def open_site(
                 AuditBuffer(site.limits.waiting_audit_records),
                 clock,
                 starts_plugins=starts_plugins,
+                needs_secrets=needs_secrets,
             )
         ) as loader:
             await loader.import_plugins()

@@ -15,7 +15,7 @@ from builderhelp.site.plugin_code import Plugin, PluginCode, describe_fault
 from builderhelp.site.settings import Settings
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.plugin_tables import migrate_plugin
-from builderhelp.values.toml_file import BrokenPart, TomlFile
+from builderhelp.values.toml_file import BrokenPart, LacksSecret, TomlFile
 
 _HOOKS = [name for name in vars(hooks) if name.startswith("builderhelp_")]
 
@@ -30,17 +30,18 @@ class Contribution(Struct, frozen=True, kw_only=True):
     tables: Tables | None
     lifespan: Callable[[], AbstractAsyncContextManager[object] | None]
     observers: list[Callable[..., Any]]
+    unset_secret: BrokenPart | None  # with one, it describes what it offers, and is never started
 
 
 @contextmanager
-def blame_plugin(code: PluginCode, what: str = "") -> Iterator[None]:
+def blame_plugin(code: PluginCode, what: str = "", fault: type[BrokenPart] = BrokenPart) -> Iterator[None]:
     """Whatever goes wrong inside is that plugin's fault, and no one else's."""
     try:
         yield
     except BrokenPart:
         raise
     except (Exception, SystemExit) as error:
-        raise BrokenPart(code.part, f"{what}{': ' if what else ''}{describe_fault(error, code)}") from None
+        raise fault(code.part, f"{what}{': ' if what else ''}{describe_fault(error, code)}") from None
 
 
 def contribution_of(plugin: Plugin, settings: Settings, settings_file: TomlFile) -> Contribution:
@@ -69,12 +70,19 @@ def contribution_of(plugin: Plugin, settings: Settings, settings_file: TomlFile)
             if not getattr(hook, unmarked).get_hookimpls():
                 raise SiteError(f"{unmarked} would never be called. Put @hookimpl above it.")
 
-        own_settings, given = None, settings.plugins.get(name, {})
+        own_settings, unset_secret, given = None, None, settings.plugins.get(name, {})
         if declared := hook.builderhelp_settings():
-            own_settings = settings_file.convert(given, declared[0], "plugins", name)
+            try:
+                own_settings = settings_file.convert(given, declared[0], "plugins", name)
+            except BrokenPart as problem:
+                own_settings = settings_file.convert(given, declared[0], "plugins", name, lazily=True)
+                unset_secret = problem
         elif given:
             raise settings_file.error(f'The plugin "{name}" takes no settings.', "plugins", name)
+
+    with blame_plugin(plugin.code, fault=LacksSecret if unset_secret else BrokenPart):
         return Contribution(
+            unset_secret=unset_secret,
             code=plugin.code,
             settings=own_settings,
             tools=gathered(hook.builderhelp_tools(settings=own_settings), (Tool, Lookup), "@tool or @lookup"),
@@ -116,7 +124,7 @@ class Lifespans:
     async def start(self, plugins: Sequence[Contribution], patience: float | None) -> None:
         """One that takes longer than `patience` goes on starting, and `StillStarting` is raised."""
         for plugin in plugins:
-            if (key := _key(plugin)) in self._running:
+            if (key := _key(plugin)) in self._running or plugin.unset_secret:
                 continue
             if key not in self._starting:
                 self._starting[key] = asyncio.create_task(self._start(plugin))

@@ -1,9 +1,11 @@
 """A site's TOML file, read into a struct, with errors that name the file and the line."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,9 +24,25 @@ class BrokenPart(SiteError):
         self.part = part
 
 
-def _decode_secret(kind: type, value: Any) -> Any:
+class LacksSecret(BrokenPart):
+    """No fault for a command that does not use the part: cron seldom has the server's environment."""
+
+
+def is_unset_secret(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("env:") and not os.environ.get(value[4:])
+
+
+class _UnsetSecret(Secret):
+    def __init__(self, reference: str) -> None:
+        self.variable = reference.removeprefix("env:")
+
+    def reveal(self) -> str:
+        raise SiteError(f"The environment variable {self.variable} is not set.")
+
+
+def _decode_secret(may_be_unset: bool, kind: type, value: Any) -> Any:
     if kind is Secret:
-        return Secret(value)
+        return _UnsetSecret(value) if may_be_unset and is_unset_secret(value) else Secret(value)
     raise NotImplementedError
 
 
@@ -59,8 +77,13 @@ class TomlFile:
         except SiteError as error:
             raise self.error(str(error), *where) from None
 
-    def convert(self, value: Any, kind: type[T], *where: str, other_keys: tuple[str, ...] = ()) -> T:
-        """`value`, found under the keys in `where`, as `kind`. An unknown key is an error."""
+    def convert(
+        self, value: Any, kind: type[T], *where: str, other_keys: tuple[str, ...] = (), lazily: bool = False
+    ) -> T:
+        """`value`, found under the keys in `where`, as `kind`. An unknown key is an error.
+
+        So is a secret that is not set; or `lazily`, not until it is revealed.
+        """
         if isinstance(value, Mapping) and issubclass(kind, msgspec.Struct):
             known = kind.__struct_encode_fields__
             for key in value:
@@ -69,7 +92,7 @@ class TomlFile:
                         f'Unknown key "{key}". {suggest(key, (*known, *other_keys))}', *where, key
                     )
         try:
-            return msgspec.convert(value, kind, dec_hook=_decode_secret)
+            return msgspec.convert(value, kind, dec_hook=partial(_decode_secret, lazily))
         except msgspec.ValidationError as error:
             message, _, path = str(error).partition(" - at ")
             keys = re.findall(r"\.([\w-]+)", path) + re.findall(r"unknown field `(.+?)`", message)

@@ -25,6 +25,7 @@ class LiveContext(Struct, kw_only=True):
     audit_buffer: AuditBuffer
     clock: Callable[[], float]
     limits: Limits
+    needs_secrets: bool = True  # else a source that lacks one loads, and is down
     timeout: float = 5.0
     zone: tzinfo = UTC
 

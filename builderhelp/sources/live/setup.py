@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from builderhelp.api import BadSetting, Driver, Reader, Secret, Setup
+from builderhelp.api import BadSetting, Description, Driver, Pages, Query, Reader, Rejected, Secret, Setup
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name
 from builderhelp.sources.definition import SourceDefinition, SourceFile, own_keys
@@ -14,6 +14,7 @@ from builderhelp.sources.live.client import CachePolicy, LiveClient
 from builderhelp.sources.live.http import SourceHttp
 from builderhelp.sources.live.retry import show
 from builderhelp.sources.live.shape import IdSpelling, LiveSpec
+from builderhelp.values.toml_file import BrokenPart, is_unset_secret
 
 FRESH_FOR = "1m"
 
@@ -31,8 +32,28 @@ def with_defaults(source: SourceFile, driver: Driver) -> SourceFile:
     return msgspec.structs.replace(source, definition=source.file.convert(shared, SourceDefinition))
 
 
-def _driver_settings(source: SourceFile, driver: Driver) -> Struct:
-    return source.file.convert(source.driver_keys, driver.settings, other_keys=own_keys(driver.name))
+def _driver_settings(source: SourceFile, driver: Driver, lazily: bool = False) -> Struct:
+    others = own_keys(driver.name)
+    return source.file.convert(source.driver_keys, driver.settings, other_keys=others, lazily=lazily)
+
+
+def _names_unset_secret(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_names_unset_secret, value.values()))
+    return is_unset_secret(value)
+
+
+class _WithoutSecret(Reader):
+    """Keeps the source's scope, section and copy in the site, for commands that never ask it."""
+
+    def __init__(self, problem: BrokenPart) -> None:
+        self._problem = problem
+
+    async def describe(self) -> Description:
+        raise Rejected(str(self._problem))
+
+    def rows(self, query: Query) -> Pages:
+        raise Rejected(str(self._problem))
 
 
 def open_reader(
@@ -64,9 +85,14 @@ def open_reader(
 
 def open_client(source: SourceFile, driver: Driver, folder: Path, context: LiveContext) -> LiveClient:
     # First, so that a misspelt key is named rather than what it leaves unset.
-    _driver_settings(source, driver)
+    _driver_settings(source, driver, lazily=True)
     keys = _id_spelling(source)
-    reader, web = open_reader(source, driver, folder, keys)
+    try:
+        reader, web = open_reader(source, driver, folder, keys)
+    except BrokenPart as problem:
+        if context.needs_secrets or not _names_unset_secret(source.driver_keys):
+            raise
+        reader, web = _WithoutSecret(problem), SourceHttp(source.definition.allow_http)
     _check_fields(source, driver)
     policy = CachePolicy(
         fresh_for=source.seconds("fresh_for"),

@@ -18,7 +18,6 @@ LAYER = {"driver": "arcgis", "url": "http://127.0.0.1:9/rest/services/P/FeatureS
     [
         ({"driver": "argis"}, '4: No driver "argis". Did you mean "arcgis"?'),
         ({"parcel": None, "parcell": "PIN"}, '6: Unknown key "parcell". Did you mean "parcel"?'),
-        ({"token": "env:UNSET_TOKEN"}, "7: token: The environment variable UNSET_TOKEN is not set"),
         ({"token": "in the clear"}, "7: token: Secrets stay out of files"),
         ({"url": "ftp://127.0.0.1/0"}, "5: The url must be a web address"),
         ({"url": "https://me:pw@127.0.0.1/0"}, "5: Secrets stay out of files"),
