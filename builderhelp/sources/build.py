@@ -1,6 +1,5 @@
 """From a source's definition to the `Source` that the engine serves, whatever its origin."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -20,6 +19,8 @@ from builderhelp.engine.catalog.source import Origin, Source, Stored
 from builderhelp.sources.definition import Recipe, SourceDefinition, SourceFile, by_field
 from builderhelp.sources.labelling import described_fields, ordering_date
 from builderhelp.store.records.imports import Generation, ImportedSource
+from builderhelp.values.addresses import searched_fields
+from builderhelp.values.columns import TableColumn
 
 FiledIds = Mapping[str, tuple[str, ...]]
 
@@ -41,12 +42,6 @@ def narrowed(source: Source, home: str | None, filed_ids: FiledIds) -> Source:
         return source
     followed = renamed_from(whole, filed_ids)
     return replace(source, in_part={place: frozenset(followed.get(place, ())) for place in places - whole})
-
-
-_NAMES_A_PLACE = re.compile(
-    r"((site|situs|property|parcel|full|job)_?)?(address|addr|location)_?\d?"
-    r"|(street|st|house)_?(name|number|num|no)?|unit|lot(_?(number|no))?|subdivision|community|job(_?(name|number|no))?"
-)
 
 
 def describe_source(
@@ -121,7 +116,11 @@ def describe_source(
         sums_by=columns("sums_by", [definition.sums_by])[0] if definition.sums_by else None,
         in_force_until=until[0] if until else None,
         term=tuple(columns("term", definition.term or ())),
-        search=_searched(names) if definition.search is None else tuple(columns("search", definition.search)),
+        search=tuple(
+            searched_fields([TableColumn(name, name) for name in names], {})
+            if definition.search is None
+            else columns("search", definition.search)
+        ),
     )
 
 
@@ -133,11 +132,6 @@ def _dropped(definition: SourceDefinition, served: Sequence[str]) -> set[str]:
         for name, label in by_field(definition.labels).items()
         if label == OPEN or ((label == STAFF or name in typed) and not get_close_matches(name, served))
     }
-
-
-def _searched(names: Iterable[str]) -> tuple[str, ...]:
-    """The fields that, by their names, say where a parcel is or what it is called."""
-    return tuple(name for name in names if _NAMES_A_PLACE.fullmatch(name))
 
 
 def sources_of_import(

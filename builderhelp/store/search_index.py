@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
@@ -38,7 +38,7 @@ async def index_generation(database: Database, generation: int, fields: Collecti
             linked, _, names = zip(*links, strict=True)
             await write_index(database, indexer.add(linked, [names]))
     else:
-        async for blocks in _pages(database, _BLOCKS, ("", 0), generation):
+        async for blocks in blocks_of(database, generation):
             keys, _, bodies = zip(*blocks, strict=True)
             await write_index(database, indexer.add_blocks(keys, b",".join(bodies)))
     await write_index(database, indexer.flush())
@@ -91,6 +91,11 @@ async def begin_index(database: Database, generation: int, fields: Collection[st
         await connection.execute(abandoned.values(state="stale", state_since=now))
         index = (await connection.execute(new.returning(row.id))).scalar_one()
     return Indexer(index, fields)
+
+
+def blocks_of(database: Database, generation: int) -> AsyncIterator[Sequence[tuple[str, int, bytes]]]:
+    """The key, position and body of each, a few at a time."""
+    return _pages(database, _BLOCKS, ("", 0), generation)
 
 
 async def _pages(database: Database, sql: str, start: tuple[Any, Any], *fixed: Any) -> AsyncIterator[Any]:
