@@ -1,11 +1,10 @@
-"""CSV and TSV, streamed."""
+"""Text with one character between its cells, such as CSV, streamed."""
 
 import csv
 import io
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from statistics import mode
 from typing import BinaryIO
@@ -13,17 +12,10 @@ from typing import BinaryIO
 from charset_normalizer import from_bytes
 
 from builderhelp.api import SiteError
-from builderhelp.importer.formats.table import (
-    BATCH_ROWS,
-    HEADER_WITHIN,
-    Grid,
-    GridRows,
-    fewer_if_wide,
-    filled,
-    header_holding,
-)
+from builderhelp.importer.formats.header import HEADER_WITHIN, Sought
+from builderhelp.importer.formats.separators import find_separator, given_separator
+from builderhelp.importer.formats.table import BATCH_ROWS, Grid, GridRows, fewer_if_wide
 
-SEPARATORS = ",;\t|"
 MAX_LINE_BYTES = 4 << 20
 # In order of preference: tables are too unlike prose for the library's own ranking.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -31,7 +23,7 @@ _SAMPLE_BYTES = 1 << 18
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
 _DIGITS = re.compile(r"\d+")
-_SELDOM_QUOTED = "\t|"  # programs that write these often know nothing of quoting
+_QUOTED_WITH_CARE = ",;"  # programs that write other separators often know nothing of quoting
 _OPENS = re.compile(r' *"')
 _WHOLLY_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
 _GOES_ON = re.compile(f"{_WHOLLY_QUOTED.pattern}.")
@@ -39,7 +31,7 @@ _QUOTING = 'Remove it, or write it twice inside quotes: "36"" door".'
 _SAVE_AGAIN = 'Save it again as "CSV UTF-8".'
 
 
-def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
+def read_delimited(file: BinaryIO, sought: Sought, given: str | None, headings: Sequence[str] | None) -> Grid:
     csv.field_size_limit(MAX_LINE_BYTES)  # a county's export may hold each parcel's outline
     file.seek(max(0, os.fstat(file.fileno()).st_size - 8))
     ends_in_newline = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
@@ -50,13 +42,13 @@ def read_delimited(file: BinaryIO, wanted: Collection[str]) -> Grid:
     except UnicodeError:
         raise _mixed_encodings(text, 0) from None
     text.seek(0)
-    if top and (declared := _SEPARATOR_LINE.fullmatch(top[0])):
+    if declared := _SEPARATOR_LINE.fullmatch(top[0]) if top else None:
         text.readline()
-        separator, skipped = declared[1], 1
-    else:
-        separator, skipped = max(SEPARATORS, key=lambda each: _fit(top, each, wanted)), 0
+    typed = declared[1] if declared and given is None else given
+    separator = find_separator(top, sought, headings) if typed is None else given_separator(typed)
+    skipped = 1 if declared else 0
     batch_rows = fewer_if_wide(BATCH_ROWS, sum(map(len, top)) / (len(top) or 1))
-    lines = _quoting_literally(text, separator, top) if separator in _SELDOM_QUOTED else text
+    lines = text if separator in _QUOTED_WITH_CARE else _quoting_literally(text, separator, top)
     return Grid(
         batches=_batches(text, lines, separator, skipped, batch_rows),
         ends_in_newline=ends_in_newline,
@@ -85,17 +77,6 @@ def _encoding(file: BinaryIO) -> str:
     return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
 
 
-def _fit(top: list[str], separator: str, wanted: Collection[str]) -> tuple[int, int]:
-    """How well a separator splits the top of the file: into a header with the wanted names, and evenly."""
-    try:
-        rows = list(csv.reader(top, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return 0, 0
-    header = header_holding(rows, wanted)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return 0 if header is None else filled(rows[header]), max(widths.values(), default=0)
-
-
 def _quoting_literally(lines: Iterable[str], separator: str, top: list[str]) -> Iterator[str]:
     """In a line that has all its cells as it stands, `"OAK HILL" SUB` and `"A` are what they say."""
     usual = mode([line.count(separator) for line in top if separator in line] or [0])
@@ -120,7 +101,7 @@ def _batches(
     text: io.TextIOWrapper, source: Iterable[str], separator: str, skipped: int, batch_rows: int
 ) -> Iterator[GridRows]:
     # Strict, because a quote left open would pour the rows below it into one customer's cell.
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=separator != " ", strict=True)
     size = os.fstat(text.fileno()).st_size
     while True:
         first = reader.line_num + skipped + 1

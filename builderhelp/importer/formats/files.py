@@ -3,53 +3,106 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
+from msgspec import Struct
+
 from builderhelp.api import SiteError
+from builderhelp.importer.formats.archive import is_archive, read_archive
+from builderhelp.importer.formats.dbase import DBASE, read_dbase
 from builderhelp.importer.formats.delimited import read_delimited
+from builderhelp.importer.formats.header import Sought
 from builderhelp.importer.formats.json_records import read_json
-from builderhelp.importer.formats.table import Grid
+from builderhelp.importer.formats.other_formats import NotATable, first_text, refuse_other_format
+from builderhelp.importer.formats.several import as_one
+from builderhelp.importer.formats.table import Grid, Table, read_table
 from builderhelp.importer.formats.workbook import read_workbook
 
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{"]')
-_NOT_A_TABLE = {
-    b"%PDF": "it is a PDF. Export the table as CSV or Excel.",
-    b"\x1f\x8b": "it is compressed. Unpack it first.",
-    b"<": "it is a web page or XML. If a spreadsheet program opens it, save it from there as Excel or CSV.",
-}
+
+
+class FileLayout(Struct, frozen=True):
+    """What a file may not show by itself. Each part is ignored by a format that has no use for it."""
+
+    sheet: str | None = None
+    separator: str | None = None
+    headings: tuple[str, ...] | None = None  # for a file without a header; if empty, column_1 and so on
+    member: str | None = None  # of a zip
+
+
+def open_table(
+    paths: Sequence[Path],
+    wanted: Collection[str],
+    layout: FileLayout = FileLayout(),  # noqa: B008
+    likely: Collection[str] = (),
+) -> AbstractContextManager[Table]:
+    """The files as one table.
+
+    `wanted` are headings that it should have, and `likely` are folded ones that it may have. They settle
+    a file's member, sheet, separator and header.
+    """
+
+    @contextmanager
+    def open_one(path: Path) -> Iterator[Table]:
+        with _open(path, Sought(wanted, likely), layout) as grid:
+            yield read_table(grid, wanted, likely, layout.headings)
+
+    return open_one(paths[0]) if len(paths) == 1 else as_one(paths, open_one)
+
+
+def open_grid(path: Path, wanted: Collection[str], sheet: str | None = None) -> AbstractContextManager[Grid]:
+    """One file's rows, with its header still among them."""
+    return _open(path, Sought(wanted), FileLayout(sheet))
 
 
 @contextmanager
-def open_grid(path: Path, wanted: Collection[str], sheet: str | None = None) -> Iterator[Grid]:
-    """The file's rows. `wanted` are headings that it should have; they settle its separator and sheet."""
+def _open(path: Path, sought: Sought, layout: FileLayout) -> Iterator[Grid]:
+    def read(file: BinaryIO, name: str, code_page: bytes | None) -> Grid:
+        return _read(file, name, code_page, sought, layout)
+
     with ExitStack() as stack:
         try:
             file: BinaryIO = stack.enter_context(path.open("rb"))
+            beside = (
+                path.with_suffix(suffix) for suffix in (".cpg", ".CPG") if path.suffix.lower() == ".dbf"
+            )
+            code_page = next((one.read_bytes()[:100] for one in beside if one.is_file()), None)
         except OSError as error:
             raise SiteError(f"it cannot be read: {error.strerror}.") from None
         if not file.seekable():  # a pipe
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(file, copy)
             file = copy
-        yield _read(file, wanted, sheet, path.suffix.lower())
+        if _start(file).startswith(_ZIP) and is_archive(file):
+            yield read_archive(
+                file, Sought() if layout.headings is not None else sought, layout.member, read, stack
+            )
+        else:
+            yield read(file, path.name, code_page)
 
 
-def _read(file: BinaryIO, wanted: Collection[str], sheet: str | None, suffix: str) -> Grid:
+def _start(file: BinaryIO) -> bytes:
     file.seek(0)
     start = file.read(1024)
     file.seek(0)
-    if start.startswith(_WORKBOOK):
-        return read_workbook(file, wanted, sheet)
-    start = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    for mark, problem in _NOT_A_TABLE.items():
-        if start.startswith(mark):
-            raise SiteError(problem)
-    return (
-        read_json(file)
-        if _JSON.match(start) or (start and "json" in suffix)
-        else read_delimited(file, wanted)
-    )
+    return start
+
+
+def _read(file: BinaryIO, name: str, code_page: bytes | None, sought: Sought, layout: FileLayout) -> Grid:
+    start = _start(file)
+    if start.startswith(_ZIP) and is_archive(file):
+        raise NotATable("it is a zip inside a zip. Unpack the outer one first.")
+    if start.startswith((*_ZIP, _OLD_OFFICE)):
+        return read_workbook(file, sought, layout.sheet)
+    refuse_other_format(start)
+    if DBASE.match(start):
+        return read_dbase(file, code_page)
+    text = first_text(start)
+    if _JSON.match(text) or (text and "json" in PurePath(name).suffix.lower()):
+        return read_json(file)
+    return read_delimited(file, sought, layout.separator, layout.headings)

@@ -1,13 +1,14 @@
-"""JSON: a list of records, one record a line, or the attributes of GeoJSON and ArcGIS features."""
+"""JSON: a list of records, one record a line, GeoJSON and ArcGIS features, or a portal's download."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
 from builderhelp.api import SiteError
+from builderhelp.importer.formats.portals import portal_table
 from builderhelp.importer.formats.table import BATCH_ROWS, MAX_COLUMNS, Grid, GridRows
 from builderhelp.values.converter import spell
 
@@ -15,6 +16,7 @@ MAX_JSON_BYTES = 256 << 20
 _MAX_DEPTH = 4  # of objects inside a record, which become columns such as `address_city`
 
 Record = Mapping[str, object]
+Held = TypeVar("Held")
 
 
 def read_json(file: BinaryIO) -> Grid:
@@ -28,6 +30,11 @@ def read_json(file: BinaryIO) -> Grid:
         documents = list(_documents(text))
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise SiteError(f"it is not valid JSON ({error}). Export it again.") from None
+    if listed := next(filter(None, map(portal_table, documents[:1])), None):
+        if len(documents) > 1:
+            raise SiteError("it holds several downloads, one after another. Save each in its own file.")
+        names, rows = listed
+        return _grid(names, rows, lambda row: row)
     found = _records(documents[0]) if len(documents) == 1 else documents
     return record_grid([_attributes(record, number) for number, record in enumerate(found, 1)])
 
@@ -36,9 +43,13 @@ def record_grid(records: Sequence[Record]) -> Grid:
     """Records as a table, under a header of every name that any of them uses."""
     flat = [dict(_flatten(record)) for record in records]
     names = list({name: None for record in flat for name in record})
+    return _grid(names, flat, lambda record: map(record.get, names))
+
+
+def _grid(names: list[str], records: Sequence[Held], cells_of: Callable[[Held], Iterable[object]]) -> Grid:
     if len(names) > MAX_COLUMNS:
         raise SiteError(f"its records have {len(names):,} different names, and the limit is {MAX_COLUMNS:,}.")
-    return Grid(batches=_batches(names, flat), dialect="typed", place="record")
+    return Grid(batches=_batches(names, records, cells_of), dialect="typed", place="record")
 
 
 def _documents(text: str) -> Iterator[object]:
@@ -99,13 +110,15 @@ def _flatten(record: Record, prefix: str = "", depth: int = 0) -> Iterator[tuple
             yield prefix + name, value
 
 
-def _batches(names: list[str], records: list[dict[str, object]]) -> Iterator[GridRows]:
+def _batches(
+    names: list[str], records: Sequence[Held], cells_of: Callable[[Held], Iterable[object]]
+) -> Iterator[GridRows]:
     yield GridRows([0], [names])
     for start in range(0, len(records), BATCH_ROWS):
         batch = records[start : start + BATCH_ROWS]
         end = start + len(batch)
         try:
-            cells = [[spell(record.get(name)) for name in names] for record in batch]
+            cells = [list(map(spell, cells_of(record))) for record in batch]
             msgspec.json.encode(cells)  # half of a surrogate pair is valid JSON, but is not text
         except (UnicodeError, RecursionError) as error:
             raise SiteError(f"one of records {start + 1} to {end} is not text: {error}.") from None

@@ -8,8 +8,10 @@ from itertools import chain, compress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.api import SiteError
+from builderhelp.importer.formats.header import HEADER_WITHIN, Sought, filled, find_header, is_header
 from builderhelp.values.columns import TableColumn, fold, name_columns
 from builderhelp.values.conventions import Dialect
 from builderhelp.values.survey import JOINT
@@ -17,6 +19,7 @@ from builderhelp.values.survey import JOINT
 BATCH_ROWS = 4000
 _BATCH_CHARACTERS = 4_000_000
 MAX_COLUMNS = 2000
+LINES_A_FILE = 10**9  # in a table of several files, each file's lines are numbered from a multiple of this
 
 
 class GridRows(Struct, frozen=True):
@@ -36,28 +39,6 @@ class Grid(Struct, frozen=True, kw_only=True):
 def fewer_if_wide(rows: int, characters_a_row: float) -> int:
     """How many rows to hold at once. A county's may each have a parcel's outline."""
     return min(rows, int(_BATCH_CHARACTERS / (characters_a_row + 1)) + 1)
-
-
-HEADER_WITHIN = 100  # rows from the top
-
-
-def filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
-
-
-def header_holding(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
-    """The fullest row with all the wanted names, since a title may happen to hold one."""
-    names = set(map(fold, wanted))
-    top = rows[:HEADER_WITHIN]
-    holding = [index for index, row in enumerate(top) if names <= set(map(fold, row))]
-    return max(holding, key=lambda index: filled(top[index])) if names and holding else None
-
-
-def likely_header(rows: Sequence[Sequence[str]]) -> int | None:
-    """The first row that is nearly as full as any."""
-    counts = [filled(row) for row in rows[:HEADER_WITHIN]]
-    fullest = max(counts, default=0)
-    return next((index for index, count in enumerate(counts) if count > fullest * 0.75), None)
 
 
 _PRINTABLE = bytes(range(32, 127))
@@ -97,34 +78,77 @@ class PackedBatch(Struct, frozen=True):
 class Table(Struct, frozen=True, kw_only=True):
     grid: Grid
     columns: tuple[TableColumn, ...]
-    header_line: int
+    header_line: int  # 0 where there is none
     lines_above: list[int]
     batches: Iterator[Batch]
+    files: tuple[
+        tuple[str, str], ...
+    ] = ()  # where there are several: each one's name, and its word for a row
+
+    def where(self, line: int) -> str:
+        """Such as `line 5`, or `row 5 of march.xlsx`."""
+        if not self.files:
+            return f"{self.grid.place} {line}"
+        name, place = self.files[line // LINES_A_FILE]
+        return f"{place} {line % LINES_A_FILE} of {name}"
 
 
-def read_table(grid: Grid, wanted: Collection[str]) -> Table:
-    """The header is the row that holds the wanted names, or else the likeliest one."""
-    lines: list[int] = []
-    rows: list[list[str]] = []
-    done = 0.0
-    while len(rows) < HEADER_WITHIN and (more := next(grid.batches, None)):
-        lines, rows, done = [*lines, *more.lines], rows + more.cells, more.done
-    top = [tidy(row) for row in rows[: 1 if grid.place == "record" else HEADER_WITHIN]]
-    header = header_holding(top, wanted)
-    header = likely_header(top) if header is None else header
-    if header is None:
+def top_rows(grid: Grid) -> GridRows:
+    """Takes from the grid the rows among which its header is. A format of records starts with its own."""
+    top = GridRows([], [])
+    while len(top.cells) < (1 if grid.place == "record" else HEADER_WITHIN) and (
+        more := next(grid.batches, None)
+    ):
+        top = GridRows([*top.lines, *more.lines], top.cells + more.cells, more.done)
+    return top
+
+
+def read_table(
+    grid: Grid, wanted: Collection[str], likely: Collection[str] = (), headings: Sequence[str] | None = None
+) -> Table:
+    """`headings` are for a grid that has no header; if there are none, its columns go by their places."""
+    first = top_rows(grid)
+    top = [tidy(row) for row in first.cells[:HEADER_WITHIN]]
+    if not any(map(any, top)):
         raise SiteError("it is empty. Export it again.")
-    headings = [" ".join(heading.split()) for heading in top[header]]
-    if len(headings) > MAX_COLUMNS:
-        raise SiteError(f"it has {len(headings):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    below = GridRows(lines[header + 1 :], rows[header + 1 :], done)
+    if headings is None or grid.place == "record":
+        header = (
+            0 if grid.place == "record" else find_header(top, Sought(wanted, likely), grid.place, first.lines)
+        )
+        headings = [" ".join(heading.split()) for heading in top[header]]
+    else:
+        header, headings = -1, _given_headings(headings, first.cells)
+        if is_header(top, 0) and list(map(fold, top[0])) != list(map(fold, headings)):
+            note = (
+                f"Its first {grid.place} looks like a header, and was read as a record, as the options say."
+            )
+            grid = replace(grid, notes=(*grid.notes, note))
+    if (width := len(headings)) > MAX_COLUMNS:
+        raise SiteError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    below = GridRows(first.lines[header + 1 :], first.cells[header + 1 :], first.done)
     return Table(
         grid=grid,
         columns=name_columns(headings),
-        header_line=lines[header],
-        lines_above=lines[:header],
-        batches=(_by_column(each, len(headings)) for each in chain([below], grid.batches) if each.cells),
+        header_line=first.lines[header] if header >= 0 else 0,
+        lines_above=list(first.lines[: max(header, 0)]),
+        batches=(_by_column(each, width) for each in chain([below], grid.batches) if each.cells),
     )
+
+
+def _given_headings(given: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """One too few or too many would put the cells after it under the wrong labels."""
+    widths = Counter(len(row) for row in rows if filled(row) > 1) or Counter([1])
+    width = max(widths, key=lambda each: (widths[each], each == len(given)))
+    used = max(
+        (place for row in rows if len(row) == width for place, cell in enumerate(row, 1) if cell.strip()),
+        default=width,
+    )
+    if given and not used <= len(given) <= width:
+        raise SiteError(
+            f"it has {used} column{'s' * (used > 1)}, and --headings names {len(given)}. Name each in turn. "
+            "If the count is wrong, give --separator."
+        )
+    return [*map(str.strip, given), *[""] * (width - len(given))]
 
 
 def tidy(cells: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -17,29 +17,29 @@ from python_calamine import (
 )
 
 from builderhelp.api.errors import SiteError, suggest
+from builderhelp.importer.formats.header import HEADER_WITHIN, Sought, likeliest_header
 from builderhelp.importer.formats.sheet_markup import Span, merged_in_open_document, uncomputed_formulas
-from builderhelp.importer.formats.table import BATCH_ROWS, HEADER_WITHIN, Grid, GridRows, header_holding
-from builderhelp.values.columns import fold
+from builderhelp.importer.formats.table import BATCH_ROWS, Grid, GridRows
+from builderhelp.values.columns import fold, name_columns
 from builderhelp.values.converter import spell
 
 MAX_UNPACKED_BYTES = 1 << 30
 _LISTED = 10
 
 
-def read_workbook(file: BinaryIO, wanted: Collection[str], sheet_name: str | None) -> Grid:
+def read_workbook(file: BinaryIO, sought: Sought, sheet_name: str | None) -> Grid:
     try:
         _refuse_oversize(file)
         book = CalamineWorkbook.from_filelike(file)
         names = [_named(book, sheet_name)] if sheet_name else _visible(book)
-        sheet = next((each for name in names if _holds(each := _load(book, name), wanted)), None)
-        sheet = sheet or _load(book, names[0])
-        merged = _merged_down(sheet, wanted, _merged_ranges(sheet, file))
+        sheet = _likeliest(book, names, sought)
+        merged = _merged_down(sheet, sought, _merged_ranges(sheet, file))
         formulas = uncomputed_formulas(file, sheet.name, _LISTED + 1)
     except PasswordError:
-        raise SiteError("it has a password. Save a copy without one.") from None
+        raise SiteError("it is a workbook with a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, ParseError, KeyError, ValueError) as error:
         raise SiteError(
-            f"it cannot be read as a workbook ({error}). Unpack it if it is an archive, or save it again."
+            f"it cannot be read as a workbook ({error}). Save it again as Excel or CSV."
         ) from None
     others = ", ".join(f'"{name}"' for name in names if name != sheet.name)
     notes: tuple[str, ...] = (
@@ -92,8 +92,21 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
         yield [cell.value if isinstance(cell, CellError) else spell(cell) for cell in row]
 
 
-def _holds(sheet: CalamineSheet, wanted: Collection[str]) -> bool:
-    return header_holding(list(islice(_rows(sheet), HEADER_WITHIN)), wanted) is not None
+def _top(sheet: CalamineSheet) -> list[list[str]]:
+    return list(islice(_rows(sheet), HEADER_WITHIN))
+
+
+def _likeliest(book: CalamineWorkbook, names: list[str], sought: Sought) -> CalamineSheet:
+    """The first that has the wanted names; or else the first with the most likely ones, and some cells."""
+    best, most = None, -2
+    for name in names:
+        top = _top(sheet := _load(book, name))
+        has_wanted, likely = sought.fit(top)
+        if has_wanted or (top and not sought.names() and not sought.likely):
+            return sheet
+        if (count := likely if top else -1) > most:
+            best, most = sheet, count
+    return best or sheet
 
 
 def _merged_ranges(sheet: CalamineSheet, file: BinaryIO) -> list[Span]:
@@ -103,17 +116,18 @@ def _merged_ranges(sheet: CalamineSheet, file: BinaryIO) -> list[Span]:
         return merged_in_open_document(file, sheet.name)
 
 
-def _merged_down(sheet: CalamineSheet, wanted: Collection[str], ranges: list[Span]) -> dict[int, list[int]]:
+def _merged_down(sheet: CalamineSheet, sought: Sought, ranges: list[Span]) -> dict[int, list[int]]:
     """For each row, the id columns that share their cell with the row above.
 
     Other merged cells are not repeated: an amount would count once for every row.
     """
-    top = list(islice(_rows(sheet), HEADER_WITHIN))
-    header = header_holding(top, wanted)
+    top = _top(sheet)
+    header = likeliest_header(top, sought)
     if header is None or sheet.start is None or sheet.end is None:
         return {}
-    names = set(map(fold, wanted))
-    keys = {index for index, heading in enumerate(top[header]) if fold(heading) in names}
+    names = set(map(fold, sought.wanted))
+    columns = enumerate(name_columns(top[header]))
+    keys = {index for index, one in columns if names & {fold(one.heading), fold(one.field)}}
     merged: dict[int, list[int]] = {}
     for (first, left), (last, _) in ranges:
         if first > header and (column := left - sheet.start[1]) in keys:
