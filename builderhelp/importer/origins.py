@@ -17,6 +17,7 @@ from builderhelp.api import SiteError
 
 MAX_FILES = 1000
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+://)(?:[^?#]*@)?([^?#;]*)", re.IGNORECASE)
+_HOST = re.compile(r"(?:[^/:]+|\[[^/]+\])(?::\d+)?/")
 _PATTERN = re.compile(r"[*?[]")
 _OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
 
@@ -33,7 +34,7 @@ def shown(place: str) -> str:
     if not (address := _ADDRESS.match(place)):
         return place
     # A password that holds a `?` or `#` hides where the host starts.
-    is_unclear = "@" in place[address.end() :] and "/" not in address[2]
+    is_unclear = "@" in place[address.end() :] and not _HOST.match(address[2])
     return address[1] + ("..." if is_unclear else address[2])
 
 

@@ -46,6 +46,11 @@ CONSTANTS = {
     "Upload to the dashboard": "web.dashboard.imports:UPLOAD_MEGABYTES",
     "CSV line": "importer.formats.delimited:MAX_LINE_BYTES",
     "Workbook, unpacked": "importer.formats.workbook:MAX_UNPACKED_BYTES",
+    "Zip, unpacked": "importer.formats.archive:MAX_UNZIPPED_BYTES importer.formats.archive:MAX_GROWTH "
+    "importer.formats.archive:MAX_TABLES",
+    "Download": "importer.download:MAX_DOWNLOAD_BYTES importer.download:MAX_DOWNLOAD_SECONDS "
+    "importer.download:MAX_SILENCE_SECONDS importer.download:MAX_REDIRECTS",
+    "Files of one import": "importer.origins:MAX_FILES",
     "JSON file": "importer.formats.json_records:MAX_JSON_BYTES",
     "Columns": "importer.formats.table:MAX_COLUMNS",
     "Jurisdictions in one file": "importer.staging:MAX_JURISDICTIONS",

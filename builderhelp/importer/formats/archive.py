@@ -15,7 +15,7 @@ from zipfile import ZipFile, ZipInfo
 from msgspec.structs import replace
 
 from builderhelp.api import SiteError
-from builderhelp.importer.formats.header import Sought, filled
+from builderhelp.importer.formats.header import Sought, filled, likeliest_header
 from builderhelp.importer.formats.other_formats import NotATable, refuse_other_package
 from builderhelp.importer.formats.table import Grid, GridRows, top_rows
 
@@ -96,9 +96,10 @@ def _listed(members: Sequence[ZipInfo]) -> str:
 
 def _named(files: Sequence[ZipInfo], member: str) -> list[ZipInfo]:
     """By its path, its name or a pattern, since a county may put the day in the name."""
-    given = re.sub(r"\.shp$", ".dbf", member.replace("\\", "/").lower())
+    exact = re.sub(r"(?i)\.shp$", ".dbf", member.replace("\\", "/"))
+    given = exact.lower()
     found = (
-        [one for one in files if _name(one) == member]
+        [one for one in files if _name(one) == exact]
         or [one for one in files if given in (str(_path(one)), _path(one).name)]
         or [
             one
@@ -142,7 +143,7 @@ def _choose(
     tables: Sequence[ZipInfo], sought: Sought, grid_of: Callable[[ZipInfo, ExitStack], Grid]
 ) -> ZipInfo:
     fits: dict[ZipInfo, tuple[bool, bool, bool]] = {}
-    damaged, refusals = [], []
+    damaged, doubtful, refusals = [], [], []
     for table in tables:
         try:
             with ExitStack() as stack:
@@ -154,11 +155,15 @@ def _choose(
         else:
             has_wanted, likely = sought.fit(rows)
             has_columns = sum(filled(row) > 1 for row in rows) * 2 > sum(map(any, rows))
+            if likeliest_header(rows, sought) != likeliest_header(rows, Sought()):
+                doubtful.append(table)  # a list of the table's columns has their names below its own header
             fits[table] = has_wanted, has_wanted or likely > 0, has_wanted or has_columns
     best = max(fits.values(), default=None)
     fitting = [one for one in tables if one in damaged or (one in fits and fits[one] == best)]
     if refusals and not damaged and not any(best or ()):
         raise NotATable(f"it holds no table that can be read. {refusals[0]}")
+    if len(fitting) == 1 and fitting[0] in doubtful:
+        fitting += [one for one in fits if one not in fitting and any(fits[one])]
     if len(fitting) > 1:
         raise SiteError(f"it holds several tables. Give --member one of: {_listed(fitting)}.")
     return fitting[0]

@@ -28,8 +28,17 @@ _FIELD = struct.Struct("<11sc4xBB14x")
 _DELETED = ord("*")
 _NULL_FLAGS = b"0"  # FoxPro's own column
 # By the header's language driver. Programs write 0x57, "this computer's", whatever they mean.
-_CODE_PAGES = {1: 437, 2: 850, 3: 1252, 0x1B: 437, 0x37: 850, 0x58: 1252, 0x59: 1252, 0x64: 852}
-_CODE_PAGES |= {0x65: 866, 0x6C: 863, 0xC8: 1250, 0xC9: 1251, 0xCA: 1254, 0xCB: 1253}
+_LANGUAGE_DRIVERS = {
+    437: (1, 17, 21, 24, 25, 27),
+    850: (2, 18, 20, 22, 26, 29, 37, 55),
+    852: (31, 34, 35, 64, 100, 135),
+    863: (28, 108),
+    866: (38, 101),
+    1250: (200,),
+    1251: (201,),
+    1252: (3, 88, 89),
+}
+_CODE_PAGES = {driver: page for page, drivers in _LANGUAGE_DRIVERS.items() for driver in drivers}
 _FIGURES = re.compile(r"[-+]?\d*\.\d+(?:[eE][-+]?\d{1,3})?")
 _JULIAN_DAY_BEFORE_YEAR_ONE = 1_721_425
 

@@ -42,9 +42,11 @@ def filled(row: Sequence[str]) -> int:
 
 def header_holding(rows: Rows, sought: Sought) -> int | None:
     """The fullest row with all the wanted names, since a title may happen to hold one."""
-    names, top = sought.names(), rows[:HEADER_WITHIN]
-    holding = [index for index, row in enumerate(top) if names and names <= set(map(fold, row))]
-    return max(holding, key=lambda index: filled(top[index]), default=None)
+    top = rows[:HEADER_WITHIN]
+    for names in filter(None, (set(map(fold, sought.wanted)), sought.names())):
+        if holding := [index for index, row in enumerate(top) if names <= set(map(fold, row))]:
+            return max(holding, key=lambda index: filled(top[index]))
+    return None
 
 
 def likeliest_header(rows: Rows, sought: Sought) -> int | None:
@@ -72,11 +74,15 @@ def _is_vouched_for(rows: Rows, header: int, sought: Sought) -> bool:
     """By the names that are sought. One such as `0000185005`, above more of its kind, is an id."""
     wanted = set(map(fold, sought.wanted))
     named = [(cell, below) for cell, below in _over(rows, header) if fold(cell) in wanted]
-    is_id = (
-        _DIGITS.search(cell) and any(len(one) == len(cell) and _form(one) == _form(cell) for one in below)
-        for cell, below in named
-    )
-    return not all(is_id) or any(_likely_counts(rows, sought.likely)[header : header + 1])
+    if not all(_is_like_most(cell, below) for cell, below in named):
+        return True
+    return any(_likely_counts(rows, sought.likely)[header : header + 1])
+
+
+def _is_like_most(cell: str, below: Sequence[str]) -> bool:
+    """A column may be headed `1`, above ids such as `101`."""
+    alike = [one for one in below if _form(one) == _form(cell) and (len(cell) > 2 or len(one) == len(cell))]
+    return sum(1 for one in alike if one == cell or _DIGITS.search(cell)) * 2 > len(below)
 
 
 def _likely_counts(rows: Rows, likely: Collection[str]) -> list[int]:
@@ -87,8 +93,8 @@ def _likely_counts(rows: Rows, likely: Collection[str]) -> list[int]:
     for index, row in enumerate(top):
         count = sum(name in likely for name in set(map(fold, row)))
         is_title = count == 1 and filled(row) * 2 <= fullest
-        is_chance = count and count * 2 < filled(row) and is_record(rows, index)
-        counts.append(0 if is_title or is_chance or (count == 1 and is_record(rows, index)) else count)
+        is_chance = (count == 1 or 0 < count * 2 < filled(row)) and is_record(rows, index)
+        counts.append(0 if is_title or is_chance else count)
     return counts
 
 
@@ -111,7 +117,7 @@ def is_record(rows: Rows, index: int) -> bool:
 
 def is_header(rows: Rows, index: int) -> bool:
     like_a_record, like_a_header = _signs(rows, index)
-    return like_a_header > like_a_record and not any(_NUMBER.fullmatch(cell) for cell in rows[index][:1])
+    return like_a_header > like_a_record
 
 
 def _signs(rows: Rows, index: int) -> tuple[int, int]:

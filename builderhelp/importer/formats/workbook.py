@@ -1,7 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
+import mmap
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -25,6 +29,12 @@ from builderhelp.values.converter import spell
 
 MAX_UNPACKED_BYTES = 1 << 30
 _LISTED = 10
+_PASSWORD = "it is a workbook with a password. Save a copy without one."
+# The stream that holds a locked .xlsx; and in an .xls, the FilePass record that follows the first.
+_LOCKED = re.compile(
+    "EncryptedPackage".encode("utf-16-le") + rb"|\x09\x08\x10\0\0\x06\x05\0.{12}(?:\x86\0\0\0)?\x2f\0",
+    re.DOTALL,
+)
 
 
 def read_workbook(file: BinaryIO, sought: Sought, sheet_name: str | None) -> Grid:
@@ -36,8 +46,10 @@ def read_workbook(file: BinaryIO, sought: Sought, sheet_name: str | None) -> Gri
         merged = _merged_down(sheet, sought, _merged_ranges(sheet, file))
         formulas = uncomputed_formulas(file, sheet.name, _LISTED + 1)
     except PasswordError:
-        raise SiteError("it is a workbook with a password. Save a copy without one.") from None
-    except (CalamineError, zipfile.BadZipFile, ParseError, KeyError, ValueError) as error:
+        raise SiteError(_PASSWORD) from None
+    except (CalamineError, zipfile.BadZipFile, ParseError, KeyError, ValueError, zlib.error) as error:
+        if _has_password(file):
+            raise SiteError(_PASSWORD) from None
         raise SiteError(
             f"it cannot be read as a workbook ({error}). Save it again as Excel or CSV."
         ) from None
@@ -52,6 +64,14 @@ def read_workbook(file: BinaryIO, sought: Sought, sheet_name: str | None) -> Gri
             "Open the file in a spreadsheet, save it, and import it again.",
         )
     return Grid(batches=_batches(sheet, merged), dialect="typed", place="row", notes=notes)
+
+
+def _has_password(file: BinaryIO) -> bool:
+    """Given an open file, the spreadsheet library says only that it cannot tell the format."""
+    with suppress(zipfile.BadZipFile, zlib.error, KeyError), zipfile.ZipFile(file) as archive:
+        return b"encryption-data" in archive.open("META-INF/manifest.xml").read(1 << 20)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return _LOCKED.search(content) is not None
 
 
 def _refuse_oversize(file: BinaryIO) -> None:

@@ -10,6 +10,7 @@ import pytest
 from builderhelp.api.errors import SiteError
 from builderhelp.importer.formats import workbook
 from builderhelp.importer.report import Ledger, Reason
+from tests.importer.formats.samples import zipped
 from tests.importer.tables import read
 
 ROWS = [
@@ -29,6 +30,7 @@ RECORDS = [
     {"Parcel": 5391.0, "Item": "Tile, blue", "Amount": "-20", "Issued": 1706936400000, "Gone": None},
 ]
 FEATURES = [{"type": "Feature", "geometry": {"coordinates": [1, 2]}, "properties": each} for each in RECORDS]
+OLD_OFFICE = b"\xd0\xcf\x11\xe0".ljust(512, b"\0")
 SAVED = {
     "plain": PLAIN.encode(),
     "byte order mark": PLAIN.encode("utf-8-sig"),
@@ -37,6 +39,8 @@ SAVED = {
     "unicode text": EUROPEAN.replace(";", "\t").encode("utf-16"),
     "european": EUROPEAN.encode("cp1252"),
     "declared separator": ("sep=|\n" + EUROPEAN.replace(";", "|")).encode(),
+    "tildes": EUROPEAN.replace(";", "~").encode(),
+    "zip": zipped({"data/selections.csv": PLAIN}),
     "spreadsheet": SPREADSHEET.encode(),
     "json": json.dumps(RECORDS).encode(),
     "json from windows": json.dumps({"count": 2, "value": RECORDS}, ensure_ascii=False).encode("utf-16"),
@@ -44,16 +48,6 @@ SAVED = {
     "geojson": json.dumps({"type": "FeatureCollection", "features": FEATURES}).encode(),
     "arcgis": json.dumps({"fields": [{}], "features": [{"attributes": each} for each in RECORDS]}).encode(),
 }
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content):
-        path = tmp_path / "file"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
 
 
 @pytest.fixture
@@ -161,6 +155,28 @@ def test_a_pipe_is_read_like_a_file(tmp_path):
         ("Item;APN\nx;1\n", 'Try --parcel "APN"'),
         ("<html><table>", "web page"),
         (b"%PDF-1.7", "PDF"),
+        (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "a workbook with a password"),
+        (OLD_OFFICE + b"\x09\x08\x10\0\0\x06\x05\0" + bytes(12) + b"\x2f\0", "a workbook with a password"),
+        (
+            zipped({"mimetype": "", "META-INF/manifest.xml": "<encryption-data/>"}),
+            "a workbook with a password",
+        ),
+        (OLD_OFFICE, "cannot be read as a workbook"),
+        (b"SQLite format 3\0" + bytes(52) + b"GPKG", "a GeoPackage. Export the layer"),
+        (b"SQLite format 3\0" + bytes(60), "an SQLite database"),
+        (b"\0\x01\0\0Standard ACE DB\0", "an Access database"),
+        (b"PAR1\x15\x04", "a Parquet file"),
+        (b"7z\xbc\xaf\x27\x1c", "a 7z archive. Unpack"),
+        (b"Rar!\x1a\x07", "a RAR archive"),
+        (b"\x1f\x8b\x08", "gzip. Unpack"),
+        (b"roll.csv".ljust(257, b"\0") + b"ustar\0", "a tar archive"),
+        (b"\0\0\x27\x0a" + bytes(96), "Import the .dbf file beside it"),
+        ('<?xml version="1.0"?>\n<kml>', "a KML map"),
+        (zipped({"[Content_Types].xml": "", "word/document.xml": ""}), "a Word document"),
+        (zipped({"roll.gdb/a00000001.gdbtable": "x"}), "a file geodatabase"),
+        ("Parcel      Owner          Value\n101         DOE JANE       410000\n", "fixed-width"),
+        ("101   DOE, JANE    410000\n102   LEE, KIM      98000\n", "fixed-width"),
+        ("".join(f"{n:012}{'DOE':X<60}\n" for n in range(5)), "fixed-width"),
         (b"PK\x03\x04broken", "cannot be read as a workbook"),
         (b"Parcel\n\x81\x8d\x8f\n", "not text in UTF-8"),
         ("Parcel\n" + "x" * (5 << 20), "not a table"),
