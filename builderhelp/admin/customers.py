@@ -1,8 +1,7 @@
 """Customers, and their links to parcels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from datetime import date
-from pathlib import Path
 
 from builderhelp.access.reach import Link
 from builderhelp.admin.operator import Done, Operator
@@ -11,7 +10,6 @@ from builderhelp.api import SiteError
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory
 from builderhelp.store.records.directory import CustomerRecord
-from builderhelp.values.dates import DateOrder
 
 _NOTED = 5
 
@@ -34,7 +32,7 @@ async def add_customer(
     else:  # no one's reach changes, so no worker need admit its callers again
         await directory.add_customers(operator.records, {customer: name})
     await operator.record("add customer", "", parcels, [customer])
-    return Done(f"Added the customer {customer}.", await _notes_on(operator, links) if links else ())
+    return Done(f"Added the customer {customer}.", await shared_parcels(operator, links) if links else ())
 
 
 async def rename_customer(operator: Operator, customer: str, name: str) -> Done:
@@ -55,7 +53,9 @@ async def link_parcel(
     await directory.link(operator.records, [link])
     dates = " ".join(f"{word} {day}" for word, day in (("from", since), ("until", until)) if day)
     await operator.record("link parcel", dates, [link.parcel], [link.customer])
-    return Done(f"Linked {link.customer} to {link.parcel}.", [*unknown, *await _notes_on(operator, [link])])
+    return Done(
+        f"Linked {link.customer} to {link.parcel}.", [*unknown, *await shared_parcels(operator, [link])]
+    )
 
 
 async def unlink_parcel(operator: Operator, customer: str, parcel: str) -> Done:
@@ -66,39 +66,19 @@ async def unlink_parcel(operator: Operator, customer: str, parcel: str) -> Done:
     return Done(f"Unlinked {customer} from {parcel}.")
 
 
-async def import_customers(
-    operator: Operator,
-    file: Path,
-    headings: Mapping[str, str | None],
-    jurisdiction: str | None,
-    dates: DateOrder | None,
-    sheet: str | None,
-) -> Done:
-    from builderhelp.importer.customer_list import read_customer_list  # brings the spreadsheet readers
-
-    listed = await read_customer_list(await operator.site(), file, headings, jurisdiction, dates, sheet)
-    await directory.link(operator.records, listed.links, adding=listed.names)
-    await operator.record(
-        "import customers", file.name, [link.parcel for link in listed.links], [*listed.names]
-    )
-    notes = await _notes_on(operator, listed.links)
-    if unknown := listed.without_rows:
-        some = ", ".join(unknown[:_NOTED])
-        notes.insert(0, f"No imported source has a row yet for {len(unknown)} of the parcels: {some}.")
-    return Done(
-        f"Took in {len(listed.names):,} customers and {len(listed.links):,} links from {file.name}.", notes
-    )
-
-
 async def open_holders(site: OpenSite, parcel: str) -> list[str]:
     """Those whose link has no end. A seller among them goes on seeing the home."""
     return [link.customer for link in await site.services.records.links_of_parcel(parcel) if not link.until]
 
 
-async def _notes_on(operator: Operator, links: Iterable[Link]) -> list[str]:
+async def shared_parcels(
+    operator: Operator, links: Iterable[Link], together: Collection[tuple[str, str]] = ()
+) -> list[str]:
+    """`together` are customers and parcels that one list names, which so are no seller and buyer."""
     site, shared = await operator.site(), []
     for parcel in dict.fromkeys(link.parcel for link in links):
-        if len(holders := await open_holders(site, parcel)) > 1:
+        holders = await open_holders(site, parcel)
+        if len(holders) > 1 and not all((holder, parcel) in together for holder in holders):
             shared.append(f"{parcel} is held by {' and '.join(holders)}")
     more = f", and {len(shared) - _NOTED} more are shared" if len(shared) > _NOTED else ""
     advice = "After a sale, end the seller's link: link them again, until the day of sale."

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -17,7 +18,7 @@ from builderhelp.cli.options import DAY, operating
 from builderhelp.cli.printing import json_option, note, print_json, print_table
 from builderhelp.site.folder import private_file
 from builderhelp.store.records import directory
-from builderhelp.values.dates import DateOrder
+from builderhelp.store.records.customer_lists import ListOptions
 
 customer = click.Group("customer")
 
@@ -65,29 +66,37 @@ async def unlink(operator: Operator, id: str, parcel: str) -> Done:
 
 
 @customer.command("import")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--customer", metavar="COL", help="The column of customer ids.")
 @click.option("--name", metavar="COL", help="The column of names.")
 @click.option("--parcel", metavar="COL", help="The column of parcel ids.")
+@click.option("--job", metavar="COL", help="Where a row has no parcel, it links to job:COL.")
 @click.option("--from", "since", metavar="COL", help="The column of first days.")
 @click.option("--until", metavar="COL", help="The column of days of sale.")
 @click.option("--jurisdiction", help="For parcel ids that name none.")
 @click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 03/04/2025.")
 @click.option("--sheet")
+@click.option("--dry-run", is_flag=True, help="Report, and change nothing.")
+@click.option("--force", is_flag=True, help="Take a list that looks damaged.")
+@click.option("--forget", is_flag=True, help="Have refresh no longer read this list. Its links stay.")
 @operating
 async def import_(
-    operator: Operator,
-    file: Path,
-    jurisdiction: str | None,
-    dates: DateOrder | None,
-    sheet: str | None,
-    **headings: str | None,
+    operator: Operator, files: tuple[str, ...], dry_run: bool, force: bool, forget: bool, **options: Any
 ) -> Done:
-    """Add customers and their links from a spreadsheet, all or nothing.
+    """Add customers and their links from a job sheet or other list, all or nothing.
 
-    Columns headed customer, name, parcel, from and until need no option.
+    Columns with the usual headings, such as Buyer, Buyer ID, APN and Job #, need no option.
     """
-    return await customers.import_customers(operator, file, headings, jurisdiction, dates, sheet)
+    from builderhelp.admin import customer_lists  # brings the spreadsheet readers
+
+    if forget and dry_run:
+        raise click.UsageError("--forget has no dry run.")
+    if forget:
+        return await customer_lists.forget_customer_list(operator, files)
+    report = await customer_lists.import_customers(
+        operator, files, ListOptions(**options), force=force, dry_run=dry_run
+    )
+    return Done("\n".join([*report.lines, *report.notes]), [f"Warning: {one}" for one in report.warnings])
 
 
 @customer.command("list")

@@ -52,7 +52,7 @@ async def invite_list(
     operator: Operator, file: Path, out: Path, role: str | None, expires: str, url: str
 ) -> Done:
     """Invite all in a spreadsheet, or none. Its columns are email, role and customer, a row a customer."""
-    from builderhelp.importer.customer_list import read_people_list  # brings the spreadsheet readers
+    from builderhelp.importer.people_list import read_people_list  # brings the spreadsheet readers
 
     invited = [Invitation(*who, tuple(ids)) for who, ids in read_people_list(file, role).items()]
     if out.exists():

@@ -1,173 +1,160 @@
-"""Spreadsheets of customers with the parcels that they hold, and of people to invite.
+"""What a list of customers does to the site's links.
 
-These decide who sees a home, so no row is set aside and no date is guessed: any doubt stops the whole file.
+It decides who sees a home, so a doubtful buyer is left unlinked, and a bad line stops the whole file.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
 
 from msgspec import Struct
 
 from builderhelp.access.reach import Link
 from builderhelp.api import SiteError
-from builderhelp.api.ids import JURISDICTION, is_placeholder, split_parcel_id
-from builderhelp.importer.formats.files import open_grid
-from builderhelp.importer.formats.table import Batch, read_table
+from builderhelp.api.ids import JOB, is_placeholder, split_parcel_id
+from builderhelp.importer.buyers import NamedRow, customers_named, is_another_name
+from builderhelp.importer.customer_sheet import Line, Sheet
+from builderhelp.importer.damage import ENOUGH, _cut_short
 from builderhelp.importer.row_filter import is_damaged
-from builderhelp.oauth.accounts import user_name
 from builderhelp.site.open_site import OpenSite
-from builderhelp.store.records.directory import checked_id, checked_name
-from builderhelp.values.columns import TableColumn, fold, require_columns
+from builderhelp.store.records import directory
+from builderhelp.store.records.customer_lists import CustomerList, LinkChanges, ListOptions, StoredLink
+from builderhelp.values.columns import fold
 from builderhelp.values.conventions import order_shown_by
 from builderhelp.values.dates import DateOrder, moment_of
-from builderhelp.values.toml_file import blaming
 
 _MAX_FAULTS = 20
-_USUAL_HEADINGS = {
-    "customer": ("customer", "customerid", "customerno", "customernumber"),
-    "name": ("name", "customername"),
-    "parcel": ("parcel", "parcelid", "parcelno", "parcelnumber"),
-    "since": ("from", "since", "fromdate"),
-    "until": ("until", "to", "untildate", "todate"),
-}
 
 
-class CustomerList(Struct):
-    names: dict[str, str | None]
-    links: list[Link]
-    without_rows: list[str]  # parcels that nothing else on the site knows
+class Entry(Struct, kw_only=True):
+    """A line, in the site's ids."""
+
+    line: Line
+    parcel: str | None = None  # what its buyer is linked to
+    job: str | None = None  # job:N, though the job has its parcel
+    homes: frozenset[str] = frozenset()  # each id under which its home may be linked
+    since: date | None = None
+    until: date | None = None
+    customer: str | None = None
+    doubt: str = ""  # why its buyer is left unlinked
+
+    @property
+    def buyer(self) -> str:
+        return self.customer or self.line.by_name or self.line.name or self.line.customer
 
 
-class _Line(Struct, kw_only=True):
-    place: str
-    is_overlong: bool
-    customer: str
-    name: str = ""
-    parcel: str = ""
-    since: str = ""
-    until: str = ""
-
-
-async def read_customer_list(
-    site: OpenSite,
-    path: Path,
-    headings: Mapping[str, str | None],
-    jurisdiction: str | None,
-    dates: DateOrder | None,
-    sheet: str | None,
-) -> CustomerList:
-    """`headings` names the column for each key of `_USUAL_HEADINGS` that is not headed in a usual way."""
-    if jurisdiction is not None and not JURISDICTION.fullmatch(jurisdiction):
-        raise SiteError('A jurisdiction is lower-case letters, digits, "_" and "-".')
-    with blaming(str(path)):
-        lines = _read_lines(path, headings, sheet)
-    dates = dates or order_shown_by(cell for line in lines for cell in (line.since, line.until))
-
-    names: dict[str, str | None] = {}
-    links: dict[tuple[str, str], Link] = {}
-    faults = []
-    for line in lines:
+class _Faults(list[str]):
+    @contextmanager
+    def of(self, line: Line) -> Iterator[None]:
         try:
-            customer, name = _customer(line)
-            if name and names.get(customer) not in (None, name):
-                raise SiteError(f'{customer} is named both "{names[customer]}" and "{name}". Keep one.')
-            names[customer] = name or names.get(customer)
-            link = await _link(site, line, customer, jurisdiction, dates)
-            if link is not None and links.setdefault((customer, link.parcel), link) != link:
-                raise SiteError(f"{customer} is linked to {link.parcel} above, with other dates. Keep one.")
+            yield
         except SiteError as error:
-            faults.append(f"{path}, {line.place}: {error}")
-    if faults:
-        more = [f"And {len(faults) - _MAX_FAULTS:,} more."] if len(faults) > _MAX_FAULTS else []
-        raise SiteError("\n".join([*faults[:_MAX_FAULTS], *more, "Nothing was changed."]))
+            self.append(f"{line.place}: {error}")
 
-    parcels = dict.fromkeys(parcel for _, parcel in links)
-    unknown = [parcel for parcel in parcels if not await site.has_parcel(parcel)]
-    return CustomerList(names, list(links.values()), unknown)
-
-
-def _read_lines(path: Path, headings: Mapping[str, str | None], sheet: str | None) -> list[_Line]:
-    wanted = [heading for heading in headings.values() if heading]
-    with open_grid(path, wanted, sheet) as grid:
-        table = read_table(grid, wanted)
-        found = {key: _position(key, headings.get(key), table.columns) for key in _USUAL_HEADINGS}
-        positions = {key: position for key, position in found.items() if position is not None}
-        batches = list(table.batches)
-        if "parcel" in positions and headings.get("since") is None and headings.get("until") is None:
-            _refuse_unread_dates(table.columns, positions, batches)
-        lines = [
-            _Line(
-                place=f"{grid.place} {number}",
-                is_overlong=number in batch.overlong,
-                **{key: batch.columns[position][row] for key, position in positions.items()},
-            )
-            for batch in batches
-            for row, number in enumerate(batch.lines)
-            if any(column[row] for column in batch.columns)
-        ]
-    if not lines:
-        raise SiteError("it has no rows below its header.")
-    return lines
+    def refuse(self, file: str) -> None:
+        if self:
+            more = [f"And {len(self) - _MAX_FAULTS:,} more."] if len(self) > _MAX_FAULTS else []
+            named = (f"{file}, {fault}" for fault in self[:_MAX_FAULTS])
+            raise SiteError("\n".join([*named, *more, "Nothing was changed."]))
 
 
-def _refuse_unread_dates(
-    columns: Sequence[TableColumn], positions: Mapping[str, int], batches: Sequence[Batch]
-) -> None:
-    """A day of sale that was passed over would leave the seller seeing the home."""
-    if "until" in positions:
-        return
-    for position, column in enumerate(columns):
-        cells = [cell for batch in batches for cell in batch.columns[position] if cell]
-        if position not in positions.values() and cells and all(moment_of(cell, False) for cell in cells):
-            raise SiteError(
-                f'the column "{column.heading}" holds dates. Name it with --from or --until, '
-                'or give --until "" if it is neither.'
-            )
+async def read_entries(
+    site: OpenSite,
+    file: str,
+    sheet: Sheet,
+    options: ListOptions,
+    stored: Sequence[StoredLink],
+    is_erased: Callable[[str], bool] | None,
+) -> tuple[list[Entry], dict[str, str | None]]:
+    """The sheet's lines, and the customers to add or rename."""
+    dates = options.dates or order_shown_by(cell for line in sheet.lines for cell in (line.since, line.until))
+    known = {one.id: one.name for one in await directory.list_customers(site.store.records)}
+    entries, faults = [], _Faults()
+    names: dict[str, str] = {}
+    dated: dict[tuple[str, str | None], tuple[date | None, date | None]] = {}
+    for line in sheet.lines:
+        with faults.of(line):
+            entries.append(entry := await _entry(site, line, options.jurisdiction, dates))
+            name = directory.checked_name(line.name)
+            if line.customer and name and fold(names.setdefault(line.customer, name)) != fold(name):
+                raise SiteError(
+                    f'{line.customer} is named both "{names[line.customer]}" and "{name}". Keep one.'
+                )
+            if buyer := line.customer or line.by_name:
+                directory.checked_id("customer id", buyer)
+                days = entry.since, entry.until
+                if entry.parcel and dated.setdefault((buyer, entry.parcel), days) != days:
+                    raise SiteError(f"{buyer} is linked to {entry.parcel} above, with other dates. Keep one.")
+    faults.refuse(file)
+
+    granted = {grant.customer for grant in await directory.list_grants(site.store.records) if grant.customer}
+    by_name = [entry for entry in entries if entry.line.by_name]
+    rows = [NamedRow(one.line.by_name, one.homes, one.line.contacts) for one in by_name]
+    in_use = granted.union(one.link.customer for one in stored)
+    for entry, customer in zip(by_name, customers_named(rows, known, stored, in_use), strict=True):
+        entry.customer = customer
+        if customer is None and entry.parcel:
+            entry.doubt = "another home's buyer has that name, and may be someone else"
+        elif customer and customer not in known:
+            names[customer] = entry.line.name or customer
+    for entry in entries:
+        line = entry.line
+        if line.customer and sheet.is_job_sheet and is_another_name(known.get(line.customer, ""), line.name):
+            entry.doubt = f"the id {line.customer} is that of {known[line.customer]}"
+        elif line.customer:
+            entry.customer = line.customer
+        elif line.is_sold and not line.by_name:
+            holders = (one.link.customer for one in stored if one.link.parcel in entry.homes)
+            entry.customer = next((one for one in holders if fold(known[one]) == fold(line.name)), None)
+            entry.doubt = "" if entry.customer else "the row has no id for them"
+        if entry.customer and is_erased and is_erased(entry.customer):
+            entry.customer, entry.line = None, Line(place=line.place)
+    return entries, {one.customer: names.get(one.customer) for one in entries if one.customer}
 
 
-def _position(key: str, heading: str | None, columns: Sequence[TableColumn]) -> int | None:
-    option = "--from" if key == "since" else f"--{key}"
-    if heading == "" and key != "customer":
-        return None
-    found = [column for column in columns if fold(column.heading) in _USUAL_HEADINGS[key]]
-    if heading or (key == "customer" and not found):
-        found = require_columns(heading or key, columns, option)
-    if len(found) > 1:
-        raise SiteError(
-            f"{len(found)} columns could be the one for {option}. Name one, or rename the others."
-        )
-    return columns.index(found[0]) if found else None
+async def _entry(site: OpenSite, line: Line, jurisdiction: str | None, dates: DateOrder | None) -> Entry:
+    if line.fault:
+        raise SiteError(line.fault)
+    entry = Entry(line=line, since=_day(line.since, dates), until=_day(line.until, dates))
+    if entry.since and entry.until and entry.until < entry.since:
+        raise SiteError(f"It ends on {entry.until}, before it begins on {entry.since}.")
+    of_job = None
+    try:
+        if line.job:
+            entry.job = f"{JOB}:{line.job.removeprefix(f'{JOB}:')}"
+            entry.parcel = of_job = await site.parcel_id(entry.job, gives_reach=True)
+        if line.parcel:
+            entry.parcel = await _parcel(site, line.parcel, jurisdiction, of_job)
+    except SiteError:
+        if line.is_sold:
+            raise
+    entry.homes = frozenset(filter(None, (entry.parcel, of_job, entry.job)))
+    return entry
 
 
-def _customer(line: _Line) -> tuple[str, str]:
-    if line.is_overlong:
-        raise SiteError("It has more cells than the header. Put quotes around a name that holds a comma.")
-    if is_placeholder(line.customer):
-        raise SiteError("It names no customer. Give it an id, or delete it.")
-    return checked_id("customer id", line.customer), checked_name(line.name)
-
-
-async def _link(
-    site: OpenSite, line: _Line, customer: str, jurisdiction: str | None, dates: DateOrder | None
-) -> Link | None:
-    since, until = _day(line.since, dates), _day(line.until, dates)
-    if not line.parcel:
-        return None
-    if is_damaged(split_parcel_id(line.parcel)[1]):
-        raise SiteError(
-            f'"{line.parcel}" has lost its digits. Format the column as text, and export it again.'
-        )
-    if since and until and until < since:
-        raise SiteError(f"It ends on {until}, before it begins on {since}.")
-    is_bare = split_parcel_id(line.parcel)[0] is None
-    typed = f"{jurisdiction}:{line.parcel}" if jurisdiction and is_bare else line.parcel
-    return Link(customer, await site.parcel_id(typed, gives_reach=True), since, until)
+async def _parcel(site: OpenSite, written: str, jurisdiction: str | None, of_job: str | None) -> str:
+    place, local_id = split_parcel_id(written)
+    if is_damaged(local_id):
+        raise SiteError(f'"{written}" has lost its digits. Format the column as text, and export it again.')
+    if place or jurisdiction:
+        typed = written if place else f"{jurisdiction}:{written}"
+        return await site.parcel_id(typed, gives_reach=True)
+    if of_job and fold(split_parcel_id(of_job)[1]) == fold(written):
+        return of_job  # which settles the county of a number that two of them have
+    try:
+        parcel = await site.parcel_id(written, gives_reach=True)
+        if of_job and parcel.startswith(f"{JOB}:"):
+            raise SiteError(f'No parcel "{written}".')  # only another job of that number
+    except SiteError as error:
+        if of_job and await site.has_parcel(of_job):
+            return of_job  # until a source brings the parcel
+        raise SiteError(f"{error} For a whole list of bare ids, give --jurisdiction.") from None
+    return parcel
 
 
 def _day(cell: str, dates: DateOrder | None) -> date | None:
-    if not cell:
+    if is_placeholder(cell):
         return None
     moment = moment_of(cell, expected=True)
     if moment is not None and dates is None and moment.day_first != moment.month_first:
@@ -178,19 +165,66 @@ def _day(cell: str, dates: DateOrder | None) -> date | None:
     return date.fromisoformat(day)
 
 
-def read_people_list(file: Path, usual_role: str | None) -> dict[tuple[str, str], list[str]]:
-    """The customers of each person and role."""
-    customers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    with blaming(str(file)), open_grid(file, ["email"]) as grid:
-        table = read_table(grid, ["email"])
-        headings = [column.field for column in table.columns]
-        if "email" not in headings:
-            raise SiteError(f'it has no column "email", only {", ".join(headings)}.')
-        for batch in table.batches:
-            for line, *cells in zip(batch.lines, *batch.columns, strict=True):
-                row = dict(zip(headings, cells, strict=True))
-                role = row.get("role") or usual_role
-                if not (role and row["email"]) or line in batch.overlong:
-                    raise SiteError(f"row {line} needs an email, a role or --role, and no cell to spare.")
-                customers[user_name(row["email"]), role] += filter(None, [row.get("customer")])
-    return customers
+class Ending(Struct, frozen=True):
+    link: Link
+    cause: str
+
+
+def plan_links(
+    entries: Sequence[Entry], names: Mapping[str, str | None], own: Sequence[StoredLink], today: date
+) -> tuple[LinkChanges, list[Ending]]:
+    """`own` are the links that this list made. One whose home is no longer on it stays."""
+    changes, endings = LinkChanges(names=dict(names)), []
+    about: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.customer and entry.parcel:
+            changes.named[Link(entry.customer, entry.parcel, entry.since, entry.until)] = entry.job
+        for home in entry.homes:
+            about[home].append(entry)
+    for one in own:
+        link = one.link
+        rows = about[link.parcel] + about[one.job or ""]
+        theirs = [row for row in rows if row.customer == link.customer]
+        if (
+            not rows
+            or (link.until or date.max) <= today
+            or any(_is_still_theirs(row, link) for row in theirs)
+        ):
+            continue
+        buyers = " and ".join(dict.fromkeys(row.buyer for row in rows if row.line.is_sold))
+        cause = (
+            f"their job is now on {theirs[0].parcel}"
+            if theirs
+            else f"the list now names {buyers or 'no buyer'}"
+        )
+        endings.append(Ending(link, cause))
+        # One who never held the home is no former owner of it.
+        (changes.removed if theirs or not link.has_begun(today) else changes.ended).append(link)
+    return changes, endings
+
+
+def _is_still_theirs(row: Entry, link: Link) -> bool:
+    """Unless the row now gives its job another parcel."""
+    return link.parcel in (row.parcel, row.job) or (row.parcel or "").startswith(f"{JOB}:")
+
+
+def refuse_damaged_list(
+    earlier: CustomerList,
+    sheet: Sheet,
+    own: Sequence[StoredLink],
+    changes: LinkChanges,
+    endings: Sequence[Ending],
+    today: date,
+) -> None:
+    """A column that was emptied, or sorted apart from the others, looks like every buyer leaving at once."""
+    faults = list(_cut_short(earlier.tally, sheet.tally, 0))
+    ending, held = len(endings), sum(today < (one.link.until or date.max) for one in own)
+    is_many = ending >= ENOUGH and ending * 10 > held
+    if is_many or (ending == held and ending > (2 if changes.named else 1)):
+        some = "; ".join(f"{one.link.customer} at {one.link.parcel}, as {one.cause}" for one in endings[:3])
+        faults.append(f"it would end {ending:,} of its {held:,} links ({some})")
+    if faults:
+        raise SiteError(
+            f"it looks damaged: {'; '.join(faults)}. Export it again, or if that is meant, "
+            "give it to `customer import` with --force."
+        )

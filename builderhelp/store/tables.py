@@ -3,7 +3,19 @@
 Times are seconds since the epoch, and dates are ISO 8601 text, so both databases hand back the same values.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+)
 
 # Ids sort and compare by their bytes, whatever the database's locale.
 Id = Text().with_variant(Text(collation="C"), "postgresql")
@@ -75,6 +87,11 @@ links = Table(
     Column("customer", Id, primary_key=True, index=True),
     Column("since", Text),
     Column("until", Text),
+    Column("made_by", Text),  # "hand" or a customer list's id; null where that is not known
+    Column("job", Text),  # as job:N, from its row in that list
+    Column(
+        "dropped", Boolean, nullable=False, server_default=false()
+    ),  # the list ended it, and may reopen it
     sqlite_with_rowid=False,
 )
 grants = Table(

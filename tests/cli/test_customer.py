@@ -73,7 +73,7 @@ def test_a_date_that_reads_two_ways_needs_the_option(site):
 
 def test_every_bad_line_is_named_and_nothing_is_taken_in(site):
     faults = {
-        ",Nobody,test:2,,": "names no customer",
+        "#REF!,,test:2,,": "lost its value",
         "boyd,,999,,": 'No parcel "999"',
         "boyd,,test:TBD,,": "not a parcel id",
         "boyd,,test:4.22E+15,,": "lost its digits",

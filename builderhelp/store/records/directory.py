@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Select, delete, func, or_, select
+from sqlalchemy import Select, case, delete, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
@@ -19,6 +19,7 @@ from builderhelp.store.records.reading import grant_of, link_of
 from builderhelp.store.search_index import drop_index
 
 MAX_NAME_LENGTH = 500
+BY_HAND = "hand"
 
 
 class CustomerRecord(Struct):
@@ -99,34 +100,54 @@ async def _with_links(database: Database, customers: Select[Any, Any]) -> list[C
 
 
 async def link(database: Database, links: Sequence[Link], adding: Mapping[str, str | None] = {}) -> None:
-    """All or none, with the customers in `adding`. A date that is not given stays as it was."""
+    """All or none, with the customers in `adding`. No list ends these links, unless it made one whose
+    dates alone are changed here.
+    """
     await require_customers(database, [one.customer for one in links if one.customer not in adding])
+    async with database.writing() as connection:
+        await write_links(database, connection, dict.fromkeys(links), adding, BY_HAND)
+
+
+async def write_links(
+    database: Database,
+    connection: AsyncConnection,
+    links: Mapping[Link, str | None],
+    adding: Mapping[str, str | None],
+    made_by: str,
+) -> None:
+    """`links` have their jobs. A date that is not given stays as it was."""
     table = tables.links
     statement = database.insert(table)
-    statement = statement.on_conflict_do_update(
-        index_elements=["parcel", "customer"],
-        set_={name: func.coalesce(statement.excluded[name], table.c[name]) for name in ("since", "until")},
-    )
+    changed: dict[str, Any] = {
+        name: func.coalesce(statement.excluded[name], table.c[name]) for name in ("since", "until")
+    }
+    if made_by == BY_HAND:
+        until = func.coalesce(statement.excluded.until, case((~table.c.dropped, table.c.until)))
+        is_redating = ~table.c.dropped & func.coalesce(*statement.excluded["since", "until"]).is_not(None)
+        maker = case((is_redating, table.c.made_by), else_=BY_HAND)
+        changed |= {"until": until, "made_by": maker, "dropped": False}
+    statement = statement.on_conflict_do_update(index_elements=["parcel", "customer"], set_=changed)
     rows = [
         {
             "customer": one.customer,
             "parcel": one.parcel,
             "since": one.since and one.since.isoformat(),
             "until": one.until and one.until.isoformat(),
+            "made_by": made_by,
+            "job": job,
         }
-        for one in links
+        for one, job in links.items()
     ]
-    async with database.writing() as connection:
-        await _write_customers(database, connection, adding)
-        if rows:
-            await connection.execute(statement, rows)
-        backwards = (await connection.execute(select(table).where(table.c.until < table.c.since))).first()
-        if backwards is not None:
-            raise SiteError(
-                f"{backwards.customer} would hold {backwards.parcel} from {backwards.since} until "
-                f"{backwards.until}, which is earlier. Mend the dates, or unlink them first."
-            )
-        await announce(connection, Change("links"))
+    await _write_customers(database, connection, adding)
+    if rows:
+        await connection.execute(statement, rows)
+    backwards = (await connection.execute(select(table).where(table.c.until < table.c.since))).first()
+    if backwards is not None:
+        raise SiteError(
+            f"{backwards.customer} would hold {backwards.parcel} from {backwards.since} until "
+            f"{backwards.until}, which is earlier. Mend the dates, or unlink them first."
+        )
+    await announce(connection, Change("links"))
 
 
 async def unlink(database: Database, customer: str, parcel: str) -> bool:
