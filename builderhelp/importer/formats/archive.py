@@ -153,6 +153,8 @@ def _choose(
         except SiteError:
             damaged.append(table)  # it may be the one that is meant
         else:
+            if not rows and _path(table).suffix not in ("", ".txt", ".log"):
+                damaged.append(table)  # an export that failed must not give way to last year's
             has_wanted, likely = sought.fit(rows)
             has_columns = sum(filled(row) > 1 for row in rows) * 2 > sum(map(any, rows))
             if likeliest_header(rows, sought) != likeliest_header(rows, Sought()):

@@ -92,9 +92,9 @@ def _likely_counts(rows: Rows, likely: Collection[str]) -> list[int]:
     counts = []
     for index, row in enumerate(top):
         count = sum(name in likely for name in set(map(fold, row)))
-        is_title = count == 1 and filled(row) * 2 <= fullest
+        is_alone = count == 1 and (filled(row) * 2 <= fullest or not any(map(filled, top[index + 1 :])))
         is_chance = (count == 1 or 0 < count * 2 < filled(row)) and is_record(rows, index)
-        counts.append(0 if is_title or is_chance else count)
+        counts.append(0 if is_alone or is_chance else count)
     return counts
 
 
@@ -133,7 +133,7 @@ def _signs(rows: Rows, index: int) -> tuple[int, int]:
         elif below:
             alike += _form(cell) in map(_form, below)
         else:
-            alike += _form(cell) == "9"
+            alike += not _STARTS_WITH_A_WORD.match(cell)
     return alike + (0 if words else years), words
 
 

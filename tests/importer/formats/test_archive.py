@@ -42,7 +42,7 @@ def test_the_named_columns_pick_among_tables_and_the_report_says_which(save):
     assert 'Read "roll.csv" in the zip, and not "sales.csv"' in notes(path, wanted=["Address"])
 
 
-@pytest.mark.parametrize("other", [SALES, 'Parcel,Price\n1,"5\n2,6\n'])
+@pytest.mark.parametrize("other", [SALES, "", 'Parcel,Price\n1,"5\n2,6\n'])
 def test_it_asks_where_another_table_fits_or_is_too_damaged_to_tell(save, other):
     path = save(zipped({**CLUTTER, "roll.csv": ROLL, "sales.csv": other}))
     with pytest.raises(SiteError, match=r'Give --member one of: "roll.csv", "sales.csv"\.'):

@@ -53,6 +53,7 @@ def test_a_separator_that_cannot_be_is_refused(save, given):
     [
         ROLL,
         "101,Roof\n",
+        "12-34-56,Roof\n",
         "101\n102\n",
         "County roll\n\n" + ROLL,
         "LOT 1,Warranty,TBD\nLOT 22,Roof,5\n",
@@ -128,3 +129,10 @@ def test_likely_headings_pick_the_sheet_unless_the_wanted_ones_do(save):
     assert cells(path, likely=LIKELY)[0] == ["job", "lot", "address"]
     assert cells(path, wanted=["Parcel"], likely=LIKELY)[0] == ["job", "lot", "address"]
     assert cells(path, wanted=["Key"], likely=LIKELY)[0] == ["key", "value"]
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_record_that_holds_a_likely_heading_is_a_record(save, place):
+    rows = [[f"JOB-{number}", "Warranty" if number == place else "Roof"] for number in range(3)]
+    path = save("Key,Kind\n" + "\n".join(map(",".join, rows)))
+    assert cells(path, likely=LIKELY) == [["key", "kind"], *rows]
