@@ -20,6 +20,7 @@ from builderhelp.engine.catalog.views import SectionView
 from builderhelp.engine.search.profiles import Profiles
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory
+from builderhelp.values.addresses import OF_A_STREET, is_address, part_of
 from builderhelp.values.wording import written_day
 
 # In the order in which an owner needs them. Any other section follows, under its own name.
@@ -213,9 +214,11 @@ async def _gather(site: OpenSite, call: Call, typed_id: str, customer_id: str) -
 
 
 def _address(fields: Mapping[str, str]) -> str:
-    whole = (value for name, value in fields.items() if "addr" in name)
-    parts = (value for name, value in fields.items() if name.startswith(("st", "house", "unit")))
-    return next(whole, None) or " ".join(parts)
+    whole = (value for name, value in fields.items() if part_of(name) in ("address", "location"))
+    parts = (
+        value for part in (*OF_A_STREET, "unit") for name, value in fields.items() if part_of(name) == part
+    )
+    return next(whole, None) or " ".join(parts) or next(filter(is_address, fields.values()), "")
 
 
 def as_html(book: Book) -> str:

@@ -14,6 +14,9 @@ from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.tables import indexes, parcels, terms
 
+# The number goes up whenever terms are made another way, so that no search reads an index of other terms.
+READY = "ready 2"
+
 _STEP = 500  # blocks between turns for other callers
 _STALE_SECONDS = 120  # by then no search reads it
 _ABANDONED_SECONDS = 3600
@@ -55,7 +58,7 @@ async def finish_index(database: Database, index: int) -> None:
     async with database.writing() as connection:
         # If it was dropped meanwhile, it may lack what changed, and stays stale.
         unspoilt = update(indexes).where(indexes.c.id == index, indexes.c.state == "building")
-        await connection.execute(unspoilt.values(state="ready"))
+        await connection.execute(unspoilt.values(state=READY))
 
 
 async def drop_index(connection: AsyncConnection, generation: int) -> None:
@@ -89,6 +92,8 @@ async def begin_index(database: Database, generation: int, fields: Collection[st
         await _erase(connection, (row.state == "stale") & (row.state_since < now - _STALE_SECONDS))
         abandoned = update(indexes).where(row.state == "building", row.state_since < now - _ABANDONED_SECONDS)
         await connection.execute(abandoned.values(state="stale", state_since=now))
+        outdated = row.state.not_in(("building", "stale", READY)) & (row.generation == generation)
+        await connection.execute(update(indexes).where(outdated).values(state="stale", state_since=now))
         index = (await connection.execute(new.returning(row.id))).scalar_one()
     return Indexer(index, fields)
 

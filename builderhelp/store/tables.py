@@ -186,7 +186,7 @@ indexes = Table(
     Column("id", Integer, primary_key=True),
     Column("generation", Integer, nullable=False),
     Column("fields", Text, nullable=False),  # apart by spaces
-    Column("state", Text, nullable=False),  # "building", "ready" or "stale"
+    Column("state", Text, nullable=False),  # "building", "stale", or "ready" with the version of its terms
     Column("state_since", Double, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain, pairwise
 
 MAX_TEXT = 300  # of a value, only this many characters are read
 
@@ -46,12 +47,12 @@ SPELLINGS = {
         "unit:apt:apartment:suite:ste bldg:building:bld fl:floor:flr block:blk co:county:cty "
         "ext:extension:extended ft:fort mt:mount mtn:mountain jr:junior bsmt:basement"
     ),
-    # Every ordinal ends in `th`, so that 62nd, 62d and a slip such as 62rd are one word.
+    # Every ordinal ends in `th`, so that 62nd and a slip such as 62rd are one word.
     **{word: f"{number}th" for number, word in enumerate(_ORDINALS.split(), 1)},
     **{f"{word[:-1]}ieth": f"{tens}0th" for word, tens in _TENS_BY_WORD.items()},
 }
-ABBREVIATIONS = {long: short for long, short in SPELLINGS.items() if len(long) > len(short)}
-_LONG = {short: long for long, short in reversed(ABBREVIATIONS.items()) if short.isalpha()} | {"st": "saint"}
+_ABBREVIATIONS = {long: short for long, short in SPELLINGS.items() if len(long) > len(short)}
+_LONG = {short: long for long, short in reversed(_ABBREVIATIONS.items()) if short.isalpha()} | {"st": "saint"}
 STREET_TYPES = frozenset(_STREET_TYPES.values())
 STREET_ENDINGS = frozenset(_ENDINGS.values()) | word_set("run row pass path walk mews close chase wood woods")
 DIRECTIONS = frozenset(_DIRECTIONS.values())
@@ -71,6 +72,7 @@ _WORD = re.compile(
 _ORDINAL = re.compile(r"0*(\d+)(?:st|nd|rd|th)")
 _LETTERS_DASH = re.compile(r"-(?=[a-z])|(?<=[a-z])-")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+_TOWNS_LINE = re.compile(r"\n(?=.*\d{5})")  # any other break may be where a long cell was wrapped
 _SPACED_DASH = re.compile(r"(?<=\d)(?: [-\u2013]|[-\u2013] )(?=\d)")
 
 
@@ -90,16 +92,18 @@ def _spelt(run: str) -> tuple[str, ...]:
 
 def words_and_signs(text: str) -> list[str]:
     """`61-40`, `1/2` and `107-B` are one word each."""
+    runs = _SPACED_DASH.sub("-", _TOWNS_LINE.sub(" , ", text[:MAX_TEXT])).split()
     words: list[str] = []
-    for run in _SPACED_DASH.sub("-", text[:MAX_TEXT].replace("\n", " , ")).split():
-        for word in _spelt(run):
-            last = words[-1] if words else ""
-            if last in _TENS_BY_WORD and len(word) == 3 and is_ordinal(word):
-                words[-1] = f"{_TENS_BY_WORD[last]}{word}"
-            elif (last in ("n", "s") and word in ("e", "w")) or (word == "th" and last.isdigit()):
-                words[-1] += word
-            else:
-                words.append(word)
+    for word, following in pairwise([*chain.from_iterable(map(_spelt, runs)), ""]):
+        last = words[-1] if words else ""
+        if last in _TENS_BY_WORD and len(word) == 3 and is_ordinal(word):
+            words[-1] = f"{_TENS_BY_WORD[last]}{word}"
+        elif word == "th" and last.isdigit():
+            words[-1] += word
+        elif last in ("n", "s") and word in ("e", "w") and following not in STREET_TYPES:
+            words[-1] += word  # N.W., but not S West St
+        else:
+            words.append(word)
     return words
 
 

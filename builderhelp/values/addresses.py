@@ -44,7 +44,7 @@ _PARTS: dict[Part, str] = {
     "town": rf"{_OF}{_ADDRESS}?(?:city|town)(?:name|state(?:zip)?)?",
     "zip": rf"{_OF}{_ADDRESS}?(?:zip|postal|post)(?:code|5)?",
 }
-_OF_A_STREET: tuple[Part, ...] = ("number", "letter", "before", "street", "type", "after")
+OF_A_STREET: tuple[Part, ...] = ("number", "letter", "before", "street", "type", "after")
 _TRADE = "vendor|supplier|contr(?:actor)?(?!act|ol)|subcon|company|business|firm|installer|manufacturer|trade"
 _ANOTHERS = (
     rf"{_TRADE}|mail|(?<![tdr])own|bill|remit|ship|forward|buyer|purchaser|seller|grant(?:or|ee)|taxpayer|"
@@ -127,7 +127,7 @@ def _of_other_parties(columns: Sequence[TableColumn], parts: Mapping[str, Part])
                 or (is_directory and (follows_party or re.search(_TRADE, name) is not None))
             )
         elif column.field in parts:
-            is_own_street = parts[column.field] in ("address", "location", *_OF_A_STREET)
+            is_own_street = parts[column.field] in ("address", "location", *OF_A_STREET)
             if (is_own_street and not (has_own or is_directory)) or parts[column.field] == "location":
                 follows_party = False
             if follows_party:
@@ -185,7 +185,7 @@ def addresses_of(row: Iterable[tuple[str, object]]) -> list[Address]:
             and is_address(parts["street"])
         ):
             del parts["number"]  # the street's cell has it too
-        texts.append(" ".join(parts[part] for part in _OF_A_STREET if part in parts))
+        texts.append(" ".join(parts[part] for part in OF_A_STREET if part in parts))
     after = [f"unit {parts['unit']}"] if parts.get("unit", "0") not in ("0", "-", "N/A") else []
     after += [text for part in ("line", "town", "zip") if (text := parts.get(part, "")) and text not in texts]
     return [address for text in texts if (address := address_in(", ".join([text, *after])))]

@@ -1,6 +1,7 @@
 """Reads a street address into its parts, and says how like one is to another."""
 
 import re
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import pairwise
 
@@ -18,10 +19,11 @@ from builderhelp.values.address_words import (
     words_and_signs,
 )
 
-_MAX_RANGE = 400  # from the first number of a range to the last
+_MAX_RANGE = 1000  # from the first number of a range to the last
 _SHORT_RANGE = 20
 _HOUSE = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?([a-z]?)")
 _NO_NAME_ALONE = word_set("st ave rd dr ln pl blvd")
+_LEADING_TYPES = word_set("rte ave avenida via calle camino paseo rue")
 _HIGHWAYS = word_set("hwy rte")
 _ROAD_KEEPERS = word_set("co state us farm ranch forest township twp parish private")
 _ROUTES = word_set("cr sr fm us sh") | _HIGHWAYS
@@ -32,6 +34,10 @@ _UNNUMBERED_UNITS = word_set(
     "rear front frnt back upper uppr lower lowr upstairs downstairs up down left right side bsmt penthouse "
     "ph garage adu annex casita guesthouse"
 )
+# Words after a street that set a home apart from its neighbour, and so are not passed over as a town.
+_NO_TOWN = (_NO_NAME_ALONE - {"st"}) | word_set(
+    "spur connector wing level half cottage barn shop rear garage bsmt adu annex casita"
+)
 _ENDS_A_STREET = SIGNS | MARKERS | {"bldg", "fl"}
 _COUNTED = MARKERS | _ROUTES | word_set("bldg fl box phase section")  # what follows is no house's number
 _CROSSINGS = word_set("& and at to")
@@ -39,6 +45,7 @@ STATES = word_set(
     "al ak az ar ca co ct de dc fl ga hi id il in ia ks ky la me md ma mi mn ms mo mt ne nv nh nj nm ny nc "
     "nd oh ok or pa pr ri sc sd tn tx ut vt va wa wv wi way"  # WY is spelt as the street type is
 )
+_BEFORE_A_HIGHWAY = _ROAD_KEEPERS | DIRECTIONS | STATES | {"old"}
 _ZIP = re.compile(r"(\d{4,5})(?:-\d{1,4}|\d{4})?")  # it may have lost a leading zero
 
 
@@ -46,6 +53,7 @@ class House(Struct, frozen=True, gc=False):
     number: int
     second: int | None = None  # after a dash, in full: 1937 of 1935-37
     letter: str = ""  # or a fraction
+    may_be_one: bool = False  # written with a dash as Queens numbers one house
 
     @property
     def word(self) -> str:
@@ -72,7 +80,11 @@ class Address(Struct, frozen=True, gc=False):
     @property
     def is_whole(self) -> bool:
         """Whether it ends as a street does, which `3 bedrooms` does not."""
-        return bool(self.type) or self.name[0] == "rte" or self.name[-1] in STREET_ENDINGS | {"broadway"}
+        return (
+            bool(self.type)
+            or _ends_a_name(self.name)
+            or (len(self.name) > 1 and self.name[0] in _LEADING_TYPES)
+        )
 
     @property
     def street(self) -> str:
@@ -82,10 +94,8 @@ class Address(Struct, frozen=True, gc=False):
     def held_numbers(self) -> range:
         """Those on its side of the street, if it is surely a range: in Queens, 40-60 is one house."""
         span = self.house.span
-        may_be_one = self.house.number < 1000 and span.start // 100 == (span.stop - 1) // 100
-        if len(span) % 2 == 0 or (
-            may_be_one and (is_ordinal(self.name[0]) or (len(span) > _SHORT_RANGE and span.start < 100))
-        ):
+        is_doubtful = is_ordinal(self.name[0]) or (len(span) > _SHORT_RANGE and span.start < 100)
+        if len(span) % 2 == 0 or (self.house.may_be_one and is_doubtful):
             return range(0)
         return span[::2]
 
@@ -94,12 +104,13 @@ def house_of(word: str) -> House | None:
     if not (parts := _HOUSE.fullmatch(word)):
         return None
     first, second, letter = parts.groups()
+    may_be_one = bool(second) and len(second) == 2 and len(first) in (2, 3)
     if second and len(second) < len(first):  # 1935-37, or 100-2 from 100-02
         second = first[: -max(len(second), 2)] + second.zfill(2) if len(first) > 2 else second
-    return House(int(first), int(second) if second else None, letter)
+    return House(int(first), int(second) if second else None, letter, may_be_one)
 
 
-def is_route(words: list[str], at: int) -> bool:
+def is_route(words: Sequence[str], at: int) -> bool:
     """Whether the word there numbers a road, as in `County Road 12`."""
     if not (at and words[at][0].isdigit()) or is_ordinal(words[at]):
         return False
@@ -107,9 +118,6 @@ def is_route(words: list[str], at: int) -> bool:
     if before in _HIGHWAYS:  # but 12 Lee Hwy 4 has a unit
         return at == 1 or not words[at - 2].isalpha() or words[at - 2] in _BEFORE_A_HIGHWAY
     return before in _ROUTES or (before == "rd" and at > 1 and words[at - 2] in _ROAD_KEEPERS)
-
-
-_BEFORE_A_HIGHWAY = _ROAD_KEEPERS | DIRECTIONS | STATES | {"old"}
 
 
 def address_in(text: str) -> Address | None:
@@ -120,15 +128,19 @@ def address_of(words: list[str]) -> Address | None:
     """The first address in the words. One that does not start them must end as a street does."""
     for at, word in enumerate(words[:-1]):
         house = House(1) if word == "one" and not at else house_of(word)
-        before = [one for one in words[max(at - 2, 0) : at] if one not in ("#", "no")]
-        if house is None or (before and before[-1] in _COUNTED) or is_route(words, at):
-            continue
-        if at and words[at - 1] == "#" and house_of(words[at + 1]):  # as in #2 77 Elm St
+        if house is None or (at and _counts_something_else(words, at)):
             continue
         address = _read(words[:at], house, words[at + 1 :])
         if address and (address.is_whole or not (at or word == "one")):
             return address
     return None
+
+
+def _counts_something_else(words: list[str], at: int) -> bool:
+    """As in `Lot #14`, `County Road 12`, or `#2 77 Elm St`."""
+    before = [word for word in words[max(at - 2, 0) : at] if word not in ("#", "no")]
+    is_a_unit = words[at - 1] == "#" and house_of(words[at + 1]) is not None
+    return is_a_unit or not _COUNTED.isdisjoint(before[-1:]) or is_route(words, at)
 
 
 def _read(lead: list[str], house: House, words: list[str]) -> Address | None:
@@ -144,20 +156,19 @@ def _read(lead: list[str], house: House, words: list[str]) -> Address | None:
         tail.insert(0, name.pop())
     if len(name) > 1 and name[0] in DIRECTIONS:
         directions.append(name.pop(0))
+    if len(tail) > 1 and tail[0] == "," and tail[1] in DIRECTIONS and SIGNS.issuperset(tail[2:3]):
+        del tail[0]  # Elm St, NW
     while tail and (tail[0] in DIRECTIONS or tail[0] == "ext"):
         (extended if tail[0] == "ext" else directions).append(tail.pop(0))
     if not name or (not kind and len(name) == 1 and name[0] in _NO_NAME_ALONE):
         return None
-    unit, rest = _units([",", *lead], follows_street=False)
+    street = house, _named(name), " ".join([kind, *extended]).strip(), tuple(directions)
+    if not (lead or tail):
+        return Address(*street)
+    unit, rest = _units(lead, follows_street=False)
     more, tail = _units(tail, follows_street=True)
-    return Address(
-        house,
-        _named(name),
-        " ".join(filter(None, [kind, *extended])),
-        tuple(directions),
-        tuple(sorted(set(unit + more))),
-        *_surroundings([word for word in rest if word not in SIGNS], tail),
-    )
+    other = [word for word in rest if word not in SIGNS]
+    return Address(*street, tuple(sorted(set(unit + more))), *_surroundings(other, tail))
 
 
 def _is_house_letter(word: str, following: str) -> bool:
@@ -170,26 +181,44 @@ def _is_house_letter(word: str, following: str) -> bool:
 
 def _street_end(words: list[str]) -> tuple[int, str]:
     """How many of the words are the street, and its type if the last of them is one."""
-    stop = next((at for at, word in enumerate(words) if word in _ENDS_A_STREET), len(words))
+    stop = len(words)
+    for at, word in enumerate(words):
+        if word in SIGNS or (
+            at and word in _ENDS_A_STREET and STREET_TYPES.isdisjoint(words[at + 1 : at + 2])
+        ):
+            stop = at
+            break
     for at in range(1, stop):
         if is_route(words, at):
             return at + 1, ""
-        following = words[at + 1] if at + 1 < stop else ""
-        if words[at] not in STREET_TYPES or (following and is_route(words, at + 1)):
-            continue
-        is_last = at + 2 >= stop or words[at + 2] in DIRECTIONS or not words[at + 2].isalpha()
-        if following in STREET_TYPES and (following != "st" or is_last or words[at] not in _NO_NAME_ALONE):
-            continue  # Park Lane Ct, but not Elm Ave St Louis
-        if at == 1 and words[0] in DIRECTIONS and following and following not in DIRECTIONS:
-            is_lettered = words[at] == "ave" and len(following) == 1
-            if is_lettered or STREET_TYPES.intersection(words[at + 2 : stop]):
-                continue  # N St Clair St, but not North St
-        return at + 1, words[at]
-    if stop and (words[stop - 1] in STATES or _ZIP.fullmatch(words[stop - 1])):  # a town, with no comma
-        for at in range(stop - 2, 0, -1):
-            if words[at] in STREET_ENDINGS:
+        if words[at] in STREET_TYPES and (at + 1 == stop or not _goes_on(words[:stop], at)):
+            return at + 1, words[at]
+    if stop and (words[stop - 1] in STATES or _is_zip(words[stop - 1])):  # a town, with no comma
+        for at in range(stop - 1):
+            if _ends_a_name(words[: at + 1]) and words[at + 1] not in STREET_ENDINGS:
                 return at + 1, ""
     return stop, ""
+
+
+def _ends_a_name(name: Sequence[str]) -> bool:
+    return name[-1] == "broadway" or (len(name) > 1 and name[-1] in STREET_ENDINGS)
+
+
+def _goes_on(words: list[str], at: int) -> bool:
+    """Whether the street type there is within the street's name."""
+    word, following, later = words[at], words[at + 1], words[at + 2 :]
+    if is_route(words, at + 1):
+        return True
+    has_later_type = not STREET_TYPES.isdisjoint(set(later) - STATES) or later[:1] in (["ct"], ["way"])
+    if word not in _NO_NAME_ALONE:  # Deer Trail Ridge Dr
+        return (
+            following in STREET_TYPES or following in STREET_ENDINGS or not _NO_NAME_ALONE.isdisjoint(later)
+        )
+    if following == "st" and later:  # Elm Ave St Louis
+        return later[0] in DIRECTIONS or not later[0].isalpha()
+    if at == 1 and words[0] in DIRECTIONS and following not in DIRECTIONS:  # N St Clair St, or N Avenue B
+        return following in STREET_TYPES or has_later_type or (word == "ave" and len(following) == 1)
+    return following in STREET_TYPES  # Locust Lane Ct
 
 
 def _named(name: list[str]) -> tuple[str, ...]:
@@ -233,7 +262,7 @@ def _units(words: list[str], *, follows_street: bool) -> tuple[list[str], list[s
         elif is_ordinal(word) and following == "fl":
             units.append(f"fl{word[:-2]}")
             at += 1
-        elif is_first and (word in _UNNUMBERED_UNITS or _is_unit_number(word)):
+        elif is_first and word not in DIRECTIONS and (word in _UNNUMBERED_UNITS or _is_unit_number(word)):
             units.append(word)
         else:
             rest.append(word)
@@ -256,7 +285,8 @@ def _surroundings(
             continue
         if part and not _COUNTED.intersection(part[-2:-1]) - STATES and (found := _ZIP.fullmatch(part[-1])):
             code, part = found[1], part[:-1]
-        (town if all(map(str.isalpha, part)) else other).extend(word for word in part if word != "&")
+        is_town = all(map(str.isalpha, part)) and _NO_TOWN.isdisjoint(part)
+        (town if is_town else other).extend(word for word in part if word != "&")
     return tuple(town), code, tuple(cross), tuple(other)
 
 
@@ -292,10 +322,10 @@ def _house_likeness(typed: Address, known: Address) -> Likeness | None:
         return Likeness.NEAR if is_an_end and typed.held_numbers else None
     if ours.number in known.held_numbers:
         return Likeness.FULLER
-    return Likeness.NEAR if ours.number in theirs.span or ours.word == undashed(theirs) else None
+    return Likeness.NEAR if ours.number in theirs.span or ours.word == _undashed(theirs) else None
 
 
-def undashed(house: House) -> str:
+def _undashed(house: House) -> str:
     """Queens' 40-61 is also written 4061."""
     return house.word if house.second is None else f"{house.number}{house.second % 100:02}"
 

@@ -30,6 +30,7 @@ EXPECTED = {
     "3 Park Rd, Lot 4": ["8"],
     **{text: [] for text in ("8 Pine", "8 Pien Rd", "Pine Rd", "8 Pine Rd Rear", "8A Pine Rd", "", "8")},
     **{text: [] for text in ("next to 8 Pine Rd", "8 Pine Rd & 10 Pine Rd", "6 & 8 Pine Rd", "3 Park Rd")},
+    **{text: [] for text in ("8 Pine Rd Spur", "8 Pine Rd, West Wing", "8 Pine Rd (garage)")},
     "9 Own Way": [],
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Hashable, Mapping, Sequence
 from contextlib import aclosing
 
 from builderhelp.api import RESULT_BYTES, ParcelMatch, ParcelMatches, ToolError
@@ -12,10 +12,11 @@ from builderhelp.api.ids import split_parcel_id
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.rows.parcel_ids import parcels_named
-from builderhelp.engine.search import words
+from builderhelp.engine.search import typos
 from builderhelp.engine.search.profiles import Profile, Profiles
 from builderhelp.engine.search.queries import (
     NAMES,
+    AtAddress,
     Interpretation,
     interpretations_of,
     looks_like_id,
@@ -75,10 +76,11 @@ class _Search:
         self._call = call
         self._query = query
         self._index = call.services.records.search
-        self._profiles = Profiles(call)
+        self._profiles = Profiles(call, is_for_search=True)
         self._read: dict[str, Profile] = {}
         self._indexes: Mapping[int, int] | None = None
         self._close: dict[tuple[int, str], Collection[str]] = {}
+        self._answers: dict[Hashable, list[str]] = {}
 
     async def page(self, cursor: str | None) -> ParcelMatches:
         call, purpose = self._call, f"search {self._query}"
@@ -110,9 +112,7 @@ class _Search:
 
         count = _fitting([match for _, _, match in found], FOUND_PARCELS)
         number, _, last = found[count - 1]
-        is_exact = number == _BY_ID or (
-            interpretations[number].is_whole and interpretations[number].manner != "loose"
-        )
+        is_exact = number == _BY_ID or interpretations[number].is_exact
         return ParcelMatches(
             [match for _, _, match in sorted(found[:count], key=lambda one: one[:2])],
             call.cursor(purpose, (number, last.parcel_id)) if count < len(found) else None,
@@ -156,9 +156,9 @@ class _Search:
         async with aclosing(self._candidates(interpretation, after)) as batches:
             async for parcels in batches:
                 for parcel, profile in zip(parcels, await read_each(self._profile, parcels), strict=True):
-                    spare = interpretation.spare_terms(profile.terms)
-                    if spare is not None and parcel not in named:
-                        found.append((spare, profile.match))
+                    distance = interpretation.distance(profile.held)
+                    if distance is not None and parcel not in named:
+                        found.append((distance, profile.match))
                         if len(found) == wanted:
                             return found
         return found
@@ -189,7 +189,9 @@ class _Search:
         proposed: set[str] = set()
         for generation, index in self._indexes.items():
             choices: list[Collection[str]]
-            if interpretation.manner == "exact":
+            if isinstance(interpretation, AtAddress):
+                choices = list(interpretation.choices) if generation != NAMES else []
+            elif interpretation.manner == "exact":
                 choices = [(term,) for term in interpretation.terms]
             elif interpretation.manner == "loose":
                 choices = await self._loosened(interpretation.terms, index, fields[generation])
@@ -197,8 +199,13 @@ class _Search:
                 choices = [interpretation.names]
             else:
                 choices = []
-            if choices:
-                proposed.update(await self._index.matching(index, fields[generation], choices, after, limit))
+            if not choices:
+                continue
+            # Several interpretations ask the index the same, and differ in what they then accept.
+            if (asked := (index, after, frozenset(map(frozenset, choices)))) not in self._answers:
+                found = await self._index.matching(index, fields[generation], choices, after, limit)
+                self._answers[asked] = found
+            proposed.update(self._answers[asked])
         return sorted(proposed)[:limit]
 
     async def _loosened(
@@ -207,9 +214,9 @@ class _Search:
         """For each term, those in the index that it may stand for. Nothing, if one has none."""
         choices: list[Collection[str]] = []
         for term in reversed(terms):  # what the records lack, such as a town, tends to come last
-            if words.can_be_loose(term) and (index, term) not in self._close:
-                near = await self._index.shelved(index, fields, words.shelves_near(term))
-                self._close[index, term] = words.close_words(term, near) | words.close_short_forms(term)
+            if typos.can_be_loose(term) and (index, term) not in self._close:
+                near = await self._index.shelved(index, fields, typos.shelves_near(term))
+                self._close[index, term] = typos.close_words(term, near) | typos.close_short_forms(term)
             choices.append(self._close.get((index, term), (term,)))
             if not choices[-1]:
                 return []

@@ -11,7 +11,8 @@ from typing import Any, Literal
 import msgspec
 
 from builderhelp.engine.block_format import row_type
-from builderhelp.engine.search.words import shelves_of, terms_of
+from builderhelp.engine.search.terms import terms_of
+from builderhelp.engine.search.typos import shelves_of
 
 SEGMENT = 1 << 16  # parcels are numbered in order of id, and two bytes place one within its segment
 CHUNK = 64  # ids to a row

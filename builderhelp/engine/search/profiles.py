@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
 from msgspec import Struct
 
 from builderhelp.access.fields import PERSONAL
@@ -14,7 +16,7 @@ from builderhelp.engine.catalog.views import plan_of_stored
 from builderhelp.engine.records import NAME_FIELD
 from builderhelp.engine.rows.reader import Reached, read_rows
 from builderhelp.engine.search.queries import NAMES
-from builderhelp.engine.search.words import terms_of
+from builderhelp.engine.search.terms import Searchable, terms_of
 
 _MAX_SHOWN_FIELDS = 8
 _MAX_SHOWN_TEXT = 120
@@ -22,12 +24,13 @@ _MAX_SHOWN_TEXT = 120
 
 class Profile(Struct, gc=False):
     match: ParcelMatch
-    terms: dict[int, set[str]]
+    held: dict[int, Searchable]  # by generation
 
 
 class Profiles:
-    def __init__(self, call: CallState) -> None:
+    def __init__(self, call: CallState, *, is_for_search: bool = False) -> None:
         self._call = call
+        self._is_for_search = is_for_search  # a listing needs no terms
         self.fields: dict[int, list[str]] = {}  # those searched and visible, by generation
         catalog, searched = call.admission.catalog, []
         for view in (view for section in catalog.sections.values() for view in section.sources):
@@ -50,17 +53,20 @@ class Profiles:
         reached = Reached(call, parcel, standing)
         visible = (await read_rows(reached, self._plan)).shown
 
-        terms: dict[int, set[str]] = {}
+        held: dict[int, Searchable] = {}
         shown: dict[str, str] = {}
         for generation, rows in visible.items():
             assert isinstance(generation, int)
-            held = terms[generation] = set()
-            for row in values_of(rows):
-                for field in self.fields[generation]:
-                    if (value := row.get(field)) is not None:
-                        held.update(terms_of(field, value))
-                        if len(shown) < _MAX_SHOWN_FIELDS and field not in (PARCEL_FIELD, CUSTOMER_FIELD):
-                            shown.setdefault(field, str(value)[:_MAX_SHOWN_TEXT])
+            held[generation], fields = Searchable(), self.fields[generation]
+            cells = (
+                [(one, row[one]) for one in fields if row.get(one) is not None] for row in values_of(rows)
+            )
+            for row, _ in groupby(cells):  # a parcel's many rows mostly repeat one address
+                if self._is_for_search:
+                    held[generation].add(row)
+                for field, value in row:
+                    if len(shown) < _MAX_SHOWN_FIELDS and field not in (PARCEL_FIELD, CUSTOMER_FIELD):
+                        shown.setdefault(field, str(value)[:_MAX_SHOWN_TEXT])
 
         current: list[str] = []
         others: list[str] = []
@@ -70,7 +76,7 @@ class Profiles:
                 (current if link.is_current(call.today) else others).append(link.customer)
                 if name and NAMES in self.fields and not reached.suppressed:
                     names[link.customer] = name[:_MAX_SHOWN_TEXT]
-                    terms.setdefault(NAMES, set()).update(terms_of(NAME_FIELD, name))
+                    held.setdefault(NAMES, Searchable()).other_terms.update(terms_of(NAME_FIELD, name))
         match = ParcelMatch(
             parcel,
             current,
@@ -78,4 +84,4 @@ class Profiles:
             customer_names=names or None,
             fields=shown or None,
         )
-        return Profile(match, terms)
+        return Profile(match, held)

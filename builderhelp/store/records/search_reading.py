@@ -14,7 +14,7 @@ from builderhelp.access.reach import Link
 from builderhelp.api import Unavailable
 from builderhelp.engine.search.indexing import CHUNK, SEGMENT
 from builderhelp.store.backends.database import Database
-from builderhelp.store.search_index import index_generation
+from builderhelp.store.search_index import READY, index_generation
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ class StoreSearch:
         deadline = asyncio.get_running_loop().time() + _BUILD_WAIT_SECONDS
         while True:
             found, known = {}, defaultdict[int, set[str]](set)
-            sql = "SELECT id, generation, fields FROM search_indexes WHERE state = 'ready' ORDER BY id"
+            sql = f"SELECT id, generation, fields FROM search_indexes WHERE state = '{READY}' ORDER BY id"
             for index, generation, fields in await self._database.read_few(sql):
                 if generation in wanted:
                     known[generation].update(names := set(fields.split()))
