@@ -6,14 +6,21 @@ COPY builderhelp builderhelp
 COPY plugins plugins
 COPY policies policies
 RUN python -m venv --without-pip /opt/builderhelp \
-    && pip --python /opt/builderhelp/bin/python install --no-cache-dir --constraint constraints.txt ".[postgres]"
+    && pip --python /opt/builderhelp/bin/python install --no-cache-dir --constraint constraints.txt ".[postgres,semantic]"
+# Fetched now, so that a container needs no way to the model hub.
+RUN HF_HOME=/opt/builderhelp/hub /opt/builderhelp/bin/python -c \
+    "from builderhelp.documents.meaning import DEFAULT_MODEL, Model; Model(DEFAULT_MODEL)" \
+    && chmod -R a+rX /opt/builderhelp/hub
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends tesseract-ocr \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-log-init builderhelp \
     && install --directory --owner builderhelp /site \
     && install --directory --owner builderhelp --mode 700 /site/data
 COPY --from=build /opt/builderhelp /opt/builderhelp
-ENV PATH="/opt/builderhelp/bin:$PATH" BUILDERHELP_SITE=/site
+ENV PATH="/opt/builderhelp/bin:$PATH" BUILDERHELP_SITE=/site HF_HOME=/opt/builderhelp/hub
 USER 10001
 WORKDIR /site
 EXPOSE 8000

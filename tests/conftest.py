@@ -10,6 +10,8 @@ from builderhelp.site import folder
 pytest_plugins = ["builderhelp.testing", "tests.postgres"]
 
 ON_POSTGRES = os.environ.get("BUILDERHELP_TEST_STORE") == "postgres"
+# Else every site with a document would load the model. The tests of ranking by meaning ask for it.
+os.environ["BUILDERHELP_SEMANTIC_MODEL"] = "none"
 
 
 @pytest.fixture(scope="session")

@@ -45,6 +45,7 @@ async def export_customer(operator: Operator, customer: str, everything: bool = 
         "links": [{"parcel": one.parcel, "from": one.since, "until": one.until} for one in data.links],
         "records": records,
         "plugin_tables": data.plugin_rows,
+        "documents": data.documents,
         "people": [{"name": one.name, "role": one.role, "status": one.status} for one in data.people],
         "granted_to": [grant.subject for grant in data.grants],
         "calls": await _calls(site, data),
@@ -72,7 +73,7 @@ def _own_roles(site: OpenSite) -> list[str]:
 async def _data_on(site: OpenSite, customer: str, *, even_erased: bool = False) -> CustomerData:
     async with site.store.records.reading() as connection:
         data = await erasure.read_customer(connection, customer, _own_roles(site))
-        is_known = data.name is not None or data.stored or data.plugin_rows
+        is_known = data.name is not None or data.stored or data.plugin_rows or data.documents
         if is_known or (even_erased and await erasure.was_erased(connection, customer)):
             return data
     raise SiteError(f'No customer "{customer}", and no row bears that id. `customer list` shows the ids.')
@@ -171,5 +172,6 @@ def _account(site: OpenSite, data: CustomerData) -> list[tuple[str, int]]:
             loss = ", which later owners lose too" if block.source in inherited else ""
             counts[f"rows of {block.source}{loss}"] += len(block.rows)
     counts.update({f"rows of {table}": len(rows) for table, rows in data.plugin_rows.items()})
+    counts.update("texts of their documents" for _ in data.documents)
     counts.update(f"account of {person.name}" for person in data.people)
     return list(counts.items())

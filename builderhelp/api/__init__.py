@@ -1,5 +1,15 @@
 """What a plugin imports: every name that `from builderhelp import ...` gives."""
 
+from builderhelp.api.documents import (
+    Document,
+    Documents,
+    File,
+    Files,
+    Passage,
+    Passages,
+    SharedFolder,
+    Unsearched,
+)
 from builderhelp.api.driver_http import (
     BadSetting,
     CannotList,
@@ -77,8 +87,12 @@ __all__ = [
     "Database",
     "Deprecation",
     "Description",
+    "Document",
+    "Documents",
     "Driver",
     "Embedded",
+    "File",
+    "Files",
     "Form",
     "Garbled",
     "Http",
@@ -94,6 +108,8 @@ __all__ = [
     "Parcel",
     "ParcelMatch",
     "ParcelMatches",
+    "Passage",
+    "Passages",
     "Prompt",
     "Query",
     "Reader",
@@ -108,6 +124,7 @@ __all__ = [
     "Section",
     "Service",
     "Setup",
+    "SharedFolder",
     "SiteError",
     "SourceDown",
     "Statements",
@@ -117,6 +134,7 @@ __all__ = [
     "ToolError",
     "Transaction",
     "Unavailable",
+    "Unsearched",
     "Visit",
     "describe",
     "field_name",

@@ -12,8 +12,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from builderhelp.api.documents import Files
 from builderhelp.api.driver_http import Http
-from builderhelp.api.offers import Resource
+from builderhelp.api.offers import Resource, Tool
 from builderhelp.api.results import Row
 
 Kind = Literal["text", "number", "date", "boolean", "unknown"]
@@ -97,6 +98,10 @@ class Reader(ABC):
         """What the rows link to."""
         return ()
 
+    def files(self) -> Files | None:
+        """Where the rows stand for files, which the core then indexes. It needs an `owner_column`."""
+        return None
+
     async def close(self) -> None:  # noqa: B027
         """Lets go of connections."""
 
@@ -125,3 +130,4 @@ class Driver(Struct, frozen=True, kw_only=True):
     is_public_record: bool = False  # whether only governments run such services
     # Where rows differ in whose they are: the column that says "parcel", "customer" or "staff".
     owner_column: str | None = None
+    tools: Sequence[Tool] = ()  # offered once, to those who have any source of this driver's

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from builderhelp.api.documents import Documents, Passages
 from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, RowFilter, Section
 from builderhelp.api.tables import Database
 
@@ -98,6 +99,14 @@ class Parcel(Handle):
     @abstractmethod
     async def customer_ids(self) -> list[str]:
         """The customers who hold the parcel today, of those that the caller reaches."""
+
+    @abstractmethod
+    async def documents(self) -> Documents:
+        """The files that the caller's rows of this parcel list."""
+
+    @abstractmethod
+    async def search_documents(self, query: str) -> Passages:
+        """The best passages of those files. Raises `Unavailable` if none could be listed."""
 
 
 class Customer(Handle):

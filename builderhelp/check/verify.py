@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from builderhelp.api import SiteError
 from builderhelp.check import Finding
+from builderhelp.check.documents import check_documents
 from builderhelp.check.policy_cases import run_cases
 from builderhelp.check.probe import probe
 from builderhelp.check.site_files import check_files, check_live_sources
@@ -46,6 +47,7 @@ async def _verify_loaded(site: OpenSite, report: CheckReport) -> None:
 
     if live := site.loader.live.serving:
         report.add(await check_live_sources(site))
+        report.add(await check_documents(site))
         report.verified.append(f"Asked the live sources: {', '.join(live)}.")
 
     outcomes = await run_cases(site)

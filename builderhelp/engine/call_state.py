@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from builderhelp.api import Caller, Context, Database, Section, ToolError
+from builderhelp.documents.library import Library
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.catalog.admission import Admission
 from builderhelp.engine.catalog.source import Fetched, Origin
@@ -37,6 +38,7 @@ class Services(Struct, frozen=True):
     clock: Callable[[], float]
     guard: ContaminationGuard
     limits: Limits
+    library: Library
 
 
 class Peer(Struct, gc=False):

@@ -29,6 +29,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     refreshes_an_hour: int = 600  # for one consent, since each leaves a row behind
     consents_a_person: int = 100
 
+    document_seconds: float = 30  # of processor time, to read one file
+    document_poll_seconds: float = 1  # at least, between two looks for new files
     plugin_trial_seconds: float = 20
     audit_search_seconds: float = 2
     upload_import_seconds: float = 600

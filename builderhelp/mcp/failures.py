@@ -1,6 +1,8 @@
 """How each way of failing reads: to the client, and in the audit trail."""
 
+import re
 from contextlib import suppress
+from urllib.parse import unquote
 
 import msgspec
 import structlog
@@ -15,17 +17,23 @@ from builderhelp.mcp.messages import Params, ProtocolError, Reply, Request, Requ
 
 log = structlog.get_logger()
 
+_UNDER_A_PARCEL = re.compile(r"builderhelp://parcels/([^/]+)/")
+
 
 class _Named(msgspec.Struct):
     parcel_id: str = ""
     customer_id: str = ""
+    uri: str = ""
 
 
 def note_attempt(call: Call, params: Params) -> None:
     """Tells the audit trail what a call was after, when it failed before its arguments were read."""
+    named = _Named()
     with suppress(ValueError, RecursionError):
         named = msgspec.json.decode(params.arguments, type=_Named)
-        call.note_access(named.parcel_id[:MAX_ID_LENGTH] or None, named.customer_id[:MAX_ID_LENGTH] or None)
+    under = _UNDER_A_PARCEL.match(params.uri or named.uri)
+    parcel = named.parcel_id or (unquote(under[1]) if under else "")
+    call.note_access(parcel[:MAX_ID_LENGTH] or None, named.customer_id[:MAX_ID_LENGTH] or None)
 
 
 def judgement(error: Exception) -> tuple[str, str]:

@@ -44,5 +44,9 @@ class ReplicaSync:
             self._listeners.release(for_good=False)
             self._waiting_since = None
 
+    async def is_first(self) -> bool:
+        """True in one of the running workers, for work that one is enough for."""
+        return await workers.first(self._database, time.monotonic() + self._store_ahead) == self._id
+
     async def leave(self) -> None:
         await workers.leave(self._database, self._id, time.monotonic() + self._store_ahead)

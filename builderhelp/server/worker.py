@@ -13,6 +13,7 @@ from builderhelp.engine.records import Change
 from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.oauth.tokens import Tokens
 from builderhelp.server.connection_limits import ConnectionLimits
+from builderhelp.server.indexing import keep_indexing
 from builderhelp.server.outbox import Outbox
 from builderhelp.server.replica_sync import ReplicaSync
 from builderhelp.server.reporter import FLUSH_SECONDS, Reporter
@@ -185,10 +186,12 @@ class Worker:
             (KEEP_ALIVE_SECONDS, self._keep_alive),
         ]
         tasks = [asyncio.create_task(_every(interval, chore, stop)) for interval, chore in chores]
+        tasks.append(indexing := asyncio.create_task(keep_indexing(self.site, self._replica_sync.is_first)))
         try:
             yield
         finally:
             stop.set()
+            indexing.cancel()
             _, unfinished = await asyncio.wait(tasks, timeout=5)
             for task in unfinished:
                 task.cancel()

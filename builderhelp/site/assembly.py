@@ -90,6 +90,8 @@ def assemble(
             by_section[source.section].append((source, sources))
     for name, members in by_section.items():
         offerings.add_section(name, members)
+    for driver in offerings.drivers.values():
+        offerings.add_driver_tools(driver, source_files.values())
 
     if SETTINGS_FILE not in in_service:
         _check_restrictions(

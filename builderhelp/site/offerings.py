@@ -1,6 +1,6 @@
 """Gathers tools, sections, resources and prompts from plugins and sources, and refuses any clash."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -103,6 +103,25 @@ class Offerings:
         if (of_tool := self._tool_settings(f"get_{source.section}").customers) is not None:
             customers = [one for one in of_tool if customers is None or one in customers]
         self.add_resource(resource, source.file.path, customers)
+
+    def add_driver_tools(self, driver: Driver, files: Iterable[SourceFile]) -> None:
+        """For the widest of its sources' audiences. Which of them a caller has, the reader judges."""
+        names = {file.name for file in files if file.definition.driver == driver.name}
+        audiences = {
+            source.audience
+            for entry in self.sections.values()
+            for source in entry.sources
+            if source.name in names
+        }
+        scopes, named = {one.scope for one in audiences}, [one.only_for for one in audiences]
+        for tool in driver.tools if audiences else ():
+            if tool.name in self.tools:  # a site's own tool of that name came first, and goes on serving
+                continue
+            only_for = None if None in named else frozenset().union(*filter(None, named))
+            if (customers := self._tool_settings(tool.name).customers) is not None:
+                only_for = frozenset(one for one in customers if only_for is None or one in only_for)
+            audience = Audience(next(iter(scopes)) if len(scopes) == 1 else None, only_for)
+            self._add_tool(tool_entry(tool, audience), tool.deprecated)
 
     def _add_lookup(self, lookup: Lookup, audience: Audience, giver: str) -> None:
         if lookup.scope is None:

@@ -10,6 +10,8 @@ from builderhelp.access.reach import Reach
 from builderhelp.access.roles import Identity
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, split_parcel_id
+from builderhelp.documents.library import Library
+from builderhelp.documents.meaning import model_in_use
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.call_state import Services
 from builderhelp.engine.calls.call import Call
@@ -23,6 +25,7 @@ from builderhelp.site.settings import Settings
 from builderhelp.store.changes import last_change
 from builderhelp.store.opening import Store
 from builderhelp.store.records.aliases import renamed_ids
+from builderhelp.store.records.documents import StoreTexts
 from builderhelp.store.records.reading import StoreRecords
 
 LOCAL_CLIENT = "builderhelp"  # the client id of whatever is done on the site's own machine
@@ -58,6 +61,11 @@ class OpenSite:
             clock,
             ContaminationGuard(),
             site.limits,
+            Library(
+                StoreTexts(store.records),
+                lambda: model_in_use(self.settings.semantic_model, site.folder),
+                site.limits.document_seconds,
+            ),
         )
 
     @property

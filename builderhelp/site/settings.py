@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from builderhelp.api import Deprecation, SiteError
 from builderhelp.api.settings import seconds
+from builderhelp.documents.meaning import DEFAULT_MODEL
 from builderhelp.values.toml_file import BrokenPart, TomlFile
 
 SETTINGS_FILE = "builderhelp.toml"
@@ -37,6 +38,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     audit_retention: str = "730d"
     drain_time: str = "0s"
     legacy_sunset: date | None = None
+    semantic_model: str = DEFAULT_MODEL
     disabled_plugins: list[str] = []
     tools: dict[str, ToolSettings] = {}
     plugins: dict[str, dict[str, Any]] = {}

@@ -24,6 +24,7 @@ from builderhelp.store.auth.users import User
 from builderhelp.store.backends.database import Database
 from builderhelp.store.backends.sqlite import SqliteDatabase
 from builderhelp.store.changes import announce
+from builderhelp.store.records.documents import CustomerDocument, documents_of, erase_documents
 from builderhelp.store.records.imports import LastImport
 from builderhelp.store.records.plugin_tables import declared_tables
 from builderhelp.store.records.reading import grant_of, link_of
@@ -47,6 +48,7 @@ class CustomerData(Struct, frozen=True, kw_only=True):
     links: list[Link]
     stored: list[StoredRows]
     plugin_rows: dict[str, list[dict[str, Any]]]
+    documents: list[CustomerDocument]  # the text of the files in their own folders
     grants: list[Grant]
     people: list[User]  # in a role for one's own records, and with no other customer
     unattributed: dict[str, int]  # by source: live rows on their parcels that name no customer
@@ -98,6 +100,7 @@ async def read_customer(
         links=[link_of(row) for row in await connection.execute(held.order_by(links.parcel))],
         stored=[StoredRows(*row[:4], _decode_rows(row.body)) for row in await connection.execute(ordered)],  # type: ignore[call-arg]
         plugin_rows=plugin_rows,
+        documents=await documents_of(connection, customer),
         grants=[grant_of(row) for row in await connection.execute(select(tables.grants).where(is_granted))],
         people=[User(*row) for row in await connection.execute(people)],
         unattributed=dict(unattributed),
@@ -118,6 +121,7 @@ async def erase_records(
         data = await read_customer(connection, customer, own_roles)
         names = [person.name for person in data.people]
         await _erase_rows(connection, data)
+        await erase_documents(connection, customer)
         for table, condition in await _plugin_conditions(connection):
             await connection.execute(text(f"DELETE FROM {table} WHERE {condition}"), {"customer": customer})
         await connection.execute(delete(tables.links).filter_by(customer=customer))

@@ -1,4 +1,4 @@
-"""The `documents` driver: a folder with one subfolder a parcel."""
+"""The `documents` driver: a folder with one subfolder a parcel, and the tools that search and read it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,10 @@ import msgspec
 
 from builderhelp import Driver, Reader, Setup, hookimpl
 
+from .tools import read_document, search_documents
+
+_TEXT_FIELDS = ("name", "folder", "uri", "mime_type", "note")
+
 
 class Settings(msgspec.Struct, frozen=True):
     folder: str
@@ -14,9 +18,11 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def _reader(settings: Settings, setup: Setup) -> Reader:
-    from .reader import Documents
+    from .files import Folder
+    from .reader import FolderReader
 
-    return Documents(setup.folder / Path(settings.folder).expanduser(), settings.max_megabytes, setup)
+    root = setup.folder / Path(settings.folder).expanduser()
+    return FolderReader(Folder(root, settings.max_megabytes, setup), setup)
 
 
 DOCUMENTS = Driver(
@@ -25,15 +31,16 @@ DOCUMENTS = Driver(
     reader=_reader,
     recognize=lambda address: {"folder": str(Path(address).resolve())} if Path(address).is_dir() else None,
     owner_column="belongs_to",
+    tools=[search_documents, read_document],
     defaults={
-        "description": "Manuals, plans and other files. Read one as the resource at its uri.",
+        "description": "Lists a home's manuals, plans and other files.",
         "parcel": "parcel",
         "customer": "customer",
         "fields": ["name", "folder", "uri", "mime_type", "size", "modified", "note"],
         "fresh_for": "2s",
-        "types": {"name": "text", "folder": "text", "size": "number", "modified": "date"},
-        "labels": dict.fromkeys(("name", "folder", "uri", "mime_type", "size", "modified", "note"), "open"),
-        "descriptions": {"uri": "Pass it to resources/read", "size": "In bytes"},
+        "types": {**dict.fromkeys(_TEXT_FIELDS, "text"), "size": "number", "modified": "date"},
+        "labels": dict.fromkeys((*_TEXT_FIELDS, "size", "modified"), "open"),
+        "descriptions": {"uri": "For read_document, or resources/read", "size": "In bytes"},
         "search": [],
     },
 )

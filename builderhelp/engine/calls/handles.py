@@ -7,12 +7,14 @@ from typing import Any
 
 import msgspec
 
-from builderhelp.api import RESULT_BYTES, Packet, Row, RowFilter, Section
+from builderhelp.api import RESULT_BYTES, Documents, Packet, Passages, Row, RowFilter, Section
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
 from builderhelp.engine.block_format import encode, exact_values
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan
+from builderhelp.engine.documents.listing import list_documents
+from builderhelp.engine.documents.searching import search_documents
 from builderhelp.engine.rows import paging
 from builderhelp.engine.rows.filters import narrow, sums_by, sums_of
 from builderhelp.engine.rows.reader import Reached, allowed_plan, read_rows
@@ -115,6 +117,13 @@ class BoundParcel(Bound, Parcel):
         return sorted(
             {link.customer for link in links if link.is_current(today) and reach.has_customer(link.customer)}
         )
+
+    async def documents(self) -> Documents:
+        found, gaps = await list_documents(self)
+        return Documents(found, next(iter(gaps.values()), None))
+
+    async def search_documents(self, query: str) -> Passages:
+        return await search_documents(self, query)
 
 
 class BoundCustomer(Bound, Customer):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.access.rows import Owner
+from builderhelp.api import Files
 from builderhelp.api.ids import IdRules
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.schemas import Schema
@@ -61,6 +62,14 @@ class Origin(Struct, frozen=True):
     def stored(self) -> tuple["Stored", ...]:
         """Its rows in the store, which say what parcels exist and are searched."""
         return ()
+
+    @property
+    def files(self) -> Files | None:
+        """The files that the rows of its source, and of others of the same name, stand for."""
+        return None
+
+    def expire(self, key: str) -> None:
+        """Has the next fetch for this id reuse no earlier answer."""
 
     @property
     def layout(self) -> Layout:

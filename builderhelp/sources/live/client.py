@@ -26,9 +26,10 @@ _BLOCK_BYTES = 150
 Asked = tuple[str, tuple[str, ...]]
 
 
-class Answer(Struct, frozen=True, gc=False):
+class Answer(Struct, gc=False):
     shares: Shares
     as_of: float
+    is_expired: bool = False  # before its time
 
     @property
     def size(self) -> int:
@@ -137,14 +138,22 @@ class LiveOrigin(Origin, frozen=True, eq=False):
     def stored(self) -> tuple[Stored, ...]:
         return self.copies
 
+    def ids_of(self, key: str) -> tuple[str, ...]:
+        """Those that its rows are filed under in this back end."""
+        ids = self.filed_ids.get(key, (key,))
+        if self.jurisdiction is None:
+            return ids
+        return tuple(one for one in ids if one.partition(":")[0] == self.jurisdiction)
+
+    def expire(self, key: str) -> None:
+        if answer := self.client.cache.get((key, self.ids_of(key))):
+            answer.is_expired = True
+
     async def fetch(self, request: RowRequest) -> Fetched:
         client, key = self.client, request.key
-        fresh_for = client.cache_policy.fresh_for
-        ids = self.filed_ids.get(key, (key,))
-        if self.jurisdiction is not None:
-            ids = tuple(one for one in ids if one.partition(":")[0] == self.jurisdiction)
+        fresh_for, ids = client.cache_policy.fresh_for, self.ids_of(key)
         answer = client.cache.get((key, ids))
-        if answer is None or not 0 <= client.context.clock() - answer.as_of < fresh_for:
+        if answer is None or answer.is_expired or not 0 <= client.context.clock() - answer.as_of < fresh_for:
             try:
                 if not any(map(client.back_end.spec.keys.asked, ids)):
                     answer = Answer({}, client.context.clock())
@@ -164,7 +173,10 @@ class LiveOrigin(Origin, frozen=True, eq=False):
         copied_at = min((copy.imported_at for copy in self.copies), default=0.0)
         if last is not None and copied_at < last.as_of:
             as_of = last.as_of
-            if now - as_of < cache_policy.fresh_for + cache_policy.serve_stale_for:
+            if (
+                now - as_of
+                < (0 if last.is_expired else cache_policy.fresh_for) + cache_policy.serve_stale_for
+            ):
                 blocks = last.shares.get(self.share, ())
         if not blocks and self.copies:
             as_of = copied_at

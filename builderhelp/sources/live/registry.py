@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.access.rows import Owner
 from builderhelp.api import Driver, Kind, Resource, SourceDown, field_name
@@ -17,6 +18,7 @@ from builderhelp.sources.build import FiledIds, describe_source, in_open_order, 
 from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.client import LiveClient, LiveOrigin
+from builderhelp.sources.live.files import SharedOrigin
 from builderhelp.sources.live.health import Health, health_of
 from builderhelp.sources.live.setup import open_client, with_defaults
 from builderhelp.sources.revisions import newly_hidden
@@ -96,6 +98,10 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
+        if isinstance(own := sources[0].origin, LiveOrigin) and (
+            files := live.client.back_end.reader.files()
+        ):
+            sources.append(replace(sources[0], origin=SharedOrigin.beside(own, files)))
         if copy and copies:  # its rows are in the order of the labels that it was made under
             for column in newly_hidden(parse_source(source.name, copy.definition), source):
                 sources = [

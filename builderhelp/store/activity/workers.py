@@ -23,6 +23,11 @@ async def others(database: Database, worker: str, now: float) -> list[tuple[str,
     return [(digest, change) for digest, change in await database.read_few(sql, worker, now - ABSENT_SECONDS)]
 
 
+async def first(database: Database, now: float) -> str | None:
+    sql = "SELECT min(id) FROM workers WHERE seen_at > :since"
+    return (await database.read_few(sql, now - ABSENT_SECONDS))[0][0]  # type: ignore[no-any-return]
+
+
 async def leave(database: Database, worker: str, now: float) -> None:
     table = tables.workers
     async with database.writing() as connection:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from builderhelp.plugins.documents.folder import folder_name
+from builderhelp.plugins.documents.disk import folder_name
 from builderhelp.testing.contract import ROWS, BackEnd, DriverContract, TableContract
 from tests.plugins.drivers.stand_ins.arcgis import ArcGis
 from tests.plugins.drivers.stand_ins.builder import BuilderApi

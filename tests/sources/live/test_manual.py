@@ -35,7 +35,9 @@ def test_the_files_make_one_packet(site, monkeypatch):
     furnace = {"parcel": "010006000", "name": "Furnace", "installer": {"name": "Acme"}}
     with ArcGis([PERMIT]) as county, BuilderApi([furnace]) as erp:
         for name, text in zip(
-            ("permits", "draws", "equipment", "documents"), examples("sources.md", "toml"), strict=True
+            ("permits", "draws", "equipment", "documents"),
+            [*examples("sources.md", "toml"), *examples("documents.md", "toml")],
+            strict=True,
         ):
             text = text.replace("https://gis.example.gov", county.root).replace(
                 "https://erp.example.com", erp.root

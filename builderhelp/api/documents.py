@@ -1,0 +1,100 @@
+"""Documents: the files that a driver's rows stand for, and what a caller gets of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from builderhelp.api.results import Row
+
+
+class Passage(Struct):
+    name: str
+    uri: str
+    page: int
+    text: str
+
+
+class Unsearched(Struct, frozen=True):
+    name: str
+    reason: str
+
+
+class Passages(Struct, omit_defaults=True):
+    """Best first. What `unsearched` lists may hold an answer too."""
+
+    passages: list[Passage]
+    unsearched: list[Unsearched] | None = None
+
+
+class Document(ABC):
+    """A file that the caller's rows list. Its methods raise `NotFound` if it has gone since."""
+
+    __slots__ = ()
+    name: str
+    uri: str
+
+    @abstractmethod
+    async def content(self) -> bytes:
+        """Raises `ToolError` for a file that is too large to send."""
+
+    @abstractmethod
+    async def pages(self) -> list[str | None]:
+        """The text of each, or None for a scan that is not read. Raises `ToolError` if there is no text."""
+
+
+class Documents(Struct, frozen=True):
+    found: Sequence[Document]
+    outage: str | None = None  # why there may be more
+
+
+class File(Struct, frozen=True):
+    path: str  # the driver's own name for it, which ends as the file's name does
+    size: int
+    stamp: str | None  # changes whenever the bytes do. None while that cannot be promised.
+    customer: str | None = None  # whose own it is, for exports and erasure
+
+
+class SharedFolder(Struct, frozen=True):
+    """Files for each parcel that has a row with this value in this field. With no section, for all."""
+
+    path: str
+    section: str = ""
+    field: str = ""
+    value: str = ""
+
+
+class Files(ABC):
+    """The files behind a reader's rows, each of which has a `name` and a `uri`.
+
+    The methods may block, since they run in threads. They raise `SourceDown`.
+    """
+
+    max_bytes: int
+
+    @abstractmethod
+    def walk(self) -> Iterator[File]:
+        """Every file, to be indexed."""
+
+    @abstractmethod
+    def find(self, parcel_id: str, uri: str) -> File | None:
+        """The file of one of that parcel's rows as it is now, or None if it has gone."""
+
+    @abstractmethod
+    def read(self, file: File) -> bytes | None:
+        """At most one byte over `max_bytes`, or None if it has gone."""
+
+    def shared_folders(self) -> Sequence[SharedFolder]:
+        return ()
+
+    def shared_rows(self, parcel_id: str, folder: SharedFolder) -> list[Row]:
+        """For a parcel that the core has found the folder to be for."""
+        return []
+
+    def parcel_folders(self) -> Iterator[tuple[str, str]]:
+        """For `check`: the path of each parcel's folder, and the id that it is filed under."""
+        return iter(())
+
+    def misfiled(self) -> Iterator[tuple[str, str]]:
+        """For `check`: each path that no one is served, and what to do about it."""
+        return iter(())

@@ -1,0 +1,1 @@
+"""A caller's documents: those that their rows list, and the passages in them that answer."""

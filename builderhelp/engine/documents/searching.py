@@ -1,0 +1,133 @@
+"""The passages of a caller's documents that answer a query, and the documents that could not be searched."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from builderhelp.api import File, Passage, Passages, SourceDown, Unavailable, Unsearched
+from builderhelp.documents.extract import UNKNOWN_FORMAT, format_of
+from builderhelp.documents.library import Loaded
+from builderhelp.documents.meaning import Model
+from builderhelp.engine.block_format import encode
+from builderhelp.engine.documents.listing import Listed, list_documents, too_large
+from builderhelp.engine.rows.reader import Reached
+
+PAGES = 5
+MAX_CHARACTERS = 7_800
+MAX_HASHED_BYTES = 100_000_000  # in one call, of files that the indexer has not met where they now lie
+_UNSEARCHED_CHARACTERS = 2_400
+
+NOT_YET = "It is not indexed yet. read_document can read it now."
+_NO_URI = "You may see it listed, but not open it."
+_NO_ANSWER = "It cannot be opened just now."
+
+
+async def search_documents(parcel: Reached, query: str) -> Passages:
+    listed, gaps = await list_documents(parcel)
+    if gaps and not listed:
+        raise Unavailable(f"The documents could not be searched. {next(iter(gaps.values()))}")
+    library = parcel.call.services.library
+    digests, reasons = await _digests(parcel, listed)
+    loaded = await library.loaded(list(set(digests.values())))
+    readable: dict[str, tuple[Listed, Loaded]] = {}  # two copies of one file are searched as one
+    for document, digest in digests.items():
+        text = loaded.get(digest)
+        if reason := text.searchable.extract.unread if text else NOT_YET:
+            reasons[document] = reason
+        if text and len(text.searchable.blocks):
+            readable.setdefault(digest, (document, text))
+
+    result = Passages([], _unsearched(gaps, reasons) or None)
+    if readable:
+        name, model = library.model_name(), None
+        if name and any(text.model == name for _, text in readable.values()):
+            model = await library.model(name)
+        await asyncio.to_thread(_add_passages, result, list(readable.values()), query, model)
+    return result
+
+
+def _look_at(document: Listed) -> File | str | None:
+    """Its file, or why that is not searched, or None if it has gone."""
+    if not document.uri:
+        return _NO_URI
+    try:
+        file = document.file()
+    except SourceDown:
+        return _NO_ANSWER
+    if file is not None and format_of(file.path) is None:
+        return UNKNOWN_FORMAT
+    return too_large(document.files) if file and file.size > document.files.max_bytes else file
+
+
+async def _digests(parcel: Reached, listed: Sequence[Listed]) -> tuple[dict[Listed, str], dict[Listed, str]]:
+    """Of each document's bytes as they are now, or else why it is not searched."""
+    library, room = parcel.call.services.library, MAX_HASHED_BYTES
+    digests, reasons = {}, {}
+    for document, file in zip(listed, await asyncio.to_thread(lambda: [*map(_look_at, listed)]), strict=True):
+        if isinstance(file, str):
+            reasons[document] = file
+        elif file is None:
+            continue
+        elif digest := await library.known_digest(document.source, file):
+            digests[document] = digest
+        elif (room := room - file.size) < 0:
+            reasons[document] = NOT_YET
+        else:
+            try:
+                if digest := await library.digest(document.source, document.files, file):
+                    digests[document] = digest
+                else:
+                    reasons[document] = NOT_YET
+            except SourceDown:
+                reasons[document] = _NO_ANSWER
+    return digests, reasons
+
+
+def _unsearched(gaps: dict[str, str], reasons: dict[Listed, str]) -> list[Unsearched]:
+    """A home's hundred photographs must not crowd out its scanned covenants, so pictures come last."""
+    ordered = sorted(reasons, key=lambda one: ({"image": 2, None: 1}.get(format_of(one.name), 0), one.name))
+    entries = [Unsearched(f"Other files in {section}", reason) for section, reason in gaps.items()]
+    entries += [Unsearched(one.name, reasons[one]) for one in ordered]
+    room = _UNSEARCHED_CHARACTERS
+    for count, entry in enumerate(entries):
+        if (room := room - len(encode(entry))) < 0:
+            rest = Unsearched(
+                f"{len(entries) - count:,} more files", "Too many to name, and not searched either."
+            )
+            return [*entries[:count], rest]
+    return entries
+
+
+def _add_passages(
+    result: Passages, readable: Sequence[tuple[Listed, Loaded]], query: str, model: Model | None
+) -> None:
+    from builderhelp.documents.ranking import Meaning, rank  # numpy is imported by the first search
+    from builderhelp.documents.terms import parse_query
+
+    files = [text.searchable for _, text in readable]
+    names = [f"{document.folder} {PurePosixPath(document.name).stem}" for document, _ in readable]
+    vectors = [
+        text.searchable.vectors if model and text.model == model.name else None for _, text in readable
+    ]
+    meaning = Meaning(model.vector(query), vectors) if model else None
+    hits = rank(files, names, parse_query(query), meaning, PAGES)
+    for hit in hits:
+        document, file = readable[hit.file][0], files[hit.file]
+        page = int(file.pages[hit.passage]) + 1
+        result.passages.append(Passage(document.name, document.uri, page, file.text(hit.passage)))
+
+    def is_too_long() -> bool:
+        return len(encode(result).decode()) > MAX_CHARACTERS
+
+    while is_too_long():  # of very long names
+        longest = max(result.passages, key=lambda passage: len(passage.text))
+        if len(longest.text) > 200:
+            longest.text = longest.text[:-100]
+        else:
+            result.passages.pop()
+    # What room is left goes to the text around the best passages, where the answer often runs on.
+    for passage, hit in zip(result.passages, hits, strict=False):
+        short, passage.text = passage.text, files[hit.file].text(hit.passage, more=1)
+        if is_too_long():
+            passage.text = short
+            break

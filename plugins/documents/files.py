@@ -1,0 +1,191 @@
+"""The folder's layout: which files are a parcel's, a customer's, or filed once for many parcels."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote
+
+from builderhelp import File, Files, Rejected, Row, Setup, SharedFolder, SourceDown, field_name
+
+from .disk import entries_of, files_in, folder_name, folders_in, is_real_folder, read_file, status_of
+from .uris import EARLIER, mime_type_of, uri_of
+
+MAX_FILES = 10_000  # in one parcel's folder, or one shared folder
+ALL, BY = "_all", "_by"
+
+_SHARED = (f"{ALL}/", f"{BY}/")
+_CLOCK_TICK_SECONDS = 0.02  # a second write so soon after the first may leave the file's times as they are
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SourceDown(str(error)) from None
+
+
+def _owner_of(path: str, default: str) -> tuple[str, str | None, list[str]]:
+    """Whose a file is, by its path in a parcel's folder; their id; and the folders that say no more."""
+    folders = path.split("/")[:-1]
+    if folders[:1] == ["shared"]:
+        return "parcel", None, folders[1:]
+    if folders[:1] == ["customers"] and len(folders) > 1:
+        return "customer", unquote(folders[1]).strip(), folders[2:]
+    return default, None, folders
+
+
+def _is_for_a_customer(path: str) -> bool:
+    """In a shared folder, where it would go to every home."""
+    return "/" in path and path.partition("/")[0].lower() == "customers"
+
+
+class Folder(Files):
+    def __init__(self, root: Path, max_megabytes: float, setup: Setup) -> None:
+        self.max_bytes = int(max_megabytes * 1_000_000)
+        self._root = str(root)
+        self._too_large = f"Over {max_megabytes:g} MB, so it cannot be sent. Ask the builder for a copy."
+        self._setup = setup
+
+    def require_root(self) -> None:
+        """A missing root is an outage, as when a share is not mounted: it does not mean "no documents"."""
+        if not os.path.isdir(self._root):
+            raise SourceDown(f"The folder {self._root} does not exist.")
+
+    def _parcel_folder(self, asked: str) -> str:
+        return "/".join(map(folder_name, asked.split(":", 1) if self._setup.full_ids else [asked]))
+
+    def _listed(self, folder: str) -> list[tuple[str, os.stat_result]]:
+        with _as_outage():
+            if not is_real_folder(self._root, folder):
+                return []
+            files = list(islice(files_in(f"{self._root}/{folder}"), MAX_FILES + 1))
+        if len(files) > MAX_FILES:
+            raise Rejected(f"{self._root}/{folder} holds over {MAX_FILES:,} files.")
+        return files
+
+    def parcel_rows(self, parcel_id: str, asked: str) -> list[Row]:
+        self.require_root()
+        folder, rows = self._parcel_folder(asked), []
+        self._setup.show(lambda: f"List {self._root}/{folder}")
+        for path, status in self._listed(folder):
+            owner, customer, folders = _owner_of(path, "staff")
+            # A parcel's own folder may hold one named like the shared ones.
+            if asked != self._setup.spell(parcel_id) or path.startswith(_SHARED):
+                path = f".was/{folder_name(asked)}/{path}"
+            whose = {"parcel": asked, "belongs_to": owner, "customer": customer}
+            rows.append(whose | self._row(parcel_id, path, folders, status))
+        return rows
+
+    def shared_rows(self, parcel_id: str, folder: SharedFolder) -> list[Row]:
+        under = [folder.value] if folder.value else []
+        return [
+            {"belongs_to": "parcel"}
+            | self._row(parcel_id, f"{folder.path}/{path}", under + _owner_of(path, "parcel")[2], status)
+            for path, status in self._listed(folder.path)
+            if not _is_for_a_customer(path)
+        ]
+
+    def _row(self, parcel_id: str, path: str, folders: list[str], status: os.stat_result) -> Row:
+        name = path.rpartition("/")[2]
+        return {
+            "name": name,
+            "folder": "/".join(folders),
+            "uri": uri_of(parcel_id, self._setup.name, path),
+            "mime_type": mime_type_of(name),
+            "size": status.st_size,
+            "modified": datetime.fromtimestamp(int(status.st_mtime), UTC),
+            "note": self._too_large if status.st_size > self.max_bytes else None,
+        }
+
+    def shared_folders(self) -> list[SharedFolder]:
+        with _as_outage():
+            found = [SharedFolder(ALL)] if is_real_folder(self._root, ALL) else []
+            for named in folders_in(f"{self._root}/{BY}") if is_real_folder(self._root, BY) else ():
+                section, _, field = map(field_name, unquote(named).partition("."))
+                if section and field:
+                    found += [
+                        SharedFolder(f"{BY}/{named}/{value}", section, field, unquote(value))
+                        for value in folders_in(f"{self._root}/{BY}/{named}")
+                    ]
+        return found
+
+    def parcel_folders(self) -> Iterator[tuple[str, str]]:
+        self.require_root()
+        with _as_outage():
+            for name in folders_in(self._root):
+                if name in (ALL, BY):
+                    continue
+                if not self._setup.full_ids:
+                    yield name, unquote(name)
+                    continue
+                for inner in folders_in(f"{self._root}/{name}"):
+                    yield f"{name}/{inner}", f"{unquote(name)}:{unquote(inner)}"
+
+    def walk(self) -> Iterator[File]:
+        for shared in self.shared_folders():
+            with suppress(SourceDown):  # which those who ask for that folder are told
+                for path, status in self._listed(shared.path):
+                    if not _is_for_a_customer(path):
+                        yield _file(f"{shared.path}/{path}", status)
+        for folder, _ in self.parcel_folders():
+            with suppress(SourceDown):
+                for path, status in self._listed(folder):
+                    yield _file(f"{folder}/{path}", status, _owner_of(path, "staff")[1])
+        self.require_root()
+
+    def find(self, parcel_id: str, uri: str) -> File | None:
+        path = unquote(uri.split("/", 5)[-1])
+        if earlier := EARLIER.match(path):
+            path = f"{self._parcel_folder(unquote(earlier[1]))}/{path[earlier.end() :]}"
+        elif not path.startswith(_SHARED):
+            path = f"{self._parcel_folder(self._setup.spell(parcel_id))}/{path}"
+        with _as_outage():
+            status = status_of(f"{self._root}/{path}")
+        if status is None:
+            self.require_root()
+        return _file(path, status) if status and stat.S_ISREG(status.st_mode) else None
+
+    def read(self, file: File) -> bytes | None:
+        with _as_outage():
+            return read_file(Path(self._root).resolve() / file.path, self.max_bytes + 1)
+
+    def misfiled(self) -> Iterator[tuple[str, str]]:
+        holders = [""]  # the folders that are to hold nothing but folders
+        with _as_outage():
+            if self._setup.full_ids:
+                holders += [f"{name}/" for name in folders_in(self._root) if name not in (ALL, BY)]
+            if is_real_folder(self._root, BY):
+                holders.append(f"{BY}/")
+                for named in folders_in(f"{self._root}/{BY}"):
+                    if all(map(field_name, unquote(named).partition(".")[::2])):
+                        holders.append(f"{BY}/{named}/")
+                    else:
+                        yield f"{BY}/{named}", "names no field. Write SECTION.FIELD, such as equipment.model."
+            place = f"a home's folder, {ALL}/ or {BY}/SECTION.FIELD/VALUE/"
+            for holder in holders:
+                for entry in entries_of(f"{self._root}/{holder}"):
+                    if entry.is_file(follow_symlinks=False):
+                        yield (
+                            holder + entry.name,
+                            f"matches no home, so no one gets it. Move it into {place}.",
+                        )
+            for shared in self.shared_folders():
+                for name in folders_in(f"{self._root}/{shared.path}"):
+                    if _is_for_a_customer(f"{name}/"):
+                        yield (
+                            f"{shared.path}/{name}",
+                            "is given to no one. Move it into that home's own folder.",
+                        )
+
+
+def _file(path: str, status: os.stat_result, customer: str | None = None) -> File:
+    """A copy may keep a file's size and date, so the stamp also has what no program can set."""
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    is_settled = abs(time.time() - status.st_ctime) > _CLOCK_TICK_SECONDS
+    return File(path, status.st_size, stamp if is_settled else None, customer)

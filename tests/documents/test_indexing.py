@@ -1,0 +1,129 @@
+"""The index: when it is made, what a bad file costs, and what becomes of the text."""
+
+import asyncio
+import json
+import os
+import signal
+import time
+from contextlib import aclosing
+
+import pytest
+
+from builderhelp.documents import extract
+from builderhelp.documents.extractor import Extractor
+from builderhelp.engine.limits import Limits
+from builderhelp.site.folder import find_site
+from builderhelp.store.records.documents import StoreTexts
+from builderhelp.testing import ScratchSite
+from tests.documents.making import endless_pdf, found, index, pdf, put, unsearched, uris
+
+
+def stored_pages(site):
+    async def read():
+        async with find_site(site.folder).open_store() as store:
+            texts = StoreTexts(store.records)
+            stored = [await texts.text(state.digest) for state in await texts.states()]
+            return sorted(page for one in stored if one for page in one.extract.pages)
+
+    return asyncio.run(read())
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_repeated_file_is_read_once_and_its_text_goes_with_its_last_copy(site):
+    files = [put(site, f"{folder}/a.txt", "Same") for folder in ("1/shared", "2/shared", "_all")]
+    assert (index(site).read, index(site).read, stored_pages(site)) == (1, 0, ["Same"])
+    files.pop().unlink()
+    files.pop().write_text("Other")
+    assert (index(site).read, stored_pages(site)) == (1, ["Other", "Same"])
+    files.pop().unlink()
+    index(site)
+    assert stored_pages(site) == ["Other"]
+    (site.folder / "sources/documents.toml").unlink()
+    index(site)
+    assert stored_pages(site) == []
+
+
+def test_one_of_two_running_servers_indexes_a_new_file_for_both(site, limited, monkeypatch):
+    reads, read = [], Extractor.read
+    monkeypatch.setattr(Extractor, "read", lambda self, *job: reads.append(job) or read(self, *job))
+    agents = [limited(site, document_poll_seconds=0.05).agent("homeowner", "ann") for _ in range(2)]
+    for number, word in enumerate(("gutters", "shutters"), 1):
+        put(site, "1/shared/.part", pdf(word)).rename(site.folder / f"files/1/shared/{word}.pdf")
+        eventually(lambda word=word: all(found(agent, word) and not unsearched(agent) for agent in agents))
+        assert len(reads) == number
+
+
+def test_a_file_that_hangs_the_extractor_costs_only_itself(site, ann):
+    site.limits = Limits(document_seconds=1)
+    for name, body in (("a.pdf", pdf("Before")), ("b.pdf", endless_pdf()), ("c.pdf", pdf("After"))):
+        put(site, f"1/shared/{name}", body)
+    assert index(site).unread == [("1/shared/b.pdf", extract.STALLED)]
+    assert sorted(found(ann, "before after")) == [("a.pdf", 1), ("c.pdf", 1)]
+    assert unsearched(ann) == {"b.pdf": extract.STALLED}
+    assert index(site).read == 0
+
+
+async def test_a_crash_costs_only_the_file_in_hand():
+    async with aclosing(Extractor(30)) as extractor:
+        assert (await extractor.read("text", b"Before")).pages == ["Before"]
+        reading = asyncio.create_task(extractor.read("pdf", endless_pdf()))
+        await asyncio.sleep(0.1)
+        os.kill(extractor._process.pid, signal.SIGSEGV)
+        assert (await reading).unread == extract.STALLED
+        assert (await extractor.read("text", b"After")).pages == ["After"]
+
+
+def test_an_extractor_that_cannot_start_condemns_no_file(site, ann, monkeypatch):
+    put(site, "1/shared/a.txt", "Gutters")
+    with monkeypatch.context() as patch:
+        patch.setattr("builderhelp.documents.extractor._JOBS", "builderhelp.missing")
+        assert "did not start" in index(site).faults[0]
+    index(site)
+    assert found(ann, "gutters") == [("a.txt", 1)]
+
+
+def test_export_and_erasure_cover_a_customers_text_and_it_does_not_come_back(site):
+    put(site, "1/customers/ann/contract.txt", "Ann lives at Quillwort Lane")
+    put(site, "1/shared/plan.txt", "The plan")
+    for folder in ("1/customers/ann", "2/customers/bob"):
+        put(site, f"{folder}/terms.txt", "Standard terms")
+    index(site)
+    office = site.agent("office")
+    assert found(office, "quillwort")
+    assert json.loads(site.run("customer", "export", "ann"))["documents"] == [
+        {
+            "source": "documents",
+            "path": "1/customers/ann/contract.txt",
+            "pages": ["Ann lives at Quillwort Lane"],
+        },
+        {"source": "documents", "path": "1/customers/ann/terms.txt", "pages": ["Standard terms"]},
+    ]
+    site.run("customer", "link", "bob", "test:1")
+    site.run("customer", "erase", "ann", "--yes")
+    index(site)  # her files are still in the folder
+    assert stored_pages(site) == ["Standard terms", "The plan"]
+    assert found(office, "quillwort") == []
+    for file in (site.folder / "data").glob("records*"):
+        assert b"Quillwort" not in file.read_bytes() and b"customers/ann" not in file.read_bytes()
+
+
+@pytest.mark.sqlite_only
+def test_the_text_survives_a_backup_and_a_move_to_postgres(site, tmp_path, postgres_url):
+    put(site, "1/shared/a.pdf", pdf("One", "Gutters"))
+    index(site)
+    site.run("backup", tmp_path / "backup.zip")
+    with ScratchSite(tmp_path / "new", limits=site.limits) as new:
+        new.run("restore", tmp_path / "backup.zip")
+        put(new, "1/shared/a.pdf", (site.folder / "files/1/shared/a.pdf").read_bytes())
+        new.run("store", "move", postgres_url)
+        new.environment["BUILDERHELP_DATABASE_URL"] = postgres_url
+        ann = new.agent("homeowner", "ann")
+        assert found(ann, "gutters") == [("a.pdf", 2)]
+        assert "Gutters" in ann.call("read_document", uri=uris(ann)["a.pdf"])
+        assert index(new).read == 0

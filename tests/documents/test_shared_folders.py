@@ -1,0 +1,150 @@
+"""Files that are filed once, in _all/ and _by/, and folders that are keyed on the job."""
+
+import json
+
+import pytest
+
+from tests.documents.making import SOURCE, found, index, put, unsearched, uris
+
+EQUIPMENT = [
+    {"parcel": "1", "model": " ew-50g", "size": "50", "supplier": "Acme"},
+    {"parcel": "1", "model": "NF/960", "size": "", "supplier": "Acme"},
+    {"parcel": "2", "model": "EW-80", "size": "80", "supplier": "Zenith"},
+]
+
+
+@pytest.fixture(autouse=True)
+def _equipment(site):
+    labels = ("--label=supplier=staff", "--label=size=open")
+    site.add_rows("equipment", EQUIPMENT, "--scope=warranty:read", "--rows=parcel", *labels)
+
+
+def warnings(site):
+    return [line for line in json.loads(site.run("check", "--json"))["warnings"] if "documents" in line]
+
+
+def test_a_home_gets_what_is_for_all_and_what_its_rows_call_for(site, ann):
+    for path in ("_all/guide", "_by/equipment.model/EW-50G/heater", "_by/equipment.model/EW-80/other"):
+        put(site, f"{path}.txt", f"Care of {path}")
+    put(site, "_by/Equipment.Model/NF%2F960/parts/furnace.txt", "Care of the furnace")
+    put(site, "_by/equipment.size/50/tank.txt", "Care of the tank")
+    index(site)
+    hers = {"guide.txt", "heater.txt", "furnace.txt", "tank.txt"}
+    assert uris(ann).keys() == {name for name, _ in found(ann, "care")} == hers
+    assert len(ann.call("get_owner_packet", parcel_id="1")["sections"]["documents"]["rows"]) == 4
+    (contents,) = ann.request("resources/read", uri=uris(ann)["furnace.txt"])["contents"]
+    assert contents["text"] == "Care of the furnace"
+    assert uris(site.agent("homeowner", "bob"), "test:2").keys() == {"guide.txt", "other.txt"}
+    assert warnings(site) == []
+
+
+def test_a_hidden_field_or_a_section_out_of_scope_brings_no_file(site, ann):
+    put(site, "_by/equipment.supplier/Acme/terms.txt", "Rebate")
+    put(site, "_by/equipment.model/EW-50G/heater.txt", "Anode")
+    index(site)
+    listed = uris(site.agent("office"))  # which also fills the cache
+    assert (listed.keys(), uris(ann).keys()) == ({"terms.txt", "heater.txt"}, {"heater.txt"})
+    assert found(ann, "rebate") == []
+    assert "No such document" in ann.error("read_document", uri=listed["terms.txt"])
+    assert "error" in ann.post("resources/read", uri=listed["terms.txt"]).json()
+    assert uris(site.agent("homeowner", "ann", scopes=["documents:read"])) == {}
+
+
+def test_a_file_goes_when_the_row_does(site, ann):
+    put(site, "_by/equipment.model/EW-50G/heater.txt", "Anode")
+    index(site)
+    assert found(ann, "anode")
+    site.add_rows("equipment", [EQUIPMENT[0] | {"model": "EW-80"}, *EQUIPMENT[1:]])
+    assert found(ann, "anode") == []
+
+
+def test_a_folder_for_all_makes_no_parcel_exist(site):
+    put(site, "_all/guide.txt", "Care")
+    for parcel in ("test:99", "test:_all"):
+        assert "No parcel" in site.agent("office").error("search_documents", parcel_id=parcel, query="care")
+
+
+def test_a_homes_own_folder_of_that_name_stays_its_own(site, ann):
+    put(site, "_all/a.txt", "For all")
+    put(site, "1/_all/a.txt", "For staff")
+    office = site.agent("office")
+    rows = office.call("get_documents", parcel_id="1")["rows"]
+    texts = {office.request("resources/read", uri=row["uri"])["contents"][0]["text"] for row in rows}
+    assert texts == {"For all", "For staff"}
+    assert "For all" in ann.call("read_document", uri=uris(ann)["a.txt"])
+
+
+def test_while_a_section_is_down_its_files_are_said_to_be_missing(site, ann):
+    site.write(
+        "plugins/down.py",
+        """
+        import msgspec
+        from builderhelp import Parcel, Unavailable, hookimpl, lookup
+
+        class Row(msgspec.Struct):
+            name: str
+
+        @lookup(scope="property:read", section="community")
+        async def get_community(parcel: Parcel) -> list[Row]:
+            raise Unavailable("Down.")
+
+        @hookimpl
+        def builderhelp_tools():
+            return [get_community]
+        """,
+    )
+    put(site, "_by/community.name/Elm/covenants.txt", "No fences")
+    put(site, "1/shared/plan.txt", "A fence line")
+    index(site)
+    assert found(ann, "fence") == [("plan.txt", 1)]
+    assert "go with community are missing" in unsearched(ann)["Other files in documents"]
+    assert "A fence line" in ann.call("read_document", uri=uris(ann)["plan.txt"])
+
+
+def test_check_reports_each_folder_that_no_one_is_served(site, ann):
+    expected = {
+        "_by/equipment.model/EW50G": 'no row of equipment has that model. Did you mean "ew-50g"?',
+        "_by/equipment.modle": 'Did you mean "model"?',
+        "_by/equipmnt.model": 'Did you mean "equipment"?',
+        "_by/model": "Write SECTION.FIELD",
+        "_by/equipment.model/loose.txt": "no one gets it",
+        "_all/customers": "given to no one",
+        "1 Smith": "matches no home",
+        "_All": "matches no home",
+    }
+    for path in expected:
+        put(site, path if path.endswith(".txt") else f"{path}/ann/a.txt", "Text")
+    lines = {line.split('"')[1]: line for line in warnings(site)}
+    assert lines.keys() == expected.keys()
+    assert [path for path, advice in expected.items() if advice not in lines[path]] == []
+    assert uris(ann) == {}
+
+
+@pytest.mark.parametrize(
+    ("keys", "folder"),
+    [('jurisdiction = "job"', "1042"), ("full_ids = true", "job/1042")],
+    ids=["share", "full"],
+)
+@pytest.mark.parametrize("had_a_parcel", [False, True])
+def test_a_jobs_files_stay_with_the_home_when_it_gets_its_parcel(site, ann, keys, folder, had_a_parcel):
+    site.write("sources/documents.toml", SOURCE.replace('jurisdiction = "test"', keys))
+    put(site, f"{folder}/shared/soil.txt", "The soil is clay")
+    put(site, f"{folder}/bids.txt", "Bids for clay")
+    put(site, "_by/equipment.model/EW-50G/heater.txt", "Anode")
+    site.add_customer("ann", "job:1042")
+    site.add_rows("notes", [{"parcel": "1042", "note": "Sold"}], jurisdiction="job")
+    index(site)
+    old = "builderhelp://parcels/job:1042/documents/shared/soil.txt"
+    assert uris(ann, "job:1042") == {"soil.txt": old}
+    if had_a_parcel:
+        site.run("customer", "unlink", "ann", "job:1042")
+    else:
+        site.run("customer", "unlink", "ann", "test:1")
+    site.run("parcel", "rename", "job:1042", "test:1", "--allow-merges")
+    for parcel in ("test:1", "job:1042"):
+        assert found(ann, "clay", parcel) == [("soil.txt", 1)]
+        assert found(ann, "anode", parcel) == [("heater.txt", 1)]
+    for uri in (old, uris(ann)["soil.txt"]):
+        assert "The soil is clay" in ann.call("read_document", uri=uri)
+    assert "No parcel" in site.agent("homeowner", "bob").error("read_document", uri=old)
+    assert (index(site).read, warnings(site)) == (0, [])
