@@ -27,6 +27,7 @@ from benchmarks.audit import searches, trail
 from benchmarks.interfaces import tour
 from benchmarks.interfaces.timing import Plan
 from benchmarks.peers.launch import PEERS
+from benchmarks.queries import questions, records
 from benchmarks.site import open_site
 from benchmarks.work import Size
 from benchmarks.workloads import WORKLOADS
@@ -202,6 +203,30 @@ def time_search(
     """Time find_parcels beside one lookup."""
     size = Size(parcels, min(customers, parcels))
     _print(search.measure(folder, size, rounds, extra, _cores(pin)), as_json)
+
+
+@main.command("queries")
+@click.option("--homes", type=click.IntRange(min=100), default=3000)
+@click.option("--rows", type=click.IntRange(min=100), default=100_000, help="For those held against SQLite.")
+@click.option("--county-rows", type=click.IntRange(min=100), default=1_000_000)
+@click.option("--rounds", type=POSITIVE, default=3)
+@pin_option
+@env_option
+@folder_option
+@json_option
+def time_queries(
+    homes: int,
+    rows: int,
+    county_rows: int,
+    rounds: int,
+    pin: bool,
+    extra: dict[str, str],
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Time query_records beside SQLite and beside asking home by home, and look for stalls."""
+    scale = records.Scale(homes, rows, county_rows)
+    _print(questions.measure(records.open_site(folder, scale, extra), scale, rounds, _cores(pin)[0]), as_json)
 
 
 @main.command("audit")

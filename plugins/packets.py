@@ -23,14 +23,13 @@ from builderhelp import (
 )
 
 MAX_PACKETS = 20  # on one page
-_FULL_PACKETS = 3  # however many parcels there are, each may take this share of a page
 _WRAPPING_BYTES = 1000  # the ids, notes and cursor around the sections
 
 SectionNames = Annotated[
     list[Annotated[str, msgspec.Meta(max_length=100)]],
-    msgspec.Meta(max_length=100, description="Only these sections; get_NAME serves the section NAME"),
+    msgspec.Meta(max_length=100, description="Only these"),
 ]
-Cursor = Annotated[str, msgspec.Meta(max_length=1500, description="next_cursor of the last page")]
+Cursor = Annotated[str, msgspec.Meta(max_length=1500)]
 
 
 class CustomerPacket(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -44,10 +43,10 @@ class CustomerPacket(msgspec.Struct, omit_defaults=True, kw_only=True):
 
 @tool(scope=None, read_only=True, former_owners=True)
 async def get_owner_packet(parcel: Parcel, sections: SectionNames | None = None) -> Packet:
-    """Everything that you may know of one parcel, by section. Start here for any question about a home.
+    """The owner packet: all records of one home, by section. Start here for a question about one home.
 
-    A "truncated" section continues at its own tool with next_cursor. "unavailable" means that the source is
-    down, and "not_covered" that none serves this place: neither means that there are no records.
+    A truncated section goes on at get_NAME, with next_cursor as cursor.
+    "unavailable" and "not_covered" do not mean that there are no records.
     """
     return await parcel.packet(sections)
 
@@ -56,10 +55,7 @@ async def get_owner_packet(parcel: Parcel, sections: SectionNames | None = None)
 async def get_customer_packet(
     context: Context, customer: Customer, sections: SectionNames | None = None, cursor: Cursor | None = None
 ) -> CustomerPacket:
-    """One customer, with an owner packet for each parcel that they hold or held. find_parcels gives the id.
-
-    With next_cursor, more parcels follow; naming sections fits more on a page.
-    """
+    """The customer packet: a buyer's records on all their homes. Naming sections fits more on a page."""
     purpose = f"customer packet {customer.id}"
     after = context.position(purpose, cursor, str) if cursor else ""
     held = await customer.parcel_ids()
@@ -82,16 +78,13 @@ async def get_customer_packet(
 async def _page_of_packets(
     context: Context, parcel_ids: list[str], sections: list[str] | None, room: int
 ) -> list[Packet]:
-    async def read(some: list[str], size: int) -> list[Packet]:
+    async def read(some: list[str]) -> list[Packet]:
         parcels = [await context.parcel(parcel_id) for parcel_id in some]
-        return await asyncio.gather(*(parcel.packet(sections, size) for parcel in parcels))
+        return await asyncio.gather(*(parcel.packet(sections, room) for parcel in parcels))
 
-    if len(parcel_ids) <= _FULL_PACKETS and _size(whole := await read(parcel_ids, room)) <= room:
-        return whole
-    share = room // min(len(parcel_ids), _FULL_PACKETS) - _WRAPPING_BYTES // 2
     # The first says about how many will fit, and those are then read at once.
-    page = await read(parcel_ids[:1], share)
-    page += await read(parcel_ids[1 : min(MAX_PACKETS, room // _size(page))], share)
+    page = await read(parcel_ids[:1])
+    page += await read(parcel_ids[1 : min(MAX_PACKETS, max(2, room // _size(page)))])
     while len(page) > 1 and _size(page) > room:
         page.pop()
     return page
@@ -107,16 +100,12 @@ async def find_parcels(
     query: Annotated[
         str,
         msgspec.Meta(max_length=200),
-        describe('Only an address, lot, id or customer name, such as "12 Elm Road", "lot 14" or "Garcia"'),
+        describe('Only an address, "lot 14", a name, an id, or a permit, claim or serial number'),
     ]
     | None = None,
     cursor: Cursor | None = None,
 ) -> ParcelMatches:
-    """Finds the parcel_id and customer_id that other tools take. With no query, lists every home you can see.
-
-    It forgives a typo in a word, never in a number. An old parcel number gives the lots that it became.
-    other_customer_ids held the parcel before, or will.
-    """
+    """Search parcels, to find a parcel_id or customer_id. With no query, lists the builder's homes first."""
     return await context.find_parcels(query, cursor)
 
 
@@ -124,7 +113,7 @@ async def find_parcels(
     "builderhelp://parcels/{parcel_id}/packet", scope=None, mime_type="application/json", former_owners=True
 )
 async def owner_packet(parcel: Parcel) -> Packet:
-    """Everything that you may know of one parcel, by section."""
+    """The owner packet: all records of one home, by section."""
     return await parcel.packet()
 
 

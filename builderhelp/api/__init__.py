@@ -1,5 +1,6 @@
 """What a plugin imports: every name that `from builderhelp import ...` gives."""
 
+from builderhelp.api.cells import HeldValues, day_of, folded, number_of, truth_of
 from builderhelp.api.documents import (
     Document,
     Documents,
@@ -25,7 +26,6 @@ from builderhelp.api.drivers import (
     Column,
     Description,
     Driver,
-    Kind,
     Match,
     Pages,
     Query,
@@ -57,6 +57,7 @@ from builderhelp.api.results import (
     Contents,
     Embedded,
     Image,
+    Kind,
     Link,
     Message,
     Packet,
@@ -67,6 +68,7 @@ from builderhelp.api.results import (
     Section,
     Text,
 )
+from builderhelp.api.scans import Batch, Scan, SectionName
 from builderhelp.api.settings import Secret
 from builderhelp.api.tables import Database, Statements, Tables, Transaction
 
@@ -76,6 +78,7 @@ __all__ = [
     "RESULT_BYTES",
     "Audio",
     "BadSetting",
+    "Batch",
     "CallRecord",
     "Caller",
     "CannotList",
@@ -95,6 +98,7 @@ __all__ = [
     "Files",
     "Form",
     "Garbled",
+    "HeldValues",
     "Http",
     "Image",
     "Kind",
@@ -120,8 +124,10 @@ __all__ = [
     "Row",
     "RowFilter",
     "Sample",
+    "Scan",
     "Secret",
     "Section",
+    "SectionName",
     "Service",
     "Setup",
     "SharedFolder",
@@ -136,13 +142,17 @@ __all__ = [
     "Unavailable",
     "Unsearched",
     "Visit",
+    "day_of",
     "describe",
     "field_name",
+    "folded",
     "header",
     "hookimpl",
     "label",
     "lookup",
+    "number_of",
     "prompt",
     "resource",
     "tool",
+    "truth_of",
 ]

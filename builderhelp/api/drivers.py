@@ -8,16 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from builderhelp.api.documents import Files
 from builderhelp.api.driver_http import Http
 from builderhelp.api.offers import Resource, Tool
-from builderhelp.api.results import Row
+from builderhelp.api.results import Kind, Row
 
-Kind = Literal["text", "number", "date", "boolean", "unknown"]
 Pages = AsyncGenerator[list[Row], None]
 
 MAX_ROWS = 20_000  # for one id: past this a section is unavailable, and never quietly cut

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from datetime import date
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from builderhelp.api.documents import Documents, Passages
 from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, RowFilter, Section
+from builderhelp.api.scans import Scan
 from builderhelp.api.tables import Database
 
 
@@ -158,6 +160,13 @@ class Context(ABC):
     @abstractmethod
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         """Searches the parcels in reach, by the fields that the caller may see."""
+
+    @abstractmethod
+    def scan(self) -> AbstractAsyncContextManager[Scan]:
+        """Reads sections across all that the caller reaches.
+
+        The block raises `ToolError` if it takes too long, or if an import has cleared away rows meanwhile.
+        """
 
     @abstractmethod
     def cursor(self, purpose: str, position: object) -> str:

@@ -30,6 +30,7 @@ class CallRecord(Struct, array_like=True, gc=False):
     customers: Sequence[str]
     decision: str
     reason: str
+    sections: Sequence[str] = []  # those read across homes
 
 
 @hookspec

@@ -1,7 +1,7 @@
 """The decorators that make a tool, a lookup, a resource or a prompt, and the marks on their types."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -32,6 +32,7 @@ def header(name: str) -> Meta:
 
 Function = Callable[..., Awaitable[Any]]
 Completer = Callable[[Context, str], Awaitable[Sequence[str]]]
+IdLister = Callable[[Context], Awaitable[Iterable[str]]]
 Ownership = Literal["parcel", "customer", "inherited"]
 
 
@@ -70,6 +71,7 @@ class Lookup(Offer, frozen=True, kw_only=True):
     rows: Ownership | None
     fresh_for: float
     sums: Sequence[str]
+    ids: IdLister | None
     deprecated: Deprecation | None
 
 
@@ -108,6 +110,7 @@ def lookup(
     rows: Ownership | None = None,
     fresh_for: str = "0s",
     sums: Sequence[str] = (),
+    ids: IdLister | None = None,
     deprecated: Deprecation | None = None,
     **options: Unpack[Options],
 ) -> Callable[[Function], Lookup]:
@@ -117,6 +120,7 @@ def lookup(
         rows=rows,
         fresh_for=seconds(fresh_for),
         sums=sums,
+        ids=ids,
         deprecated=deprecated,
         **_offer(function, scope, options),
     )

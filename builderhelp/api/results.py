@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-Status = Literal["ok", "empty", "truncated", "unavailable", "not_covered"]
+Status = Literal["ok", "empty", "no_match", "truncated", "unavailable", "not_covered"]
+Kind = Literal["text", "number", "date", "boolean", "unknown"]
 Row = dict[str, Any]
 
-# A result is sent twice, as text and as structure, and both together stay under 25,000 tokens.
-RESULT_BYTES = 28_000
+# A result is sent twice, as text and as structure, and Codex cuts what passes 10,000 tokens of 4 bytes.
+RESULT_BYTES = 16_000
 
 
 class Section(Struct, omit_defaults=True, gc=False):
@@ -30,6 +31,7 @@ class Section(Struct, omit_defaults=True, gc=False):
     sums: dict[str, Decimal] | None = None
     stale: bool | None = None
     sums_by: dict[str, dict[str, Decimal]] | None = None
+    values: dict[str, dict[str, int]] | None = None
 
 
 class Packet(Struct, omit_defaults=True, gc=False):
@@ -54,7 +56,7 @@ class ParcelMatch(Struct, omit_defaults=True):
 
     parcel_id: str
     customer_ids: list[str]
-    other_customer_ids: list[str] | None = None  # those who held it before, or will
+    other_customer_ids: Annotated[list[str] | None, Meta(description="Held it before, or will")] = None
     customer_names: dict[str, str] | None = None
     fields: dict[str, str] | None = None
 

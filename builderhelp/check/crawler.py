@@ -56,7 +56,10 @@ class Visitor(Exchange):
                 return items
 
 
+QUERY_TOOL = "query_records"
 _MAX_PAGES = 3
+_MAX_FIELDS = 13
+_HINTED_FIELDS = 3  # as many as one answer tells the values of
 _VARIABLE = re.compile(r"\{\+?(\w+)\}")
 _ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope", "as_of", "next_cursor", "requestState"})
 _SAMPLES = {"integer": 1, "number": 1, "boolean": True, "object": {}, "array": []}
@@ -137,6 +140,12 @@ class Crawler:
             if name not in self._stalled and str(arguments) not in asked:
                 asked.add(str(arguments))
                 answers.append(await self._ask(listed_in, name, target, arguments))
+        if name == QUERY_TOOL:
+            for section in schema["properties"]["section"]["enum"]:
+                answers += [
+                    await self._ask(listed_in, name, self._targets[0], one)
+                    for one in await self._queries(section)
+                ]
         if listed_in != "tools/list":
             ref = (
                 {"type": "ref/prompt", "name": name}
@@ -149,6 +158,25 @@ class Crawler:
                 )
                 answers.append(_answer(name, f"completing {argument}", None, frozenset(), [reply]))
         return answers
+
+    async def _queries(self, section: str) -> list[dict[str, Any]]:
+        """Its rows, and each way that a cell comes out without its row: as a group, a total, a hint."""
+        whole = {"section": section}
+        reply = await self._visitor.ask("tools/call", name=QUERY_TOOL, arguments=whole | {"limit": 1})
+        fields = [f'"{name}"' for name in _structured(reply).get("columns", ())[1:_MAX_FIELDS]]
+        if not fields:
+            return [whole]
+        extremes = [f"max({field})" for field in fields]
+        hints = [
+            " or ".join(f"{field} contains '?'" for field in fields[start : start + _HINTED_FIELDS])
+            for start in range(0, len(fields), _HINTED_FIELDS)
+        ]
+        return [
+            whole,
+            whole | {"group_by": fields},
+            whole | {"select": extremes, "where": f'exists("{section}")'},
+            *(whole | {"where": hint} for hint in hints),
+        ]
 
     def _argument_sets(self, schema: Mapping[str, Any]) -> Iterator[tuple[Target, dict[str, Any]]]:
         """For each target: the required arguments alone, then each optional one that could hold an id."""

@@ -94,6 +94,8 @@ async def _fill_sources(site: OpenSite, personas: Personas, scratch: Database) -
         if not isinstance(source.origin, Stored):
             continue
         generation = source.origin.generation
+        if generation >= _FIRST_STAND_IN:  # a scan makes sure that what it read is still there
+            await _add_generation(scratch, generation, source.name)
         for key, customers in _places(source, personas):
             here = [PlantedRow(source, key, one, _marked(source, one, marks), True) for one in customers]
             real = await site.services.records.blocks((generation,), key)
@@ -108,6 +110,23 @@ async def _fill_sources(site: OpenSite, personas: Personas, scratch: Database) -
     if blocks:
         await imports.write_blocks(scratch, blocks)
     return rows
+
+
+async def _add_generation(scratch: Database, generation: int, source: str) -> None:
+    empty = {
+        "state_since": 0,
+        "imported_at": 0,
+        "row_count": 0,
+        "kinds": "{}",
+        "also_covers": "[]",
+        "id_rules": "[]",
+    }
+    async with scratch.writing() as connection:
+        await connection.execute(
+            insert(tables.generations).values(
+                id=generation, source=source, jurisdiction="", state="writing", **empty
+            )
+        )
 
 
 def _places(source: Source, personas: Personas) -> Iterator[tuple[str, Sequence[str | None]]]:

@@ -50,7 +50,10 @@ async def audit_(
     moments = [datetime.fromtimestamp(record.at, zone).isoformat(timespec="seconds") for record in records]
     if as_json:
         fields = CallRecord.__struct_fields__
-        rows = [{name: getattr(record, name) for name in fields} for record in records]
+        rows = [
+            {name: getattr(one, name) for name in fields if name != "sections" or one.sections}
+            for one in records
+        ]
         print_json([{**row, "at": at} for row, at in zip(rows, moments, strict=True)])
     else:
         print_table(_HEADINGS, [_line(one, at, parcel) for one, at in zip(records, moments, strict=True)])
@@ -59,7 +62,7 @@ async def audit_(
 def _line(record: CallRecord, at: str, parcel: str | None) -> tuple[str, ...]:
     ids = sorted(dict.fromkeys([*record.customers, *record.parcels]), key=lambda one: one != parcel)
     on = ", ".join(ids[:_SHOWN_IDS]) + (f" and {len(ids) - _SHOWN_IDS} more" if len(ids) > _SHOWN_IDS else "")
-    called = record.name or record.method
+    called = (record.name or record.method) + f" ({', '.join(record.sections)})" * bool(record.sections)
     return at, record.subject, record.client_id, record.role, called, on, record.decision, record.reason
 
 

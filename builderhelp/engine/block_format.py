@@ -12,7 +12,7 @@ fence. Between the first tab and the last, every second piece is fenced.
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 from msgspec import UNSET, Raw
@@ -78,6 +78,17 @@ def exact_values(rows: Iterable[Any]) -> list[Row]:
 def values_of(shown: Iterable[bytes]) -> list[Row]:
     """`exact_values`, for runs of rows that are apart by commas."""
     return _decode_rows(b"[%b]" % b",".join(shown))
+
+
+def values_of_each(shown: Collection[list[bytes]], fields: tuple[str, ...] | None) -> list[list[Row]]:
+    """`values_of` for many at once. With `fields`, no others are decoded."""
+    return _lists_decoder(fields)(b"[[%b]]" % b"],[".join(map(b",".join, shown))) if shown else []
+
+
+@lru_cache(maxsize=64)
+def _lists_decoder(fields: tuple[str, ...] | None) -> Callable[[bytes], list[list[Row]]]:
+    row = Row if fields is None else TypedDict("Row", dict.fromkeys(fields, Any), total=False)  # type: ignore[operator]
+    return msgspec.json.Decoder(list[list[row]], float_hook=Decimal).decode  # type: ignore[valid-type]
 
 
 def each_encoded(rows: Iterable[Any]) -> list[msgspec.Raw]:

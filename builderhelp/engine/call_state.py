@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from datetime import date
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from builderhelp.api import Caller, Context, Database, Section, ToolError
 from builderhelp.documents.library import Library
@@ -17,6 +17,7 @@ from builderhelp.engine.catalog.source import Fetched, Origin
 from builderhelp.engine.contamination import ContaminationGuard
 from builderhelp.engine.limits import Limits
 from builderhelp.engine.records import Records
+from builderhelp.engine.scan_turns import Scans
 from builderhelp.engine.sealing import BrokenSeal, Sealer
 
 traceparent: ContextVar[str | None] = ContextVar("traceparent", default=None)
@@ -39,6 +40,7 @@ class Services(Struct, frozen=True):
     guard: ContaminationGuard
     limits: Limits
     library: Library
+    scans: Scans = field(default_factory=Scans)
 
 
 class Peer(Struct, gc=False):
@@ -66,6 +68,7 @@ class CallState(Context):
         "now",
         "parcels",
         "peer",
+        "sections",
         "services",
     )
 
@@ -79,6 +82,7 @@ class CallState(Context):
         self.fresh_until = admission.valid_until
         self.parcels: list[str] = []  # those asked for, for the audit trail
         self.customers: list[str] = []
+        self.sections: tuple[str, ...] = ()  # those scanned
         self.fetching: dict[tuple[Origin, str], Future[Fetched]] | None = None  # begun to place an id
         self.is_open = True
         self.loaded: list[dict[str, Section]] = []

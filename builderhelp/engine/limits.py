@@ -17,6 +17,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     calls: int = 4_000
     calls_a_caller: int = 500  # under what one source may have waiting
     calls_a_caller_when_busy: int = 10  # once half of all the room is taken
+    scans_a_caller: int = 8
+    scan_seconds: float = 30
+    scanned_live_ids: int = 50  # that one scan may put to one back end
+    scanned_lookup_ids: int = 1000
     streams: int = 20_000
     streams_a_caller: int = 2_000
     stream_closing_seconds: float = 3  # how long a stream that must end waits for a reader that has stopped

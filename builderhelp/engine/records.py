@@ -11,6 +11,9 @@ from builderhelp.access.roles import Identity
 from builderhelp.api import Database
 
 NAME_FIELD = "name"  # the one field of the index of customers' names
+KEYS_A_READ = 256
+
+KeyedBlock = tuple[str, str | None, bytes]  # a parcel's or customer's id, whose rows these are, and the rows
 
 
 class SearchIndex(Protocol):
@@ -54,6 +57,15 @@ class Records(Protocol):
 
     async def blocks(self, generations: tuple[int, ...], key: str) -> Sequence[tuple[int, str | None, bytes]]:
         """Generation, customer and body of each block under a parcel or customer id, in order."""
+
+    async def blocks_of_keys(self, generation: int, keys: Sequence[str]) -> Sequence[KeyedBlock]:
+        """Those of each key are together, and in order."""
+
+    async def keys_after(self, generation: int, after: str) -> list[str]:
+        """The keys of the next `KEYS_A_READ` blocks, in order."""
+
+    async def are_whole(self, generations: Collection[int]) -> bool:
+        """Whether none of them has begun to be deleted."""
 
     async def has_parcel(self, generations: tuple[int, ...], parcel: str) -> bool:
         """Whether it has a row in one of the generations, or a link."""

@@ -162,6 +162,7 @@ class Endpoint:
                         call.customers,
                         decision,
                         reason,
+                        call.sections,
                     )
                 )
 

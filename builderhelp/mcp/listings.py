@@ -10,7 +10,7 @@ from builderhelp.api.offers import Offer
 from builderhelp.engine.catalog import section_tools
 from builderhelp.engine.catalog.admission import Catalog
 from builderhelp.engine.catalog.entries import ToolEntry, advice
-from builderhelp.engine.catalog.schemas import visible_schema
+from builderhelp.engine.catalog.schemas import visible_schema, without_guards
 from builderhelp.mcp.messages import members
 
 PAGE_ITEMS = 200
@@ -41,6 +41,8 @@ def _tool(tool: ToolEntry, catalog: Catalog) -> Item:
         takes, gives = section_tools.input_schema(tool, section), section_tools.output_schema(section)
     else:
         gives = visible_schema(tool.output_schema, catalog.labels) if tool.output_schema else {}
+        if tool.signature.names_section:
+            takes = section_tools.with_sections(takes, catalog.scanned, catalog.viewpoint.reaches_all)
         if not tool.offer.read_only:
             hints = {
                 "readOnlyHint": False,
@@ -51,7 +53,9 @@ def _tool(tool: ToolEntry, catalog: Catalog) -> Item:
         name=tool.name,
         title=tool.title,
         description=description or tool.name,
-        inputSchema=takes,
+        inputSchema=takes
+        if tool.first_fault
+        else without_guards(takes),  # a hand-written one is sent as it is
         outputSchema=gives,
         annotations=hints,
         _meta=meta,

@@ -150,6 +150,7 @@ def sources_of_import(
                 Layout(frozenset(generation.kinds), frozenset(generation.fenced)),
                 source.seconds("fresh_for"),
                 source.seconds("stale_after"),
+                generation.row_count,
             ),
             labels,
             jurisdictions=[generation.jurisdiction, *generation.also_covers],

@@ -42,6 +42,14 @@ class LookupOrigin(Origin, frozen=True, eq=False):
         return Fetched(blocks, request.now, request.now + self.lookup.fresh_for)
 
     @property
+    def lists_keys(self) -> bool:
+        return self.lookup.ids is not None
+
+    async def keys(self, context: Any) -> Iterable[str]:
+        assert self.lookup.ids is not None
+        return await self.lookup.ids(context)
+
+    @property
     def signature(self) -> Signature:
         return self.parameters
 

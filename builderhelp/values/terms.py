@@ -5,9 +5,8 @@ from calendar import monthrange
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import Any
 
-from builderhelp.api import Row
+from builderhelp.api import Row, day_of
 
 IN_FORCE = "in_force"
 
@@ -17,13 +16,6 @@ _ENDLESS = re.compile(
     r"| of (?:the )?(?:home|house|product))?"
     r"|never|permanent|perpetual|unlimited|no (?:end|expiry|expiration)"
 )
-
-
-def day_of(value: Any) -> date | None:
-    try:
-        return date.fromisoformat(value[:10])
-    except (TypeError, ValueError):
-        return None
 
 
 def is_endless(value: object) -> bool:

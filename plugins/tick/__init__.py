@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from builderhelp import Lookup, Tables, Tool, hookimpl
 
-from . import projects, todos
+from . import listing, projects, todos
 from .punch_list import get_punch_list
 from .tables import TABLES
 
@@ -29,7 +29,7 @@ def builderhelp_tools(settings: Settings) -> list[Tool | Lookup]:
         projects.delete_project,
         projects.restore_project,
         todos.write_todo,
-        todos.list_todos,
+        listing.list_todos,
         todos.delete_todo,
     ]
     if settings.personal:

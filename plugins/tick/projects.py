@@ -37,7 +37,7 @@ class Confirmation(Struct):
     confirm: bool = True
 
 
-def _is_shared_with(context: Context, parcel: str, customer: str | None) -> bool:
+def is_shared_with(context: Context, parcel: str, customer: str | None) -> bool:
     # As with any record, one that names no customer is staff's alone.
     return context.caller.reaches_all if customer is None else context.reaches(parcel, customer)
 
@@ -53,7 +53,7 @@ async def open_project(context: Context, project_id: str, *, even_deleted: bool 
     )
     for title, maker, parcel, customer, deleted_on in rows:
         is_theirs = (
-            maker == context.caller.subject if parcel is None else _is_shared_with(context, parcel, customer)
+            maker == context.caller.subject if parcel is None else is_shared_with(context, parcel, customer)
         )
         if is_theirs and (deleted_on is None or (even_deleted and deleted_on >= oldest_kept(context))):
             context.note_access(parcel, customer)
@@ -98,7 +98,7 @@ async def create_project(
     customer: Customer | None = None,
     idempotency_key: IdempotencyKey | None = None,
 ) -> Project:
-    """Starts a checklist and returns the project_id that every later call needs.
+    """Creates a checklist project, and returns the project_id that later calls need.
 
     It is yours alone, unless you give parcel_id: then it is that home's punch list, shared with its customer
     and all who act for them.
@@ -121,25 +121,31 @@ async def create_project(
 async def create_personal_project(
     context: Context, title: Title, idempotency_key: IdempotencyKey | None = None
 ) -> Project:
-    """Starts a checklist and returns the project_id that every later call needs."""
+    """Creates a checklist project, and returns the project_id that later calls need."""
     return await _create(context, title, None, None, idempotency_key)
 
 
-async def _list(context: Context, status: Listed, parcel: Parcel | None, cursor: str | None) -> Projects:
+def within_reach(context: Context) -> tuple[str, dict[str, Any]]:
+    """SQL that every project of the caller's meets, and its values. `is_shared_with` has the last word."""
     caller = context.caller
-    purpose = f"projects {status} {parcel and parcel.id}"
-    after = context.position(purpose, cursor, tuple[int, str]) if cursor else (0, "")
-    values: dict[str, Any] = {f"c{number}": customer for number, customer in enumerate(caller.customers)}
+    values = {f"c{number}": customer for number, customer in enumerate(caller.customers)}
     shared = (
         "parcel IS NOT NULL"
         if caller.reaches_all
         else f"customer IN ({', '.join(f':{c}' for c in values) or 'NULL'})"
     )
+    return f"((parcel IS NULL AND maker = :maker) OR {shared})", {**values, "maker": caller.subject}
+
+
+async def _list(context: Context, status: Listed, parcel: Parcel | None, cursor: str | None) -> Projects:
+    purpose = f"projects {status} {parcel and parcel.id}"
+    after = context.position(purpose, cursor, tuple[int, str]) if cursor else (0, "")
+    theirs, values = within_reach(context)
 
     def todos(which: str) -> str:
         return f"(SELECT count(*) FROM tick_todos t WHERE t.project_id = p.id AND {TODO_FILTERS[which]})"
 
-    conditions = [f"((parcel IS NULL AND maker = :maker) OR {shared})", "(made_at, id) > (:made_at, :id)"]
+    conditions = [theirs, "(made_at, id) > (:made_at, :id)"]
     conditions.append("deleted_on >= :oldest" if status == "deleted" else "deleted_on IS NULL")
     if status in ("open", "overdue"):
         conditions.append(f"{todos(status)} > 0")
@@ -149,7 +155,6 @@ async def _list(context: Context, status: Listed, parcel: Parcel | None, cursor:
         f"SELECT id, title, parcel, customer, {todos('open')}, {todos('overdue')}, deleted_on, made_at "
         f"FROM tick_projects p WHERE {' AND '.join(conditions)} "
         f"ORDER BY made_at, id LIMIT {PAGE_PROJECTS + 1}",
-        maker=caller.subject,
         made_at=after[0],
         id=after[1],
         today=context.today.isoformat(),
@@ -161,7 +166,7 @@ async def _list(context: Context, status: Listed, parcel: Parcel | None, cursor:
     projects = [
         Project(id, title, parcel_id, customer, open_todos, overdue, _restorable_until(deleted_on))
         for id, title, parcel_id, customer, open_todos, overdue, deleted_on, _ in page
-        if parcel_id is None or _is_shared_with(context, parcel_id, customer)
+        if parcel_id is None or is_shared_with(context, parcel_id, customer)
     ]
     for project in projects:
         context.note_access(project.parcel_id, project.customer_id)
@@ -172,7 +177,7 @@ async def _list(context: Context, status: Listed, parcel: Parcel | None, cursor:
 async def list_projects(
     context: Context, status: Listed = "all", parcel: Parcel | None = None, cursor: Cursor | None = None
 ) -> Projects:
-    """Your own checklists and those shared with you, oldest first. "open" and "overdue" have such todos."""
+    """Lists checklist projects, yours and shared. "open" and "overdue" have such todos."""
     return await _list(context, status, parcel, cursor)
 
 
@@ -180,13 +185,13 @@ async def list_projects(
 async def list_personal_projects(
     context: Context, status: Listed = "all", cursor: Cursor | None = None
 ) -> Projects:
-    """Your checklists, oldest first. "open" and "overdue" keep those that have such todos."""
+    """Lists your checklist projects. "open" and "overdue" keep those that have such todos."""
     return await _list(context, status, None, cursor)
 
 
 @tool(scope="checklist:delete", destructive=True, idempotent=True, unconfined=True)
 async def delete_project(context: Context, project_id: ProjectId) -> Project:
-    """Deletes a checklist and all its todos. restore_project undoes it for 30 days."""
+    """Deletes a checklist project and all its todos. restore_project undoes it for 30 days."""
     project = await open_project(context, project_id, even_deleted=True)
     if project.restorable_until is not None:
         return project
@@ -201,7 +206,7 @@ async def delete_project(context: Context, project_id: ProjectId) -> Project:
 
 @tool(scope="checklist:delete", destructive=False, idempotent=True, unconfined=True)
 async def restore_project(context: Context, project_id: ProjectId) -> Project:
-    """Brings back a checklist deleted in the last 30 days. list_projects with status "deleted" finds them."""
+    """Restores a checklist project deleted in the last 30 days. list_projects finds it as "deleted"."""
     project = await open_project(context, project_id, even_deleted=True)
     await _set_deleted(context, project, None)
     return project

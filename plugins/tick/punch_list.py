@@ -3,7 +3,7 @@
 from operator import itemgetter
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from builderhelp import Context, Parcel, label, lookup
 
@@ -17,6 +17,7 @@ _OPEN = (
     "FROM tick_projects p JOIN tick_todos t ON t.project_id = p.id "
     "WHERE p.parcel = :parcel AND p.deleted_on IS NULL AND t.done = 0"
 )
+_PARCELS = "SELECT DISTINCT parcel FROM tick_projects WHERE parcel IS NOT NULL AND deleted_on IS NULL"
 _OLDEST_FIRST = itemgetter(0, 1)
 _FIRST_FEW = f"{_OPEN} LIMIT {_FEW}"
 
@@ -24,7 +25,7 @@ _FIRST_FEW = f"{_OPEN} LIMIT {_FEW}"
 class OpenItem(Struct):
     title: str
     notes: str | None
-    deadline: str | None
+    deadline: Annotated[str, Meta(extra_json_schema={"format": "date"})] | None
     overdue: bool
     assignee: str | None
     project: str
@@ -34,9 +35,13 @@ class OpenItem(Struct):
     customer_id: str | None
 
 
-@lookup(scope="checklist:read", section=SECTION, fresh_for="1m", title="Tick")
+async def _parcels(context: Context) -> list[str]:
+    return [parcel for (parcel,) in await context.database.fetch(_PARCELS)]
+
+
+@lookup(scope="checklist:read", section=SECTION, fresh_for="1m", title="Tick", ids=_parcels)
 async def get_punch_list(parcel: Parcel, context: Context) -> list[OpenItem]:
-    """What is still to be done at one home, oldest first. Tick an item off with write_todo."""
+    """A home's punch list: open todos, oldest first. Tick one off with write_todo."""
     rows = await context.database.fetch_few(_FIRST_FEW, parcel=parcel.id)
     if len(rows) == _FEW:
         rows = await context.database.fetch(_OPEN, parcel=parcel.id)

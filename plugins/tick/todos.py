@@ -8,25 +8,21 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from builderhelp import RESULT_BYTES, Context, NotFound, ToolError, Transaction, describe, tool
+from builderhelp import Context, NotFound, ToolError, Transaction, describe, tool
 
 from .arguments import (
     NO_NUL,
-    TODO_FILTERS,
-    Cursor,
     IdempotencyKey,
     ProjectId,
-    Status,
     Title,
     TodoId,
 )
 from .projects import announce, open_project
 from .writing import write_once
 
-PAGE_TODOS = 100
 MAX_TODOS = 10_000
 
-_COLUMNS = "project_id, id, title, done, version, notes, deadline, assignee"
+COLUMNS = "project_id, id, title, done, version, notes, deadline, assignee"
 
 
 class Todo(Struct, omit_defaults=True):
@@ -39,20 +35,15 @@ class Todo(Struct, omit_defaults=True):
     deadline: str | None = None
     assignee: str | None = None
     overdue: bool = False
-
-
-class Todos(Struct, omit_defaults=True):
-    project_id: str
-    title: str
-    todos: list[Todo]
-    next_cursor: str | None = None
+    parcel_id: str | None = None  # in a list of several projects' todos
+    customer_id: str | None = None
 
 
 def is_overdue(deadline: str | None, today: date) -> bool:
     return deadline is not None and deadline < today.isoformat()
 
 
-def _todo(row: Sequence[Any], today: date) -> Todo:
+def todo_of(row: Sequence[Any], today: date) -> Todo:
     project, id, title, done, version, notes, deadline, assignee = row
     overdue = not done and is_overdue(deadline, today)
     return Todo(project, id, title, bool(done), version, notes, deadline, assignee, overdue)
@@ -68,13 +59,13 @@ def _checked_day(deadline: str) -> str:
 async def _refusal(database: Transaction, context: Context, project_id: str, todo_id: str) -> ToolError:
     """Why a change to one todo touched no row."""
     rows = await database.fetch(
-        f"SELECT {_COLUMNS} FROM tick_todos WHERE project_id = :project AND id = :id",
+        f"SELECT {COLUMNS} FROM tick_todos WHERE project_id = :project AND id = :id",
         project=project_id,
         id=todo_id,
     )
     if not rows:
         return NotFound(f'That project has no todo "{todo_id}". Get a todo_id from list_todos.')
-    current = msgspec.json.encode(_todo(rows[0], context.today)).decode()
+    current = msgspec.json.encode(todo_of(rows[0], context.today)).decode()
     return ToolError(f"Nothing was changed: the todo has been edited since that version. It is now {current}")
 
 
@@ -89,7 +80,7 @@ async def _add(database: Transaction, project_id: str, given: dict[str, Any]) ->
     return await database.fetch(
         "INSERT INTO tick_todos "
         "VALUES (:project, :number, :id, :title, :notes, :deadline, :assignee, :done, 1) "
-        f"RETURNING {_COLUMNS}",
+        f"RETURNING {COLUMNS}",
         project=project_id,
         number=number,
         id=f"t_{secrets.token_urlsafe(9)}",
@@ -119,7 +110,7 @@ async def write_todo(
     version: Version | None = None,
     idempotency_key: IdempotencyKey | None = None,
 ) -> Todo:
-    """Adds a todo, or with todo_id edits one. An edit changes only what you give; "" clears a field."""
+    """Writes a todo or punch item: adds one, or with todo_id edits it or marks it done. "" clears a field."""
     project = await open_project(context, project_id)
     texts = {
         "title": title,
@@ -138,11 +129,11 @@ async def write_todo(
     async def write(database: Transaction) -> Todo:
         await announce(database, project)
         if todo_id is None:
-            return _todo((await _add(database, project_id, given))[0], context.today)
+            return todo_of((await _add(database, project_id, given))[0], context.today)
         changes = "".join(f"{name} = :{name}, " for name in given)
         rows = await database.fetch(
             f"UPDATE tick_todos SET {changes}version = version + 1 "
-            f"WHERE {_the_todo(version)} RETURNING {_COLUMNS}",
+            f"WHERE {_the_todo(version)} RETURNING {COLUMNS}",
             project=project_id,
             id=todo_id,
             version=version,
@@ -150,7 +141,7 @@ async def write_todo(
         )
         if not rows:
             raise await _refusal(database, context, project_id, todo_id)
-        return _todo(rows[0], context.today)
+        return todo_of(rows[0], context.today)
 
     return await write_once(
         context, idempotency_key, ("write", project_id, todo_id, version, given), Todo, write
@@ -171,38 +162,13 @@ async def delete_todo(
     async def delete(database: Transaction) -> Todo:
         await announce(database, project)
         rows = await database.fetch(
-            f"DELETE FROM tick_todos WHERE {_the_todo(version)} RETURNING {_COLUMNS}",
+            f"DELETE FROM tick_todos WHERE {_the_todo(version)} RETURNING {COLUMNS}",
             project=project_id,
             id=todo_id,
             version=version,
         )
         if not rows:
             raise await _refusal(database, context, project_id, todo_id)
-        return _todo(rows[0], context.today)
+        return todo_of(rows[0], context.today)
 
     return await write_once(context, idempotency_key, ("delete", project_id, todo_id, version), Todo, delete)
-
-
-@tool(scope="checklist:read", read_only=True, unconfined=True)
-async def list_todos(
-    context: Context, project_id: ProjectId, status: Status = "all", cursor: Cursor | None = None
-) -> Todos:
-    """One checklist's todos, in the order in which they were added."""
-    project = await open_project(context, project_id)
-    purpose = f"todos {project_id} {status}"
-    rows = await context.database.fetch(
-        f"SELECT number, {_COLUMNS} FROM tick_todos t WHERE project_id = :project AND number > :after "
-        f"AND {TODO_FILTERS[status]} ORDER BY number LIMIT {PAGE_TODOS + 1}",
-        project=project_id,
-        after=context.position(purpose, cursor, int) if cursor else 0,
-        today=context.today.isoformat(),
-    )
-    page, size = Todos(project_id, project.title, []), 0
-    for row in rows:
-        todo = _todo(row[1:], context.today)
-        size += len(msgspec.json.encode(todo))
-        if len(page.todos) == PAGE_TODOS or (page.todos and size > RESULT_BYTES):
-            page.next_cursor = context.cursor(purpose, rows[len(page.todos) - 1][0])
-            break
-        page.todos.append(todo)
-    return page

@@ -70,6 +70,12 @@ class Caller:
     def _holds(self, link):
         return self.world.today < (link[3] or date.max)
 
+    def linked(self, keyed_on, key):
+        """A parcel's holders today, or all of a customer's parcels."""
+        if keyed_on == "parcel":
+            return sorted(link[0] for link in self.own if link[1] == key and self._holds(link))
+        return sorted(link[1] for link in (self.world.links if self.is_staff else self.own) if link[0] == key)
+
     def has_source(self, source, customers=None, scopes=None):
         """`customers` are the caller's on one parcel, if a parcel is asked about."""
         customers = self.customers if customers is None else customers

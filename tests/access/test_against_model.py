@@ -15,11 +15,12 @@ from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.site.folder import find_site
 from builderhelp.site.open_site import open_site
 from builderhelp.testing import ScratchSite
-from tests.access import model, worlds
+from tests.access import model, queries, worlds
 from tests.access.worlds import CUSTOMERS, NOW, PARCELS, SCOPES, SUBJECTS, some
 
-PROBES = int(os.environ.get("BUILDERHELP_PROBES", 7000))
+PROBES = int(os.environ.get("BUILDERHELP_PROBES", 9000))
 CALLERS_A_WORLD = 12
+QUERIES_A_CALLER = 25
 PACKET = "builderhelp://parcels/{parcel_id}/packet"
 NO_PARCEL, NO_CUSTOMER = "east:999", "cust-z"
 TELLING = re.compile(r"zq[a-z]{12}|(?<![\d.])\d{9}(?!\d)|cust-[a-d]|(?:east|west):10\d")
@@ -189,6 +190,61 @@ async def probe_search(prober, caller, chance):
         assert await found(query=name) == named
 
 
+async def probe_queries(prober, caller, chance):
+    sources = [source for source in caller.world.sources if caller.has_source(source)]
+    if not sources:
+        return await assert_same_answer(prober.call, "query_records", "get_nothing")
+    for source in caller.world.sources:
+        if source not in sources:
+            await assert_same_answer(
+                lambda name: prober.call("query_records", section=name), source.name, "nil"
+            )
+
+    packets = queries.Packets(
+        keyed_on={source.name: source.keyed_on for source in sources},
+        kinds={
+            source.name: {
+                field: queries.KINDS[field] for field in caller.fields(source) & queries.KINDS.keys()
+            }
+            for source in sources
+        },
+        rows={
+            source.name: {
+                key: caller.section(source, key)
+                for key in (caller.parcels if source.keyed_on == "parcel" else caller.customers)
+            }
+            for source in sources
+        },
+        links=caller.linked,
+        today=caller.world.today,
+    )
+    # Hidden cells are asked for too, and must match no more than any other value.
+    cells = {
+        field: [row[field] for one in caller.world.sources for row in one.rows] for field in queries.KINDS
+    }
+    known = all_that_may_be_known(caller)
+    for _ in range(QUERIES_A_CALLER):
+        query = queries.random_query(chance, packets, cells)
+        pages = [await prober.result("query_records", **query.arguments)]
+        while "next_cursor" in pages[-1]:
+            pages.append(
+                await prober.result("query_records", **query.arguments, cursor=pages[-1]["next_cursor"])
+            )
+        queries.assert_agrees(query, packets, pages)
+        told = [[page.get(key) for key in ("values", "reason", "left_out")] for page in pages]
+        assert set(re.findall(r"zq[a-z]{12}|cust-[a-d]", json.dumps(told))) <= known, query.arguments
+
+    for source in sources:
+        for field in queries.KINDS.keys() - caller.fields(source):
+            for use in queries.USES:
+
+                def ask(name, use=use, section=source.name):
+                    return prober.call("query_records", **queries.using(use, section, name))
+
+                await assert_same_answer(ask, field, f"q{field[1:]}")
+    return None
+
+
 def all_that_may_be_known(caller):
     names = [caller.world.names[customer] for customer in caller.customers if "personal" in caller.labels]
     sections = [
@@ -251,6 +307,7 @@ async def probe_world(folder, seed):
                 await probe_packets(prober, caller)
                 await probe_customers(prober, caller)
                 await probe_search(prober, caller, chance)
+                await probe_queries(prober, caller, chance)
                 await probe_everything_else(prober, caller, chance)
             except AssertionError as error:
                 error.add_note(f"World {seed}, as {identity}")

@@ -61,7 +61,7 @@ def test_no_match_in_the_copy_of_a_source_that_is_down_is_not_no_records(site):
     serve(site, "options", "item", [("tile",)], ["item"], 'fresh_for = "0s"')
     site.run("source", "sync", "options")
     office, asked = site.agent("office"), {"parcel_id": "test:1", "where": {"item": "tap"}}
-    assert office.call("get_options", **asked)["status"] == "empty"
+    assert office.call("get_options", **asked)["status"] == "no_match"
     (site.folder / "options.db").write_text("not a database " * 100)
     assert office.call("get_options", parcel_id="test:1")["stale"]
     assert office.call("get_options", **asked)["status"] == "unavailable"

@@ -225,6 +225,15 @@ def test_it_would_catch_the_core_itself_giving_out_anothers_rows(site, monkeypat
     assert "sources/draws.toml: get_draws: Asked as" in problems_of(site)
 
 
+def test_it_would_catch_a_query_that_scans_past_the_callers_reach(site, monkeypatch):
+    lay_out(site)
+    monkeypatch.setattr(
+        "builderhelp.engine.calls.scan.read_alike",
+        lambda _, __, blocks: {id: [bytes(body[1:-1])] for id, _, body in blocks},
+    )
+    assert "query_records: Asked as" in problems_of(site)
+
+
 def test_its_rows_are_cut_at_their_fences_as_real_ones_are():
     layout = Layout(frozenset({"parcel", "margin"}), frozenset({"margin"}))
     block = layout.block({"parcel": "1", "margin": 2.5})

@@ -27,9 +27,18 @@ def test_the_one_file_plugin_of_the_manual_adds_a_tool_and_a_section(site):
     assert "create_project" in listed["tick"]["tools"]
 
 
+def test_the_manuals_scan_counts_the_callers_own_rows(site):
+    site.add_rows("lots", [{"parcel": "1", "lot": "A"}, {"parcel": "2", "lot": "B"}], "--scope=property:read")
+    site.add_customer("ames", "test:1", "west:1")
+    site.write("plugins/counting.py", examples("python")[1])
+    ames = site.agent("homeowner", "ames")
+    assert "lots" in ames.tools()["count_rows"]["inputSchema"]["properties"]["section"]["enum"]
+    assert ames.call("count_rows", section="lots") == {"rows": 1, "unknown_homes": 1}
+
+
 def test_the_manuals_plugin_with_settings_and_a_table_books_a_visit(site, monkeypatch):
     site.add_customer("ames", "test:1")
-    site.write("plugins/visits.py", examples("python")[1])
+    site.write("plugins/visits.py", examples("python")[2])
     site.write("builderhelp.toml", examples("toml")[0])
     with pytest.raises(CommandFailed, match=r"builderhelp.toml:2: .*VISITS_API_KEY is not set"):
         site.run("serve")

@@ -154,9 +154,11 @@ def test_everything_for_a_customer_who_owns_two_lots(asker):
     (customer,) = {
         who for match in ask("find_parcels", query="Nguyen")["parcels"] for who in match["customer_ids"]
     }
-    packet = ask("get_customer_packet", customer_id=customer)
-    assert [row_of(home["sections"]["job"])["lot"] for home in packet["parcels"]] == ["8", "21"]
-    assert "next_cursor" not in json.dumps(packet)
+    first = ask("get_customer_packet", customer_id=customer)
+    second = ask("get_customer_packet", customer_id=customer, cursor=first["next_cursor"])
+    homes = first["parcels"] + second["parcels"]
+    assert [row_of(home["sections"]["job"])["lot"] for home in homes] == ["8", "21"]
+    assert "next_cursor" not in json.dumps([homes, second])
 
 
 def test_a_job_whose_lot_has_no_parcel_number_yet(asker):

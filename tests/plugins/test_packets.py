@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -116,3 +117,41 @@ async def test_the_official_client_accepts_each_result(estate):
         ):
             result = await client.call_tool(tool, arguments)
             assert not result.is_error and result.structured_content["parcels"]
+
+
+MANY_SECTIONS = """
+import msgspec
+from builderhelp import Parcel, Unavailable, hookimpl, lookup
+
+class Row(msgspec.Struct):
+    note: str
+
+def section(number):
+    async def rows(parcel: Parcel) -> list[Row]:
+        if number == 99:
+            raise Unavailable("It is down.")
+        return [Row(f'Row {n} of a "long" list, with some more words in it') for n in range(number % 10 * 4)]
+
+    return lookup(scope="property:read", section=f"source_{number}", name=f"get_source_{number}")(rows)
+
+@hookimpl
+def builderhelp_tools():
+    return [section(number) for number in range(100)]
+"""
+
+
+def test_a_packet_of_a_hundred_sources_gives_rows_of_some_and_names_the_rest(site):
+    site.write("plugins/many.py", MANY_SECTIONS)
+    site.add_customer("ann", "test:1")
+    ann = site.agent("homeowner", "ann")
+    reply = ann.post("tools/call", name="get_owner_packet", arguments={"parcel_id": "1"})
+    assert len(reply.content) / 4 < 10_000  # tokens, as Codex counts them
+    packet = reply.json()["result"]["structuredContent"]
+    assert sum(bool(section["rows"]) for section in packet["sections"].values()) >= 20
+    assert all(section["rows"] for section in packet["sections"].values() if section["status"] == "truncated")
+    named = set(re.findall(r"source_\d+", packet["note"]))
+    assert named | packet["sections"].keys() >= {f"source_{number}" for number in range(100)}
+    assert "source_99" in packet["sections"] or "may have records: source_99" in packet["note"]
+    assert ann.call("get_owner_packet", parcel_id="1", sections=["source_98"])["sections"]["source_98"][
+        "rows"
+    ]

@@ -60,9 +60,9 @@ def test_todos_filter_by_status(office, project):
 
 def test_long_lists_page_within_the_size_limit(office, project):
     for number in range(12):
-        office.call("write_todo", project_id=project, title=str(number), notes="x" * 4000)
+        office.call("write_todo", project_id=project, title=str(number), notes="x" * 2000)
     first = office.call("list_todos", project_id=project)
-    assert len(json.dumps(first)) < 30_000
+    assert len(json.dumps(first)) < 17_000
     rest = titles(office, project, cursor=first["next_cursor"])
     assert [todo["title"] for todo in first["todos"]] + rest == [str(number) for number in range(12)]
 

@@ -1,14 +1,15 @@
 """One call by one caller: the `Context` that plugins get."""
 
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from builderhelp.access.reach import Standing
-from builderhelp.api import NotFound, ParcelMatches, ToolError
+from builderhelp.api import NotFound, ParcelMatches, Scan, ToolError
 from builderhelp.api.handles import Question, Roots, Sample
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.engine.call_state import CallState, Peer
 from builderhelp.engine.calls import input_requests
-from builderhelp.engine.calls.handles import BoundCustomer, BoundParcel
+from builderhelp.engine.calls.handles import BoundCustomer, BoundParcel, standing_to_customer
+from builderhelp.engine.calls.scan import open_scan
 from builderhelp.engine.records import Change, parcel_change
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, InputRequired
 from builderhelp.engine.rows.parcel_ids import no_such_parcel, only_parcel, parcels_named
@@ -43,10 +44,10 @@ class Call(CallState):
         self.check_open()
         key = customer_id.strip()[:MAX_ID_LENGTH]
         self.customers.append(key)
-        if key.isprintable() and self.admission.reach.has_customer(key):
+        if key.isprintable() and (standing := standing_to_customer(self.admission.reach, key)):
             name = await self.services.records.customer_name(key)
             if name is not None:
-                return BoundCustomer(self, key, Standing(True, frozenset({key})), name)
+                return BoundCustomer(self, key, standing, name)
         raise NotFound(
             f'No customer "{key}" was found. find_parcels gives the customer ids that you can see.'
         )
@@ -63,6 +64,9 @@ class Call(CallState):
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         self.check_open()
         return await find_parcels(self, query, cursor)
+
+    def scan(self) -> AbstractAsyncContextManager[Scan]:
+        return open_scan(self)
 
     async def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         if self.is_open and self.peer is not None and self.peer.report_progress is not None:

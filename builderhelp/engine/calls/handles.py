@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
+from builderhelp.access.reach import Reach, Standing
 from builderhelp.api import RESULT_BYTES, Documents, Packet, Passages, Row, RowFilter, Section
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
-from builderhelp.engine.block_format import encode, exact_values
+from builderhelp.engine.block_format import each_encoded, encode, exact_values, values_of
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan
 from builderhelp.engine.documents.listing import list_documents
 from builderhelp.engine.documents.searching import search_documents
 from builderhelp.engine.rows import paging
-from builderhelp.engine.rows.filters import narrow, sums_by, sums_of
-from builderhelp.engine.rows.reader import Reached, allowed_plan, read_rows
+from builderhelp.engine.rows.filters import Narrowing, Sums
+from builderhelp.engine.rows.reader import Reached, VisibleRows, allowed_plan, read_rows
 from builderhelp.engine.rows.sections import sections_of
+
+_LONG_BYTES = 200_000
+_MANY_ROWS = RESULT_BYTES // 4  # more than fit a page, so paging will take them as they are
+
+
+def standing_to_customer(reach: Reach, customer: str) -> Standing | None:
+    return Standing(True, frozenset({customer})) if reach.has_customer(customer) else None
 
 
 class Bound(Reached, Handle):
@@ -46,35 +55,50 @@ class Bound(Reached, Handle):
         options: Mapping[str, Any] | None = None,
     ) -> Section:
         plan = self.plan((name,))
-        loaded, size = sections_of(self, await read_rows(self, plan, options))
+        visible = await read_rows(self, plan, options)
+        loaded, size = sections_of(self, visible)
         section = loaded.get(name)
         if section is None:
             raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
-        if only is not None and (section.rows or section.status == "empty"):
-            fields = self.call.admission.catalog.sections[name].fields
-            section.rows = narrow(exact_values(section.rows), only, fields)
-            if section.status == "ok" and not section.rows:
-                # Old rows that stand in for a source that is down cannot show that it has no such row.
-                section.status = "unavailable" if section.stale and plan.fetched else "empty"
-        self._add_sums(loaded)
-        if cursor or size > RESULT_BYTES // 2:
+        if size > _LONG_BYTES or (only is not None and (section.rows or section.status == "empty")):
+            await self._sift(name, section, visible, only)
+        else:
+            self._add_sums(loaded)
+        if size > _LONG_BYTES:  # most of that time goes on a hash, which lets go of the interpreter
+            await asyncio.to_thread(paging.page, self.call, f"{self.id} {name}", section, cursor)
+        elif cursor or size > RESULT_BYTES // 2:
             paging.page(self.call, f"{self.id} {name}", section, cursor)
         return section
+
+    async def _sift(self, name: str, section: Section, visible: VisibleRows, only: RowFilter | None) -> None:
+        """Filters and sums a run of rows at a time, so that a parcel with very many holds no one up."""
+        catalog, turns = self.call.admission.catalog, self.call.services.scans.turns()
+        narrowing = only and Narrowing(only, catalog.sections[name].fields)
+        sums, kept = Sums(*catalog.summed.get(name, ((), None))), []
+        for run in (run for key in visible.plan.views for run in visible.shown.get(key, ())):
+            rows = narrowing(values_of([run])) if narrowing else values_of([run])
+            sums.add(rows)
+            kept += each_encoded(rows)
+            await turns.pause()
+        section.rows = kept if len(kept) > _MANY_ROWS else exact_values(kept)
+        if narrowing:
+            narrowing.check()
+            if section.status == "ok" and not kept:
+                # Old rows that stand in for a source that is down cannot show that it has no such row.
+                section.status = "unavailable" if section.stale and visible.plan.fetched else "no_match"
+                section.values = narrowing.values()
+                seen = f"Of {narrowing.rows_seen:,} rows, none passed the filter. values has what they hold."
+                section.reason = section.reason or seen
+        sums.put_in(section)
 
     async def sections(
         self, names: Sequence[str] | None = None, size: int = RESULT_BYTES
     ) -> dict[str, Section]:
         loaded, rows_size = sections_of(self, await read_rows(self, self.plan(names)))
-        self._fit(loaded, rows_size, size)
-        return loaded
-
-    def _fit(self, loaded: Mapping[str, Section], rows_size: int, size: int) -> list[str]:
-        """Adds the sums, then cuts the sections to `size` bytes in all, and names those that go on."""
         self._add_sums(loaded)
-        if rows_size + paging.SECTION_OVERHEAD * len(loaded) <= size:
-            return []
-        paging.share(self.call, self.id, loaded, size)
-        return [name for name, section in loaded.items() if section.next_cursor]
+        if not paging.fits(loaded, rows_size, size):
+            paging.share(self.call, self.id, loaded, size)
+        return loaded
 
     def _section_names(self) -> list[str]:
         return [name for name, _ in allowed_plan(self, self.plan(None)).sections]
@@ -83,13 +107,9 @@ class Bound(Reached, Handle):
         for name, (fields, apart_by) in self.call.admission.catalog.summed.items():
             section = loaded.get(name)
             if section is not None and section.status == "ok":
-                rows = exact_values(section.rows)
-                sums, spoiled = sums_of(rows, fields)
-                section.sums = sums or None
-                if sums and apart_by:
-                    section.sums_by = sums_by(rows, sums, apart_by)
-                if spoiled and section.reason is None:
-                    section.reason = f"No sum of {', '.join(spoiled)}: a value there is not a number."
+                sums = Sums(fields, apart_by)
+                sums.add(exact_values(section.rows))
+                sums.put_in(section)
 
 
 class BoundParcel(Bound, Parcel):
@@ -102,10 +122,9 @@ class BoundParcel(Bound, Parcel):
         notes = []
         if sections and not loaded.keys() >= set(sections):
             notes.append(f"Not all of those sections exist. These do: {', '.join(self._section_names())}.")
-        if cut := self._fit(loaded, rows_size, size):
-            notes.append(
-                f"Rows were left out of: {', '.join(cut)}. Pass a section's next_cursor to its own tool."
-            )
+        self._add_sums(loaded)
+        if not paging.fits(loaded, rows_size, size):
+            notes += paging.fit_packet(self.call, self.id, loaded, size - sum(map(len, notes)))
         if notes:
             packet.note = " ".join(notes)
         return packet

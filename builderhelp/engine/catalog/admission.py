@@ -52,10 +52,13 @@ class Catalog:
             if sources:
                 views = tuple(SourceView(source, viewpoint.labels) for source in sources)
                 self.sections[name] = SectionView(entry, views)
+        self.scanned = {name: section for name, section in self.sections.items() if section.entry.in_packet}
         self.tools = {
             name: tool
             for name, tool in snapshot.tools.items()
-            if self.judge(tool) is Verdict.ALLOWED and not self.is_removed(name)
+            if self.judge(tool) is Verdict.ALLOWED
+            and not self.is_removed(name)
+            and (self.scanned or not tool.signature.names_section)
         }
         self.resources = [entry for entry in snapshot.resources if self.offers(entry.audience)]
         self.prompts = {

@@ -11,6 +11,7 @@ from builderhelp.api.offers import HEADER_KEY, LABEL_KEY
 
 Schema = dict[str, Any]
 
+_FAR_BOUND = 50
 _MAPS_OF_SCHEMAS = ("properties", "patternProperties")
 _SINGLE_SCHEMAS = ("items", "additionalProperties")
 _LISTS_OF_SCHEMAS = ("anyOf", "prefixItems")
@@ -28,7 +29,9 @@ def _inline(schema: Schema, definitions: Mapping[str, Schema], within: tuple[str
     if name := schema.get("$ref"):
         if name in within:
             raise SiteError(f"{name} contains itself, which many clients cannot read. Flatten it.")
-        schema, within = {**definitions[name], **schema}, (*within, name)
+        # A class's docstring is for its developers. What a model should read goes in `describe`.
+        defined = {key: value for key, value in definitions[name].items() if key != "description"}
+        schema, within = {**defined, **schema}, (*within, name)
     schema = {key: value for key, value in schema.items() if key not in ("$ref", "title", "discriminator")}
     if schema.get("format") == "decimal":
         schema["type"] = "number"
@@ -64,6 +67,19 @@ def without_null(schema: Schema) -> Schema:
     if len(options) == 1:
         return {**options[0], **rest}
     return {**rest, "anyOf": options} if options else rest
+
+
+def without_guards(schema: Schema) -> Schema:
+    """Less the bounds that no sensible call comes near. They hold, but are not worth a model's tokens."""
+
+    def is_guard(key: str, value: Any) -> bool:
+        if key in ("maxLength", "maxItems"):
+            return bool(value >= _FAR_BOUND)
+        return (key, value) in (("minLength", 1), ("additionalProperties", False))
+
+    return _map_children(
+        {key: value for key, value in schema.items() if not is_guard(key, value)}, without_guards
+    )
 
 
 def label_in(schema: Schema) -> str | None:

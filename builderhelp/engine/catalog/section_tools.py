@@ -1,8 +1,11 @@
 """The tool that each section gets: its arguments, and its schemas for one catalog."""
 
+from bisect import bisect_right
+from collections.abc import Mapping
 from datetime import date
 from functools import cache
-from typing import Annotated, Any
+from itertools import accumulate
+from typing import Annotated, Any, get_args
 
 from msgspec import Meta
 
@@ -10,17 +13,26 @@ from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.api import Customer, Parcel, SiteError
 from builderhelp.api.offers import LABEL_KEY
+from builderhelp.api.results import Status
+from builderhelp.api.scans import SECTIONS_KEY
 from builderhelp.engine.catalog.entries import ToolEntry, checked_headers, checked_name
 from builderhelp.engine.catalog.schemas import Schema, visible_schema
 from builderhelp.engine.catalog.signatures import Parameter, Signature
 from builderhelp.engine.catalog.source import KeyedOn, SectionEntry, date_fields
 from builderhelp.engine.catalog.views import SectionView
 
+_STAFF_FIELD_CHARACTERS = 4000
+_FIELD_CHARACTERS = 900
 _CURSOR = Parameter(
     "cursor", Annotated[str, Meta(max_length=500, description="next_cursor of the last page")] | None, None
 )
+_WHERE = "Only rows with these {field: value}"
 _FILTERS = (
-    Parameter("where", Annotated[dict[str, str | float | bool], Meta(max_length=20)] | None, None),
+    Parameter(
+        "where",
+        Annotated[dict[str, str | float | bool], Meta(max_length=20, description=_WHERE)] | None,
+        None,
+    ),
     Parameter("date_field", Annotated[str, Meta(max_length=200)] | None, None),
     Parameter("since", date | None, None),
     Parameter("until", date | None, None),
@@ -66,20 +78,41 @@ def section_tool(name: str, description: str, section: SectionEntry) -> ToolEntr
 
 
 def input_schema(tool: ToolEntry, section: SectionView) -> Schema:
-    schema = tool.signature.schema
-    if section.sources[0].source.origin.signature:
-        return schema
+    """Bare, since a model reads it once for every section. A bad call's error says more."""
+    schema, text = tool.signature.schema, {"type": "string"}
     properties = {
-        **schema["properties"],
-        "where": {"type": "object", "description": "Only rows with these {field: value}"},
+        name: text if name in ("parcel_id", "customer_id", "cursor") else child
+        for name, child in schema["properties"].items()
     }
-    dates = date_fields(section.fields)
-    subject = dates[0] if len(dates) == 1 else "date_field"
-    properties["date_field"] = {"type": "string", "enum": dates}
-    properties["since"] = {"type": "string", "format": "date", "description": f"Earliest {subject}"}
-    properties["until"] = {"type": "string", "format": "date", "description": f"Latest {subject}"}
-    for unused in {0: ("date_field", "since", "until"), 1: ("date_field",)}.get(len(dates), ()):
-        del properties[unused]
+    if not section.sources[0].source.origin.signature:
+        dates = date_fields(section.fields)
+        day = {"type": "string", "format": "date"}
+        properties |= {
+            "where": {"type": "object"},
+            "date_field": {**text, "enum": dates},
+            "since": day,
+            "until": day,
+        }
+        for unused in {0: ("date_field", "since", "until"), 1: ("date_field",)}.get(len(dates), ()):
+            del properties[unused]
+    return {**schema, "properties": properties}
+
+
+def with_sections(schema: Mapping[str, Any], sections: Mapping[str, SectionView], is_staff: bool) -> Schema:
+    """A plugin's input schema, in which a `SectionName` lists this catalog's sections, and their fields.
+
+    Staff ask across homes all day, so they get as many fields as fit. Others get them only if they are few.
+    """
+    lines = [f"{name}: {' '.join(field.name for field in view.fields)}" for name, view in sections.items()]
+    lines.sort(key=len)
+    sizes = list(accumulate(map(len, lines)))
+    count = bisect_right(sizes, _STAFF_FIELD_CHARACTERS) if is_staff or sizes[-1] <= _FIELD_CHARACTERS else 0
+    told = [f"Fields of {'; '.join(sorted(lines[:count]))}."] * bool(count)
+    told += ["A wrong field's error lists the right ones."] * (count < len(lines))
+    named = {"type": "string", "enum": list(sections), "description": " ".join(told)}
+    properties = {
+        name: named if SECTIONS_KEY in child else child for name, child in schema["properties"].items()
+    }
     return {**schema, "properties": properties}
 
 
@@ -88,7 +121,7 @@ def section_schema(row: Schema | None = None) -> Schema:
     return {
         "type": "object",
         "properties": {
-            "status": {"type": "string", "enum": ["ok", "empty", "truncated", "unavailable", "not_covered"]},
+            "status": {"type": "string", "enum": list(get_args(Status))},
             "rows": {"type": "array", "items": row or {"type": "object"}},
             "source": text,
             "as_of": text,

@@ -3,7 +3,8 @@
 import inspect
 import types
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from copy import copy
+from typing import Annotated, Any, Optional, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 from builderhelp.api import Caller, Context, Customer, Parcel, SiteError, ToolError
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.api.offers import Function
+from builderhelp.api.scans import SECTIONS_KEY
 from builderhelp.engine.catalog.schemas import Schema, schema_of, without_null
 
 MAX_TEXT_ARGUMENT = 10_000
@@ -67,6 +69,25 @@ def _bounded(kind: Any) -> Any:
     return kind
 
 
+def _takes_null(kind: Any) -> bool:
+    try:
+        msgspec.convert(None, kind)
+    except (msgspec.ValidationError, TypeError):
+        return False
+    return True
+
+
+def _null_as_default(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Some clients send null for every optional argument that their model left out."""
+
+    def fill_in(arguments: Any) -> None:
+        for name, default in defaults.items():
+            if getattr(arguments, name) is None:
+                setattr(arguments, name, copy(default))
+
+    return {"__post_init__": fill_in} if defaults else {}
+
+
 class Signature:
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = tuple(parameters)
@@ -76,6 +97,7 @@ class Signature:
         self._callers = [parameter.name for parameter in parameters if parameter.kind is Caller]
 
         fields: list[Any] = []
+        defaults: dict[str, Any] = {}
         for parameter in parameters:
             if parameter.kind is Context or parameter.kind is Caller:
                 continue
@@ -88,15 +110,24 @@ class Signature:
                 name, meaning = _HANDLE_ARGUMENTS[handle]
                 kind = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH, description=meaning)]
                 kind = kind if parameter.default is REQUIRED else kind | None
+            if parameter.default is not REQUIRED and not _takes_null(kind):
+                kind, defaults[name] = Optional[kind], parameter.default  # noqa: UP045
             fields.append((name, kind) if parameter.default is REQUIRED else (name, kind, parameter.default))
 
         self.names = [field[0] for field in fields]
         if len(set(self.names)) < len(self.names):
             raise SiteError(f"Two of its parameters would be the same argument: {', '.join(self.names)}.")
-        self._arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+        self._arguments = msgspec.defstruct(
+            "Arguments",
+            fields,
+            kw_only=True,
+            forbid_unknown_fields=True,
+            namespace=_null_as_default(defaults),
+        )
         schema = schema_of(self._arguments)
         properties = {name: without_null(child) for name, child in schema["properties"].items()}
         self.schema: Schema = {**schema, "properties": properties}
+        self.names_section = any(SECTIONS_KEY in child for child in properties.values())
         self._decoder = msgspec.json.Decoder(self._arguments)
 
     @property

@@ -72,6 +72,14 @@ class Origin(Struct, frozen=True):
         """Has the next fetch for this id reuse no earlier answer."""
 
     @property
+    def lists_keys(self) -> bool:
+        return False
+
+    async def keys(self, context: Any) -> Iterable[str]:
+        """Of a lookup that `lists_keys`: every id for which it may have rows."""
+        raise NotImplementedError
+
+    @property
     def layout(self) -> Layout:
         return Layout()
 
@@ -93,6 +101,7 @@ class Stored(Origin, frozen=True):
     known_layout: Layout = Layout()
     fresh_for: float = math.inf
     stale_after: float = math.inf
+    row_count: int = 0
 
     async def fetch(self, request: RowRequest) -> Fetched:
         """Their age alone: the reader takes the blocks of all stored sources in one statement."""

@@ -28,6 +28,8 @@ class SourceView:
             for field in self.fields_for(Sight.WHOLE)
             if not (field.kind in ("unknown", "number") and self.is_screened(field))
         ]
+        self.has_unlisted = len(self.fields) < len(self.fields_for(Sight.WHOLE))
+        self.is_reworked = bool(source.in_force_until) or source.reordered_by is not None
         self.imported = source.origin if isinstance(source.origin, Stored) else None
         self.key: Key = self if self.imported is None else self.imported.generation
         # An end date that is hidden is not worked out either.
@@ -90,8 +92,7 @@ class Plan(Struct, frozen=True):
     generations: tuple[int, ...] = ()  # all read in one statement
     ageing: tuple[SourceView, ...] = ()  # those of them that are fresh only for a time
     fetched: tuple[SourceView, ...] = ()  # back ends and lookups
-    with_end_dates: tuple[SourceView, ...] = ()
-    reordered: tuple[SourceView, ...] = ()
+    reworked: tuple[SourceView, ...] = ()  # those whose rows are put in another order, or get `in_force`
     not_covered: tuple[str, ...] = ()  # the sections that have no source
     has_restricted: bool = False  # whether any source is switched on for named customers only
     has_partial: bool = False  # or serves only some parcels of this jurisdiction
@@ -107,8 +108,7 @@ def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]], jurisdiction:
         generations=tuple(sorted(view.imported.generation for view in views if view.imported)),
         ageing=tuple(filter(_ages, views)),
         fetched=tuple(view for view in views if view.imported is None),
-        with_end_dates=tuple(view for view in views if view.source.in_force_until),
-        reordered=tuple(view for view in views if view.source.reordered_by is not None),
+        reworked=tuple(view for view in views if view.is_reworked),
         not_covered=tuple(name for name, section_views in chosen if not section_views),
         has_restricted=any(view.source.audience.only_for is not None for view in views),
         has_partial=any(jurisdiction in view.source.in_part for view in views),

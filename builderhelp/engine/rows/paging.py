@@ -3,14 +3,27 @@
 import hashlib
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, starmap
 from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
 
 from builderhelp.api import RESULT_BYTES, Context, Row, Section, ToolError
 from builderhelp.engine.block_format import as_encoded, each_encoded, encode, exact_values
 
 MIN_PAGE_ROWS = 5
 SECTION_OVERHEAD = 300  # status, source, total, cursor and the like
+_PACKET_OVERHEAD = 200  # its id and its note
+_CUT_OVERHEAD = 110  # a total and a cursor
+_LEAST_ROW_BYTES = 400
+# By status, in the order in which sections have a claim on a crowded packet.
+_OMITTED = {
+    "ok": "These have rows, but no room here; name them in sections, or call get_NAME: {}.",
+    "unavailable": "These are unavailable, and may have records: {}.",
+    "empty": "These are empty: {}.",
+    "not_covered": "These are not covered: {}.",
+}
 _MAX_ROW_BYTES = RESULT_BYTES // MIN_PAGE_ROWS - 100
 _CUT_MARK = "… [cut: too long to send]"
 
@@ -31,21 +44,55 @@ def page(context: Context, purpose: str, section: Section, cursor: str | None) -
     _cut(context, purpose, section, start, RESULT_BYTES - SECTION_OVERHEAD, at_least=1)
 
 
+def fits(sections: Mapping[str, Section], rows_size: int, size: int) -> bool:
+    if rows_size + SECTION_OVERHEAD * len(sections) <= size:
+        return True
+    return rows_size < size and len(encode(sections)) + _PACKET_OVERHEAD <= size
+
+
+def _bare_size(name: str, section: Section) -> int:
+    return len(encode({name: replace(section, rows=[])}))
+
+
 def share(context: Context, key: str, sections: Mapping[str, Section], size: int) -> None:
     """Fits sections into `size` bytes: small ones stay whole, and large ones split what is left."""
-    left = size - SECTION_OVERHEAD * len(sections)
+    left = size - sum(starmap(_bare_size, sections.items()))
     needs = {name: len(encode(section.rows)) for name, section in sections.items()}
     for served, name in enumerate(sorted(needs, key=needs.__getitem__)):
         allowance = max(left, 0) // (len(needs) - served)
-        if needs[name] > allowance:
-            _cut(context, f"{key} {name}", sections[name], 0, allowance)
-            needs[name] = len(encode(sections[name].rows))
+        if needs[name] > max(allowance, _CUT_OVERHEAD + len(name)):
+            _cut(context, f"{key} {name}", sections[name], 0, allowance - _CUT_OVERHEAD - len(name))
+            needs[name] = len(encode(sections[name].rows)) + _CUT_OVERHEAD + len(name)
         left -= needs[name]
 
 
+def fit_packet(context: Context, key: str, sections: dict[str, Section], size: int) -> list[str]:
+    """`share`, less the sections for which there is no room for a row or two. Gives the packet's notes."""
+    size -= _PACKET_OVERHEAD
+    least = {
+        name: _bare_size(name, section) + min(len(encode(section.rows)), _LEAST_ROW_BYTES + _CUT_OVERHEAD)
+        for name, section in sections.items()
+    }
+    omitted: dict[str, list[str]] = {}
+    if sum(least.values()) > size:
+        room = size - sum(map(len, _OMITTED.values())) - sum(len(name) + 2 for name in sections)
+        for name in sorted(sections, key=lambda name: list(_OMITTED).index(sections[name].status)):
+            if (room := room - least[name] + len(name)) < 0:
+                omitted.setdefault(sections.pop(name).status, []).append(name)
+    notes = [_OMITTED[status].format(", ".join(names)) for status, names in omitted.items()]
+    share(context, key, sections, size - sum(map(len, notes)))
+    if cut := [name for name, section in sections.items() if section.next_cursor]:
+        notes.insert(
+            0, f"Rows were left out of: {', '.join(cut)}. Pass a section's next_cursor to its own tool."
+        )
+    return notes
+
+
 def _cut(context: Context, purpose: str, section: Section, start: int, size: int, at_least: int = 0) -> None:
-    rows = each_encoded(section.rows)
-    candidates: list[Any] = rows[start : start + size // 10 + 1]
+    rows: Any = section.rows
+    if not (type(rows) is list and rows and type(rows[0]) is Raw):
+        rows = each_encoded(rows)
+    candidates: list[Any] = rows[start : start + max(size, 0) // 10 + 1]
     lengths = [len(row) + 1 for row in candidates]
     count = bisect_right(list(accumulate(lengths)), size)
     if count < min(MIN_PAGE_ROWS, len(candidates)) and max(lengths[:MIN_PAGE_ROWS]) > _MAX_ROW_BYTES:

@@ -1,13 +1,14 @@
 """The one reader: a caller's rows of one parcel or customer, from every kind of source.
 
-Every rule on which sources, rows and fields reach a caller is applied here, for packets, search and
+Every rule on which sources, rows and fields reach a caller is applied here, for packets, scans, search and
 explanations alike.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from msgspec import Struct
@@ -20,12 +21,15 @@ from builderhelp.engine.block_format import encode, values_of
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.catalog.source import Fetched, RowRequest, Source
 from builderhelp.engine.catalog.views import Key, Plan, SourceView, plan_for, plan_of_stored
+from builderhelp.engine.records import KeyedBlock
 from builderhelp.engine.timeouts import within
 from builderhelp.values.dates import order_of_date
 from builderhelp.values.terms import mark_in_force
 
 log = structlog.get_logger()
 _NONE = Sight.NONE
+_MANY_BLOCKS = 64
+K = TypeVar("K")
 
 
 class Reached:
@@ -57,7 +61,7 @@ class VisibleRows(Struct, gc=False):
 
 async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | None = None) -> VisibleRows:
     """`options` go to a lookup."""
-    call, standing, suppressed = reached.call, reached.standing, reached.suppressed
+    call = reached.call
     if plan.has_restricted or reached.within:
         plan = allowed_plan(reached, plan)
     blocks: Sequence[tuple[Key, str | None, bytes]] = ()
@@ -74,8 +78,47 @@ async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | N
             if not isinstance(answer, str) and answer.blocks:
                 blocks = [*blocks, *((view, *block) for block in answer.blocks)]
 
+    shown = (
+        _cut(reached, plan.views, blocks)
+        if len(blocks) < _MANY_BLOCKS
+        else await _cut_in_turns(reached, plan, blocks)
+    )
+    for view in plan.reworked:
+        if view.key in shown:
+            shown[view.key] = _reworked(view, shown[view.key], call.today)
+    if plan.has_partial:
+        plan = _covering_plan(reached.id, plan, shown)
+    return VisibleRows(plan, shown, fetched, blocks)
+
+
+def read_alike(reached: Reached, view: SourceView, blocks: Iterable[KeyedBlock]) -> dict[str, list[bytes]]:
+    """One stored source's rows, by id, for many that stand to the caller just as `reached` does."""
+    if not reached.has_source(view.source):
+        return {}
+    shown = _cut(reached, defaultdict(lambda: view), blocks)
+    if view.is_reworked:
+        return {id: _reworked(view, rows, reached.call.today) for id, rows in shown.items()}
+    return shown
+
+
+async def _cut_in_turns(
+    reached: Reached, plan: Plan, blocks: Sequence[tuple[Key, str | None, bytes]]
+) -> dict[Key, list[bytes]]:
     shown: dict[Key, list[bytes]] = {}
-    views, reach = plan.views, call.admission.reach
+    turns = reached.call.services.scans.turns()
+    for block in blocks:
+        for key, rows in _cut(reached, plan.views, [block]).items():
+            shown.setdefault(key, []).extend(rows)
+        await turns.pause()
+    return shown
+
+
+def _cut(
+    reached: Reached, views: Mapping[K, SourceView], blocks: Iterable[tuple[K, str | None, bytes]]
+) -> dict[K, list[bytes]]:
+    """The rows and fields that show, under the keys that their blocks came with."""
+    shown: dict[K, list[bytes]] = {}
+    reach, standing, suppressed = reached.call.admission.reach, reached.standing, reached.suppressed
     for key, customer, body in blocks:
         view = views[key]
         sight, _ = judge_row(view.owner, customer, reach, standing)
@@ -87,15 +130,7 @@ async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | N
                 shown[key].append(rows)
             else:
                 shown[key] = [rows]
-    for view in plan.reordered:
-        if view.key in shown:
-            shown[view.key] = [_reordered(shown[view.key], view.source.reordered_by or "")]
-    for view in plan.with_end_dates:
-        if view.key in shown:
-            shown[view.key] = [_with_in_force(view, shown[view.key], call.today)]
-    if plan.has_partial:
-        plan = _covering_plan(reached.id, plan, shown)
-    return VisibleRows(plan, shown, fetched, blocks)
+    return shown
 
 
 def allowed_plan(reached: Reached, plan: Plan) -> Plan:
@@ -114,6 +149,12 @@ def _covering_plan(parcel: str, plan: Plan, shown: Collection[Key]) -> Plan:
         return not view.source.leaves_out(parcel, has_rows=view.key in shown)
 
     return plan_for(((name, filter(covers, views)) for name, views in plan.sections), None)
+
+
+def _reworked(view: SourceView, shown: list[bytes], today: date) -> list[bytes]:
+    if view.source.reordered_by is not None:
+        shown = [_reordered(shown, view.source.reordered_by)]
+    return [_with_in_force(view, shown, today)] if view.source.in_force_until else shown
 
 
 def _reordered(shown: list[bytes], newest_by: str) -> bytes:

@@ -12,13 +12,13 @@ from builderhelp.engine.rows.reader import Reached, VisibleRows
 from builderhelp.values.wording import timestamp
 
 _NOT_COVERED = "No source serves this jurisdiction."
-_FORMER_OWNER = "As a former owner, you see only records that bear your customer id."
+FORMER_OWNER = "As a former owner, you see only records that bear your customer id."
 
 
 def sections_of(reached: Reached, rows: VisibleRows) -> tuple[dict[str, Section], int]:
     """Whole sections, and the bytes of their rows."""
     call, shown = reached.call, rows.shown
-    caveat = None if reached.standing.current else _FORMER_OWNER
+    caveat = None if reached.standing.current else FORMER_OWNER
     sections: dict[str, Section] = {}
     size = 0
     for name, key, title, as_of, is_finished in rows.plan.parts:

@@ -171,7 +171,7 @@ def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ..
     then, now = TomlFile(source.file.path, copy.definition).data, source.file.data
     if any(then.get(key) != now.get(key) for key in (then.keys() | now.keys()) - _NO_BEARING_ON_A_COPY):
         return ()
-    return tuple(Stored(generation.id, generation.imported_at) for generation in copy.generations)
+    return tuple(Stored(one.id, one.imported_at, row_count=one.row_count) for one in copy.generations)
 
 
 def _may_order(source: Source, column: str, file: SourceFile) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api import Database as PluginDatabase
-from builderhelp.engine.records import Change, SearchIndex
+from builderhelp.engine.records import KEYS_A_READ, Change, SearchIndex
 from builderhelp.engine.timeouts import read_each
 from builderhelp.store import tables
 from builderhelp.store.auth import revocations
@@ -20,6 +20,7 @@ from builderhelp.store.records.plugin_tables import PluginTables
 from builderhelp.store.records.search_reading import StoreSearch
 
 _FEW_BLOCKS = 64
+_FEW_KEYS = 16
 _FEW_LINKS = 16
 _MOST_COMPARISONS = 50
 
@@ -44,6 +45,15 @@ def _among(generations: tuple[int, ...]) -> str:
     return f"({' OR '.join(f'generation + 0 = {one}' for one in generations) or 'FALSE'})"
 
 
+@lru_cache(maxsize=256)
+def _of_keys(generation: int, count: int) -> str:
+    among = ", ".join(f":key{number}" for number in range(count))
+    return (
+        f"SELECT key, customer, body FROM blocks WHERE generation = {generation} AND key IN ({among}) "
+        "ORDER BY key, position"
+    )
+
+
 class StoreRecords:
     """The engine's `Records`."""
 
@@ -65,6 +75,28 @@ class StoreRecords:
         limited, whole = self._blocks_sql(generations)
         rows = await self._database.few(limited, key)
         return rows if len(rows) < _FEW_BLOCKS else await self._database.many(whole, key)
+
+    async def blocks_of_keys(self, generation: int, keys: Sequence[str]) -> Any:
+        # Two lengths of list, filled up with nulls, so that few statements are prepared.
+        count, most = _FEW_KEYS if len(keys) <= _FEW_KEYS else KEYS_A_READ, 2 * KEYS_A_READ
+        whole, _ = self._database.prepare(_of_keys(generation, count))
+        blocks: list[Any] = []
+        for start in range(0, len(keys), count):
+            some = [*keys[start : start + count], *[None] * (start + count - len(keys))]
+            rows = await self._database.few(f"{whole} LIMIT {most}", *some)
+            blocks += rows if len(rows) < most else await self._database.many(whole, *some)
+        return blocks
+
+    async def keys_after(self, generation: int, after: str) -> list[str]:
+        sql = (
+            f"SELECT key FROM blocks WHERE generation = :id AND key > :after ORDER BY key LIMIT {KEYS_A_READ}"
+        )
+        return [key for (key,) in await self._database.read_few(sql, generation, after)]
+
+    async def are_whole(self, generations: Collection[int]) -> bool:
+        # `discard` marks a generation so before it deletes the first block.
+        sql = "SELECT 1 FROM generations WHERE id = :id AND NOT (state = 'retired' AND state_since = 0)"
+        return all([await self._database.read_few(sql, generation) for generation in generations])
 
     def _prepare_exists(self, generations: tuple[int, ...]) -> str:
         return self._database.prepare(

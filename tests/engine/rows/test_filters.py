@@ -4,7 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from builderhelp.engine.rows.filters import sums_by, sums_of
+from builderhelp import Section
+from builderhelp.engine.rows.filters import Sums
 from builderhelp.testing import CommandFailed, ScratchSite
 from builderhelp.values.terms import mark_in_force
 
@@ -46,7 +47,12 @@ def test_cover_lasts_through_its_end_date_and_is_unstated_without_one():
 
 def test_a_column_with_an_odd_cell_has_no_sum():
     rows = [{"a": Decimal("0.1"), "b": 1}, {"a": Decimal("0.2"), "b": "TBD"}, {}]
-    assert sums_of(rows, ["a", "b", "c"]) == ({"a": Decimal("0.3")}, ["b"])
+    sums, section = Sums(["a", "b", "c"]), Section("ok", rows, "", "")
+    for row in rows:
+        sums.add([row])
+    sums.put_in(section)
+    assert section.sums == {"a": Decimal("0.3")}
+    assert section.reason.startswith("No sum of b:")
 
 
 def set_keys(site, name, keys):
@@ -86,7 +92,70 @@ def test_filters_narrow_rows_and_their_sums(orders):
     page = orders.call("get_orders", parcel_id="1", where={"status": "open", "price": 0.1}, **days)
     assert {(row["status"], row["date"]) for row in page["rows"]} == {("Open", "2025-01-15")}
     assert (len(page["rows"]), page["sums"]) == (75, {"price": 7.5})
-    assert orders.call("get_orders", parcel_id="1", where={"who": "bob"})["status"] == "empty"
+    assert orders.call("get_orders", parcel_id="1", where={"who": "bob"})["values"] == {"who": {"ann": 900}}
+
+
+@pytest.fixture(scope="module")
+def finishes(tmp_path_factory):
+    rows = [
+        {
+            "parcel": "1",
+            "location": "Primary bath",
+            "price": "1200",
+            "chosen": "2026-03-01 14:30",
+            "paid": "yes",
+        },
+        {"parcel": "1", "location": "Kitchen", "price": "TBD", "chosen": "2026-03-02 09:00", "paid": "no"},
+    ]
+    types = ["--type=price=number", "--type=chosen=date", "--type=paid=boolean"]
+    with ScratchSite(tmp_path_factory.mktemp("finishes") / "site") as site:
+        site.add_rows("finishes", rows, *types)
+        site.add_customer("ann", "test:2")
+        yield site.agent("admin")
+
+
+@pytest.mark.parametrize("only", [{"where": {"location": "bath"}}, {"since": "2027-01-01"}])
+def test_a_miss_says_that_rows_exist_and_what_they_hold(finishes, only):
+    page = finishes.call("get_finishes", parcel_id="1", **only)
+    assert (page["status"], page["rows"]) == ("no_match", [])
+    assert "Of 2 rows" in page["reason"]
+    assert page["values"] in (
+        {"location": {"Primary bath": 1, "Kitchen": 1}},
+        {"chosen": {"2026-03-01T14:30:00": 1, "2026-03-02T09:00:00": 1}},
+    )
+    assert finishes.call("get_finishes", parcel_id="2", **only)["status"] == "empty"
+
+
+@pytest.mark.parametrize("where", [{"chosen": "2026-03-01"}, {"price": "$1,200.00"}, {"paid": "Yes"}])
+def test_a_filter_compares_dates_by_day_and_numbers_by_value(finishes, where):
+    (row,) = finishes.call("get_finishes", parcel_id="1", where=where)["rows"]
+    assert row["location"] == "Primary bath"
+
+
+@pytest.mark.parametrize(
+    ("where", "form"),
+    [({"price": ">1000"}, "1200.5"), ({"chosen": "March"}, "2026-03-01"), ({"paid": "some"}, "true")],
+)
+def test_a_value_of_the_wrong_kind_is_refused_with_the_right_form(finishes, where, form):
+    assert form in finishes.error("get_finishes", parcel_id="1", where=where)
+
+
+def test_an_odd_cell_can_be_asked_for_as_it_is_written(finishes):
+    assert len(finishes.call("get_finishes", parcel_id="1", where={"price": "tbd"})["rows"]) == 1
+
+
+def test_a_parcel_with_very_many_rows_is_filtered_summed_and_paged_alike(site):
+    rows = [
+        {"parcel": "1", "item": f"Item number {n}", "kind": "ab"[n % 2], "price": "0.10"} for n in range(9000)
+    ]
+    site.add_rows("orders", rows)
+    set_keys(site, "orders", 'sums = ["price"]')
+    admin = site.agent("admin")
+    page = admin.call("get_orders", parcel_id="1", where={"kind": "a"})
+    assert (page["total"], page["sums"]) == (4500, {"price": 450})
+    first = admin.call("get_owner_packet", parcel_id="1")["sections"]["orders"]
+    second = admin.call("get_orders", parcel_id="1", cursor=first["next_cursor"])
+    assert second["rows"][0]["item"] == f"Item number {len(first['rows'])}"
 
 
 def test_a_hidden_field_is_refused_like_one_that_does_not_exist(orders):
@@ -129,4 +198,7 @@ def test_a_lifetime_is_in_force(row):
 
 def test_sums_are_given_apart_by_status_in_any_letter_case():
     rows = [{"status": "Paid", "amount": 6}, {"status": "PAID", "amount": 9}, {"amount": 4}]
-    assert sums_by(rows, ["amount"], "status") == {"Paid": {"amount": 15}, "no status": {"amount": 4}}
+    sums, section = Sums(["amount"], "status"), Section("ok", rows, "", "")
+    sums.add(rows)
+    sums.put_in(section)
+    assert section.sums_by == {"Paid": {"amount": 15}, "no status": {"amount": 4}}

@@ -1,0 +1,166 @@
+"""The sections that one query reads: their fields, their rows in the batch at hand, and what went amiss."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from difflib import get_close_matches
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from builderhelp import HeldValues, Kind, Row, Scan, ToolError, field_name
+
+SLICE = 1000  # rows between two chances for other callers
+_MAX_SECTIONS = 8
+_LISTED_NAMES = 150
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Nested(str):
+    """A cell that holds a list or an object, as JSON, so that it can be compared and grouped."""
+
+    __slots__ = ()
+
+
+def unknown(what: str, name: str, known: Iterable[str], place: str = "here", more: str = "") -> ToolError:
+    """The same for what is hidden and what does not exist: it is made from the caller's own names alone."""
+    names = list(known)
+    close = "".join(f' Did you mean "{one}"?' for one in get_close_matches(name[:100], names, 1))
+    listed = ", ".join(names[:_LISTED_NAMES]) + ", …" * (len(names) > _LISTED_NAMES)
+    return ToolError(f'No {what} "{name[:100]}" {place}.{close} There are: {listed}.{more}')
+
+
+class Table:
+    def __init__(self, name: str, id_field: str, fields: dict[str, Kind]) -> None:
+        self.name = name
+        self.id_field = id_field
+        self.fields = fields
+        self.needed: set[str] = set()
+        self.held: dict[str, HeldValues] = {}  # for each text field that is filtered on
+        # By the id of the query's own section. None where this one could not be read.
+        self.rows: dict[str, list[Row] | None] = {}
+        self.asked = self.unjudged = self.rows_read = 0
+
+    def named(self, typed: str) -> str | None:
+        return next((name for name in (typed, field_name(typed)) if name in self.fields), None)
+
+
+class Tables:
+    def __init__(self, scan: Scan, today: date) -> None:
+        self.scan = scan
+        self.today = today
+        self._tables: dict[str, Table] = {}
+        self.parcels_named: dict[str, list[str]] = {}
+        self.odd_cells: Counter[str] = Counter()
+        self.steps = 0  # rows of other sections that were looked at since the last pause
+        self.as_of = scan.began
+        self.is_stale = self.is_down = self.stands_in = False
+        self.reasons: dict[str, None] = {}
+        self._caches: list[dict[str, Any]] = []
+
+    async def open(self, section: str, others: Iterable[str]) -> None:
+        """A name among `others` that is no section is refused later, where it is used."""
+        known = self.scan.sections
+        if section not in known:
+            raise unknown("section", section, known)
+        names = dict.fromkeys([section, *(name for name in others if name in known)])
+        if len(names) > _MAX_SECTIONS:
+            raise ToolError(f"A query may read {_MAX_SECTIONS} sections. Ask it in parts.")
+        for name in names:
+            self._tables[name] = Table(name, known[name], await self.scan.fields(name))
+        self.main = self._tables[section]
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self._tables:
+            raise unknown("section", name, self.scan.sections)
+        return self._tables[name]
+
+    def __iter__(self) -> Iterator[Table]:
+        return iter(self._tables.values())
+
+    def label(self, table: Table, field: str) -> str:
+        return field if table is self.main else f"{table.name}.{field}"
+
+    def cache(self) -> dict[str, Any]:
+        """By id, and emptied for each batch."""
+        self._caches.append({})
+        return self._caches[-1]
+
+    def next_batch(self) -> None:
+        for held in (*self._caches, *(table.rows for table in self._tables.values())):
+            held.clear()
+
+    async def load(self, table: Table, ids: Iterable[str], *, is_judged: bool = True) -> None:
+        """Fills in `table.rows`. Unless they are to be judged, they add nothing to the hints."""
+        wanted = [id for id in dict.fromkeys(ids) if id not in table.rows]
+        if not wanted:
+            return
+        if table is self.main:  # joined to itself, and counted already
+            batch = await self.scan.read(table.name, wanted, sorted(table.needed))
+            for rows in batch.rows.values():
+                _flatten(rows)
+            table.rows |= dict.fromkeys(wanted, _NO_ROWS) | batch.rows | dict.fromkeys(batch.unavailable)
+            return
+        table.asked += len(wanted)
+        if table.id_field == self.main.id_field:
+            found, gaps = await self._read(table, wanted, is_judged)
+        else:
+            kind = self.scan.sections[self.main.name]
+            links = {id: await self.scan.linked(kind, id) for id in wanted}
+            theirs, their_gaps = await self._read(table, sorted(set(chain(*links.values()))), is_judged)
+            found = {id: [row for one in links[id] for row in theirs.get(one, ())] for id in wanted}
+            gaps = {id for id in wanted if not their_gaps.isdisjoint(links[id])}
+        table.unjudged += len(gaps)
+        table.rows |= dict.fromkeys(wanted, _NO_ROWS) | found | dict.fromkeys(gaps)
+
+    async def load_own(self, ids: list[str]) -> list[Row]:
+        """The rows of the query's own section. Where one of its sources is down, those of the others."""
+        found, gaps = await self._read(self.main, ids, is_judged=True)
+        self.main.asked += len(ids)
+        self.main.unjudged += len(gaps)
+        return list(chain.from_iterable(found.values()))
+
+    async def _read(
+        self, table: Table, ids: Sequence[str], is_judged: bool
+    ) -> tuple[dict[str, list[Row]], set[str]]:
+        batch = await self.scan.read(table.name, ids, sorted(table.needed))
+        self.as_of = min(self.as_of, batch.as_of)
+        self.is_stale |= batch.stale
+        self.stands_in |= batch.stands_in
+        self.is_down |= bool(batch.unavailable)
+        self.reasons |= dict.fromkeys(f"{table.name}: {reason}" for reason in batch.reasons)
+        if batch.not_covered:
+            self.reasons[f"{table.name}: No source serves some of the parcels. They may have records."] = None
+        rows = list(chain.from_iterable(batch.rows.values()))
+        table.rows_read += len(rows)
+        for start in range(0, len(rows), SLICE):
+            some = rows[start : start + SLICE]
+            _flatten(some)
+            for field, held in table.held.items() if is_judged else ():
+                held.add([row.get(field) for row in some])
+            await self.scan.pause()
+        return batch.rows, batch.unavailable | batch.not_covered
+
+    def left_out(self) -> dict[str, dict[str, int]]:
+        left: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for field, count in self.odd_cells.items():
+            left["cells"][field] = count
+        for table in self._tables.values():
+            if table.unjudged:
+                left["parcels" if self.main.id_field == "parcel_id" else "customers"][table.name] = (
+                    table.unjudged
+                )
+        return left
+
+
+_NO_ROWS: list[Row] = []
+
+
+def _flatten(rows: list[Row]) -> None:
+    if not {list, dict}.isdisjoint(map(type, chain.from_iterable(map(dict.values, rows)))):
+        for row in rows:
+            row.update(
+                {name: Nested(encode(one).decode()) for name, one in row.items() if type(one) in (list, dict)}
+            )
