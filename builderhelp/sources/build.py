@@ -115,6 +115,7 @@ def describe_source(
         sums=tuple(columns("sums", definition.sums)),
         sums_by=columns("sums_by", [definition.sums_by])[0] if definition.sums_by else None,
         in_force_until=until[0] if until else None,
+        is_of_jobs=source.section in (JOB, "jobs") or any(one.job for one in definition.imports.values()),
         term=tuple(columns("term", definition.term or ())),
         search=tuple(
             searched_fields([TableColumn(name, name) for name in names], {})

@@ -19,7 +19,7 @@ from builderhelp.engine.catalog.admission import CallTarget, Entry
 from builderhelp.engine.catalog.entries import WRAPPED_RESULT, PromptEntry, ResourceEntry, ToolEntry
 from builderhelp.engine.refusals import BadRequest, Failed, Refusal
 from builderhelp.engine.rows.parcel_ids import jurisdictions
-from builderhelp.engine.search.finding import parcels_from
+from builderhelp.engine.search.listing import parcels_from
 from builderhelp.engine.timeouts import within
 
 log = structlog.get_logger()

@@ -139,6 +139,7 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     # Where the stored order is that of a field since hidden: the date to order by instead, or "" for none.
     reordered_by: str | None = None
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
+    is_of_jobs: bool = False  # whether a row of it makes a parcel one of the builder's own homes
 
     def covers(self, jurisdiction: str | None) -> bool:
         return self.jurisdictions is None or jurisdiction in self.jurisdictions

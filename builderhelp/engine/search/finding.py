@@ -6,6 +6,7 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import AsyncGenerator, Collection, Hashable, Mapping, Sequence
 from contextlib import aclosing
+from itertools import pairwise
 
 from builderhelp.api import RESULT_BYTES, ParcelMatch, ParcelMatches, ToolError
 from builderhelp.api.ids import split_parcel_id
@@ -13,6 +14,7 @@ from builderhelp.engine.block_format import encode
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.rows.parcel_ids import parcels_named
 from builderhelp.engine.search import typos
+from builderhelp.engine.search.listing import own_homes_first
 from builderhelp.engine.search.profiles import Profile, Profiles
 from builderhelp.engine.search.queries import (
     NAMES,
@@ -22,26 +24,20 @@ from builderhelp.engine.search.queries import (
     looks_like_id,
     without_id_heading,
 )
+from builderhelp.engine.search.record_numbers import RecordNumbers
 from builderhelp.engine.timeouts import read_each
 
 LISTED_PARCELS = 50
 FOUND_PARCELS = 10
 
 _BY_ID = -1  # stands where the number of an interpretation would
+_BY_RECORD = -2
 _TURN_PARCELS = 20  # read between turns for other callers
 _PAGE_BYTES = RESULT_BYTES - 1000
 _CLOSE = "Nothing matches exactly; these are close. Check one before you rely on it."
+_END_OF_OWN = "The builder's own homes end with {}. Later parcels have no job and no customer."
 _UPSTREAM = "A live source has this id, or is down and cannot rule it out. Its packet will say which."
 _NOT_SEARCHED = "Live sources are not searched by address. If you have the parcel's id, give that."
-
-
-async def parcels_from(call: CallState, first: str, limit: int) -> list[str]:
-    """The parcels in reach, in order of id, from `first` on."""
-    reach = call.admission.reach
-    if reach.everything:
-        generations = call.admission.catalog.snapshot.parcel_generations
-        return await call.services.records.parcels_from(generations, first, limit)
-    return sorted(parcel for parcel in reach.parcels if parcel >= first)[:limit]
 
 
 async def find_parcels(call: CallState, query: str | None, cursor: str | None) -> ParcelMatches:
@@ -62,12 +58,19 @@ def _fitting(matches: Sequence[ParcelMatch], most: int) -> int:
 
 
 async def _listed(call: CallState, cursor: str | None) -> ParcelMatches:
-    first = call.position("parcels", cursor, str) if cursor else ""
-    found, profiles = await parcels_from(call, first, LISTED_PARCELS + 1), Profiles(call)
-    matches = [profile.match for profile in await read_each(profiles.of, found[:LISTED_PARCELS])]
+    start = call.position("listing", cursor, tuple[bool, str]) if cursor else (False, "")
+    found, profiles = await own_homes_first(call, start, LISTED_PARCELS + 1), Profiles(call)
+    parcels = [parcel for _, parcel in found[:LISTED_PARCELS]]
+    matches = [profile.match for profile in await read_each(profiles.of, parcels)]
     count = _fitting(matches, LISTED_PARCELS)
+    # So that one who wants the builder's homes knows where to stop.
+    last_own = [
+        own for (is_past, own), (next_is_past, _) in pairwise(found[: count + 1]) if next_is_past > is_past
+    ]
     return ParcelMatches(
-        matches[:count], call.cursor("parcels", found[count]) if count < len(found) else None
+        matches[:count],
+        call.cursor("listing", found[count]) if count < len(found) else None,
+        _END_OF_OWN.format(*last_own) if last_own else None,
     )
 
 
@@ -85,6 +88,8 @@ class _Search:
     async def page(self, cursor: str | None) -> ParcelMatches:
         call, purpose = self._call, f"search {self._query}"
         start, after = call.position(purpose, cursor, tuple[int, str]) if cursor else (_BY_ID, "")
+        if start == _BY_RECORD:
+            return await self._by_record_number(purpose, after)
         named, interpretations = await self._named(), interpretations_of(self._query)
         if named:
             # A number may be an id and also a lot, but what names a parcel is no typo.
@@ -107,6 +112,9 @@ class _Search:
                 ]
             if found:
                 break
+        is_sure = found and (found[0][0] == _BY_ID or interpretations[found[0][0]].is_exact)
+        if not (is_sure or cursor) and (page := await self._by_record_number(purpose, "")).parcels:
+            return page
         if not found:
             return await self._last_resort() if cursor is None else ParcelMatches([])
 
@@ -118,6 +126,15 @@ class _Search:
             call.cursor(purpose, (number, last.parcel_id)) if count < len(found) else None,
             None if is_exact else _CLOSE,
         )
+
+    async def _by_record_number(self, purpose: str, after: str) -> ParcelMatches:
+        found = await RecordNumbers(self._call, self._query).found(after, FOUND_PARCELS + 1)
+        matches = [(await self._profile(parcel)).match for parcel in found]
+        for match in matches:
+            match.fields = (match.fields or {}) | found[match.parcel_id]
+        count = _fitting(matches, FOUND_PARCELS)
+        more = count < len(matches) and (_BY_RECORD, matches[count - 1].parcel_id)
+        return ParcelMatches(matches[:count], self._call.cursor(purpose, more) if more else None)
 
     async def _profile(self, parcel: str) -> Profile:
         if parcel not in self._read:

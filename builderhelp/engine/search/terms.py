@@ -23,6 +23,9 @@ from builderhelp.values.street_address import Address, House, address_in, house_
 _NEVER_JOINED = DIRECTIONS | MARKERS | word_set("ave rd dr ln ct blvd pl cir hwy pkwy")
 _NEVER_LAST = _NEVER_JOINED | {"st"}  # but St John is Saintjohn
 _ANY_HOUSE = House(1)
+_RECORD_NUMBERS = re.compile(
+    r"(\w+_)?(permit|claim|serial|ticket|request|case)_?(number|num|nbr|no|id)|permit|claim|serial|ticket|s_?n"
+)
 _PIECE = re.compile(r"[a-z]+|\d+")
 _NUMBER_AND_STREET = re.compile(r"([1-9][0-9]{0,5}) ([A-Za-z]{2}\D*|[NSEW] \D*)")
 
@@ -155,9 +158,21 @@ def _terms_of_street(field: str, street: str) -> tuple[str, ...] | None:
     return tuple(_street_terms(address)) if address and address.house == _ANY_HOUSE else None
 
 
+@lru_cache(maxsize=4096)
+def holds_record_numbers(field: str) -> bool:
+    return _RECORD_NUMBERS.fullmatch(field) is not None
+
+
+def record_term(value: object) -> str:
+    """One term for a whole permit, claim or serial number, however it is punctuated."""
+    return "#" + "".join(filter(str.isalnum, cell_text(value)[:MAX_TEXT].casefold()))
+
+
 def terms_of(field: str, value: object) -> Sequence[str]:
     """In a field named `lot`, 14 reads as `lot 14`."""
     text = cell_text(value)[:MAX_TEXT]
+    if holds_record_numbers(field):
+        return (*_terms_of_text(field, text), record_term(text))
     # Reading each street once, and not each house on it, keeps a county's import quick.
     if (plain := _NUMBER_AND_STREET.fullmatch(text)) and (street := _terms_of_street(field, plain[2])):
         return (plain[1], *street, *_marked_start(field, plain[1]))
