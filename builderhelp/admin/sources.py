@@ -12,7 +12,13 @@ from builderhelp.importer.options import AskToShow, ImportOptions, Progress, qui
 from builderhelp.importer.report import ImportReport, UndoReport
 from builderhelp.site.folder import Site
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.definition import IMPORT_DRIVER, checked_source_name, source_path
+from builderhelp.sources.definition import (
+    IMPORT_DRIVER,
+    Recipe,
+    checked_source_name,
+    parse_source,
+    source_path,
+)
 from builderhelp.sources.templates import Template, template_named
 from builderhelp.store.records.definitions import digest_of
 from builderhelp.store.records.imports import forget_source, read_imported_sources, read_refusals
@@ -87,7 +93,24 @@ async def import_source(
 
     report = await import_file(await operator.site(), options, progress, ask)
     if not options.dry_run:
-        await operator.record("import", f"{options.file.name} as {options.name}")
+        await operator.record("import", f"{Path(report.file).name} as {options.name}")
+    return report
+
+
+async def reimport(operator: Operator, name: str, jurisdiction: str) -> ImportReport | None:
+    """From where it last came, which is `Generation.tally.files`. None if nothing has changed."""
+    from builderhelp.importer.pipeline import import_if_changed
+
+    site = await operator.site()
+    source = (await read_imported_sources(operator.records))[name]
+    tally = next(one.tally for one in source.generations if one.jurisdiction == jurisdiction)
+    if not (tally and tally.files):
+        raise SiteError(f"Where {name} came from is not known. Import it once with `builderhelp import`.")
+    recipe = parse_source(name, source.definition).definition.imports.get(jurisdiction, Recipe())
+    place = None if recipe.jurisdiction_column else jurisdiction or None
+    report = await import_if_changed(site, ImportOptions(files=tally.files, name=name, jurisdiction=place))
+    if report:
+        await operator.record("import", f"{Path(report.file).name} as {name}")
     return report
 
 

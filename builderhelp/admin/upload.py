@@ -59,8 +59,9 @@ async def import_upload(
         return UploadOutcome(error="Other files are being imported. Try again in a minute.")
     try:
         with tempfile.TemporaryDirectory(prefix="builderhelp-upload-") as folder:
-            options = msgspec.structs.replace(options, file=Path(folder) / options.file)
-            with options.file.open("wb") as file:
+            path = Path(folder) / options.files[0]
+            options = msgspec.structs.replace(options, files=(str(path),), is_upload=True)
+            with path.open("wb") as file:
                 if not await copy_upload(
                     operator.store.activity, upload_id, operator.person, operator.clock(), file
                 ):
@@ -77,11 +78,9 @@ async def import_upload(
 async def _run(site: Site, order: Order) -> UploadOutcome:
     seconds = site.limits.upload_import_seconds
     # Its scratch files go beside the upload, and so are removed with it even if the process is killed.
-    env = {**site.environment, "TMPDIR": str(order.options.file.parent)}
+    env = {**site.environment, "TMPDIR": str(Path(order.options.files[0]).parent)}
     try:
-        process = await run_module(
-            __name__, str(site.folder), seconds, msgspec.json.encode(order, enc_hook=str), env
-        )
+        process = await run_module(__name__, str(site.folder), seconds, msgspec.json.encode(order), env)
     except TimeoutError:
         return UploadOutcome(
             error=f"Stopped after {seconds / 60:g} minutes. Use `builderhelp import` for this file."
@@ -102,7 +101,8 @@ def _columns(options: ImportOptions) -> list[SampledColumn]:
     from builderhelp.importer.formats.files import open_grid
     from builderhelp.importer.formats.table import read_table
 
-    with blaming(options.file.name), open_grid(options.file, (), options.sheet) as grid:
+    path = Path(options.files[0])
+    with blaming(path.name), open_grid(path, (), options.sheet) as grid:
         table = read_table(grid, ())
         first = next(table.batches, None)
     cells = first.columns if first else [[] for _ in table.columns]
@@ -133,7 +133,7 @@ async def _carry_out(folder: Path, order: Order) -> UploadOutcome:
 if __name__ == "__main__":
     configure_logs()
     os.nice(5)  # callers come first
-    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order, dec_hook=lambda _, path: Path(path))
+    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
     with redirect_stdout(sys.stderr):  # a plugin may print
         result = asyncio.run(_carry_out(Path(sys.argv[1]), order))
     sys.stdout.buffer.write(msgspec.json.encode(result))

@@ -4,16 +4,17 @@ import gc
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from builderhelp.admin.operator import Operator
 from builderhelp.admin.sources import import_source, undo_last_import
 from builderhelp.cli.options import COLUMN_TYPES, column_pairs, operating
 from builderhelp.cli.printing import json_option, note, print_json
-from builderhelp.importer.options import AskToShow, ImportOptions, Progress, quietly
+from builderhelp.importer.options import AskToShow, ImportOptions, Progress, Undecided, quietly
+from builderhelp.importer.report import ImportReport
 from builderhelp.importer.summary import import_summary, undo_summary
 
 
@@ -25,14 +26,50 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tup
     return tuple(rule for rule in given if rule != "trim") if given else None
 
 
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
+    """An empty one clears those that the source has."""
+    if not all(one.partition("=")[0] and "=" in one for one in given if one):
+        raise click.BadParameter(f"write {option.metavar}.")
+    return tuple(filter(None, given)) if given else None
+
+
 @click.command("import")
-@click.argument("file", type=click.Path(path_type=Path), required=False)
-@click.option("--as", "name", required=True, metavar="NAME", help="The source: its tool is get_NAME.")
+@click.argument("files", metavar="FILE...", nargs=-1)
+@click.option(
+    "--template", metavar="NAME", help="What the file is, such as warranties. `source template` lists them."
+)
+@click.option(
+    "--as", "name", metavar="NAME", help="The source: its tool is get_NAME. The template's name unless given."
+)
+@click.option(
+    "--map",
+    multiple=True,
+    metavar="FIELD=COL",
+    callback=_pairs,
+    help="The column for a field of the template.",
+)
+@click.option(
+    "--only", multiple=True, metavar="COL=VALUE[,VALUE]", callback=_pairs, help="Take just these rows."
+)
+@click.option(
+    "--except",
+    "except_",
+    multiple=True,
+    metavar="COL=VALUE[,VALUE]",
+    callback=_pairs,
+    help="Leave these out.",
+)
 @click.option("--jurisdiction", metavar="J", help="The county or city that issued the parcel ids.")
 @click.option("--jurisdiction-column", metavar="COL", help="The column that names it instead.")
 @click.option("--parcel", metavar="COL[,COL...]", callback=_columns, help="The columns of the parcel id.")
 @click.option("--parcel-separator", metavar="TEXT", help="What stands between several ids in one cell.")
-@click.option("--job", metavar="COL", help="Where a row has no parcel, it goes on job:COL.")
+@click.option("--job", metavar="COL", help="The column of the job number, with a parcel's or without.")
+@click.option(
+    "--address",
+    metavar="COL[,COL...]",
+    callback=_columns,
+    help="The columns of a home's address, for rows with no id.",
+)
 @click.option("--via", metavar="SOURCE[.FIELD]", help="--parcel holds the number of a record in this source.")
 @click.option(
     "--id-rule",
@@ -69,6 +106,10 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tup
     help=f"{', '.join(COLUMN_TYPES)}.",
 )
 @click.option("--sheet", metavar="S", help="The workbook's sheet.")
+@click.option("--member", metavar="NAME", help="The file within a zip.")
+@click.option("--separator", metavar="CHAR", help="What stands between the cells of a line.")
+@click.option("--headings", metavar="A,B,...", callback=_columns, help="For a file with no header.")
+@click.option("--no-header", is_flag=True, default=None, help="Its columns are then column_1 and so on.")
 @click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 01/02/2024.")
 @click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for 1.234 and 1,234."
@@ -81,28 +122,43 @@ def _rules(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tup
 @click.option("--undo", is_flag=True, help="Bring back what the source's last import replaced.")
 @json_option
 @operating
-async def import_(operator: Operator, file: Path | None, undo: bool, as_json: bool, **options: Any) -> None:
-    """Import a CSV, Excel or JSON file as a source, replacing its rows in that jurisdiction.
+async def import_(operator: Operator, undo: bool, as_json: bool, **options: Any) -> None:
+    """Import a file, several, a pattern or an https address as a source, replacing its rows.
 
     To import again, give only the file and --as: the rest is kept in sources/NAME.toml.
     """
+    options["name"] = options["name"] or options["template"]
+    if not options["name"]:
+        raise click.UsageError("Say what the file is with --template, or name the source with --as.")
     if undo and options["dry_run"]:
         raise click.UsageError("--undo has no dry run.")
     if undo:
         undone = await undo_last_import(operator, options["name"])
         _show(undone, undo_summary(undone), as_json)
-    elif file is None:
+    elif not options["files"]:
         raise click.UsageError("Missing argument 'FILE'.")
     else:
         await operator.site()  # so that its warnings come before the progress bar
         can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or options["dry_run"])
-        with _progress_bar() as (progress, ask), _without_collecting():
-            report = await import_source(
-                operator, ImportOptions(file=file, **options), progress, ask if can_ask else None
-            )
+        report = await _import(operator, ImportOptions(**options), can_ask)
         _show(report, import_summary(report), as_json)
         for warning in report.warnings:
             note(f"Warning: {warning}")
+
+
+async def _import(operator: Operator, options: ImportOptions, can_ask: bool) -> ImportReport:
+    try:
+        with _progress_bar() as (progress, ask), _without_collecting():
+            return await import_source(operator, options, progress, ask if can_ask else None)
+    except Undecided as question:
+        if not can_ask:
+            raise
+        click.echo(f"These rows are summed. Say which of them count, by {question.column!r}.")
+        counting = [value for value in question.values if click.confirm(f"Do {value!r} rows count?", None)]
+        if not counting or any(one.startswith(f"{question.column}=") for one in options.only or ()):
+            raise
+        only = (*(options.only or ()), f"{question.column}={','.join(counting)}")
+        return await _import(operator, replace(options, only=only), can_ask)
 
 
 def _show(report: object, lines: Iterable[str], as_json: bool) -> None:

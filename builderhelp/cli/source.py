@@ -13,6 +13,7 @@ from builderhelp.admin.live_sources import ask_source, copy_source, live_source
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.admin.source_proposal import add_source
 from builderhelp.api import SiteError, field_name
+from builderhelp.api.ids import JOB
 from builderhelp.api.offers import Ownership
 from builderhelp.cli.options import column_pairs, operating
 from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table
@@ -29,6 +30,7 @@ source = click.Group("source")
 @click.option("--as", "name", required=True, help="Names the file, the tool get_NAME and the section.")
 @click.option("--jurisdiction", help="Whose parcel ids it holds. Without it, it is keyed on the customer.")
 @click.option("--parcel", metavar="COL[,COL...]", help="The id column. Else one is proposed.")
+@click.option("--job", metavar="COL", help="The column of the job number, for a source with no parcel ids.")
 @click.option("--customer", metavar="COL", help="The column that says whose each row is.")
 @click.option("--rows", type=click.Choice(get_args(Ownership)))
 @click.option("--scope", help="Else NAME:read, which only admin holds.")
@@ -56,6 +58,10 @@ async def add(
 ) -> None:
     """Read a service's description, and write sources/NAME.toml for it."""
     options["fields"] = list(options["fields"])
+    if job := options.pop("job"):
+        if options["parcel"]:
+            raise click.UsageError("A live source is asked by one id. Give --parcel or --job, not both.")
+        options |= {"jurisdiction": JOB, "parcel": job}
     given = {key: value for key, value in options.items() if value} | dict(map(_setting, settings))
     proposal = await add_source(
         operator, name, address, given, driver_name=driver_name, example=example, dry_run=dry_run

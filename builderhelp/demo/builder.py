@@ -85,7 +85,9 @@ def selections(home: Home, today: date) -> Rows:
 def change_orders(home: Home, today: date) -> Rows:
     for number, (change, milestone, price, cost) in enumerate(_CHANGES, 1):
         if home.customer and (day := home.done(today, milestone)):
-            yield home.customer, f"{home.job}-{number}", change, day, price, cost
+            yield home.customer, f"{home.job}-{number}", change, day, price, cost, "Approved"
+    if home.customer:
+        yield home.customer, f"{home.job}-9", "Swimming pool", None, 50_000, 41_000, "Declined"
 
 
 def equipment(home: Home, today: date) -> Rows:

@@ -45,12 +45,8 @@ class Home(Struct, frozen=True):
     community: str = "Heron Meadows"
 
     @property
-    def written_id(self) -> str:
-        return self.number or f"job:{self.job}"
-
-    @property
     def parcel_id(self) -> str:
-        return f"{JURISDICTION}:{self.number}" if self.number else self.written_id
+        return f"{JURISDICTION}:{self.number}" if self.number else f"job:{self.job}"
 
     @property
     def stage(self) -> str:

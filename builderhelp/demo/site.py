@@ -1,4 +1,4 @@
-"""Builds the demo's site as an office would build its own: templates, spreadsheets, imports and links."""
+"""Builds the demo's site as an office would build its own: from exports, with one command for each."""
 
 import random
 import re
@@ -8,16 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from builderhelp.access.reach import Link
+from builderhelp.admin.customer_lists import import_customers
 from builderhelp.admin.operator import ADMIN_ROLE, operator_on
 from builderhelp.admin.people import sign_in_link
 from builderhelp.admin.sources import write_template
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
-from builderhelp.demo import builder, county
+from builderhelp.demo import builder
+from builderhelp.demo.exports import EXPORTS, JOB_SHEET, write_export
 from builderhelp.demo.homes import (
     BUILDER,
     CUSTOMERS,
-    HOMES,
-    JURISDICTION,
     RESOLD,
     RESOLD_DAYS_AGO,
     SECOND_OWNER,
@@ -25,64 +25,62 @@ from builderhelp.demo.homes import (
     SPLIT_TRACT,
 )
 from builderhelp.engine.audit_buffer import CounterKey
-from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.pipeline import import_file
 from builderhelp.site.folder import Site, create_site
 from builderhelp.site.open_site import OpenSite, open_site
 from builderhelp.site.settings import SETTINGS_FILE
-from builderhelp.sources.templates import Template, template_named
+from builderhelp.sources.definition import source_path
+from builderhelp.sources.templates import template_named
 from builderhelp.store.activity import counters
 from builderhelp.store.auth.users import User, add_users
 from builderhelp.store.records import aliases, directory
+from builderhelp.store.records.customer_lists import ListOptions
 
 
 async def build_demo_site(folder: Path) -> Site:
-    """A new site of invented records, dated from today. Its spreadsheets are left in `sheets/`."""
+    """A new site of invented records, dated from today. Its exports are left in `exports/`."""
     # The operator's own settings, such as a database's URL, must never receive invented records.
     site = Site(create_site(folder).folder, {})
     settings = site.folder / SETTINGS_FILE
     settings.write_text(f'name = "{BUILDER}"\n\n{settings.read_text(encoding="utf-8")}', encoding="utf-8")
     today = datetime.now(UTC).date()
-    documents = _marked_invented(template_named("documents"))
-    write_template(documents, site)
+    documents = template_named("documents")
+    write_template(replace(documents, text=_marked_invented(documents.text)), site)
     builder.write_documents(site.folder / str(documents.folder))
     async with open_site(site, strict=True, starts_plugins=True) as loaded:
         records = loaded.store.records
-        await directory.add_customers(records, CUSTOMERS)
-        await directory.link(records, _links(today))
-        await _import_sections(loaded, today)
+        await _import_exports(loaded, today)
         split_on = SPLIT_LOTS[0].day(today, "Permits", -60)
         await aliases.add_alias(records, SPLIT_TRACT, [lot.parcel_id for lot in SPLIT_LOTS], split_on)
         await builder.write_punch_lists(loaded, today)
     return site
 
 
-def _links(today: date) -> list[Link]:
+async def _import_exports(loaded: OpenSite, today: date) -> None:
+    operator, folder = operator_on(loaded), loaded.site.folder / "exports"
+    folder.mkdir()
+    for export in EXPORTS:
+        options = write_export(export, folder, today)
+        await import_file(loaded, options)
+        path = source_path(export.template)
+        loaded.site.write(path, _marked_invented(loaded.site.read(path)))
+        if export is JOB_SHEET:
+            await loaded.loader.load()
+            await import_customers(operator, options.files, ListOptions(), force=False, dry_run=False)
     resale = today - timedelta(days=RESOLD_DAYS_AGO)
-    first_owners = [
-        Link(home.customer, home.parcel_id, until=resale if home is RESOLD else None)
-        for home in HOMES
-        if home.customer
-    ]
-    return [*first_owners, Link(SECOND_OWNER, RESOLD.parcel_id, since=resale)]
+    await directory.add_customers(operator.records, {SECOND_OWNER: CUSTOMERS[SECOND_OWNER]})
+    await directory.link(
+        operator.records,
+        [
+            Link(RESOLD.customer or "", RESOLD.parcel_id, until=resale),
+            Link(SECOND_OWNER, RESOLD.parcel_id, since=resale),
+        ],
+    )
 
 
-async def _import_sections(loaded: OpenSite, today: date) -> None:
-    sheets = loaded.site.folder / "sheets"
-    sheets.mkdir()
-    for name, rows_of in (builder.SECTIONS | county.SECTIONS).items():
-        homes = [home for home in HOMES if home.number or name not in county.SECTIONS]
-        template, sheet = template_named(name), sheets / f"{name}.csv"
-        write_template(_marked_invented(template), loaded.site)
-        template.write_sheet(
-            sheet, [(home.written_id, *row) for home in homes for row in rows_of(home, today)]
-        )
-        await import_file(loaded, ImportOptions(file=sheet, name=name, jurisdiction=JURISDICTION))
-
-
-def _marked_invented(template: Template) -> Template:
+def _marked_invented(text: str) -> str:
     """Every section then names its source as invented, in whatever an agent or a book shows."""
-    return replace(template, text=re.sub(r'(?m)^(title = ".*)"$', r'\1 (invented)"', template.text))
+    return re.sub(r'(?m)^(title = ".*)"$', r'\1 (invented)"', text)
 
 
 _WEEKS = 22

@@ -6,16 +6,33 @@ from typing import TypeVar
 from builderhelp.api import Kind, field_name
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.sources.definition import by_field
-from builderhelp.values.columns import TableColumn, fold, require_columns
+from builderhelp.sources.labelling import PASSED_OVER
+from builderhelp.values.columns import TableColumn, columns_named, fold, require_columns
 
 
 def as_known(columns: Sequence[TableColumn], plan: ImportPlan) -> tuple[TableColumn, ...]:
-    """`SALEAMOUNT` is the field that `SaleAmount` was, and so keeps its name and label."""
-    stored = (name for generation in plan.found.generations.values() for name in generation.kinds)
-    unclaimed = {*stored, *map(field_name, plan.definition.fields)} - {column.field for column in columns}
+    """A mapped column takes its field's name, and `SALEAMOUNT` the name and label of `SaleAmount`."""
+    stored = {name for generation in plan.found.generations.values() for name in generation.kinds}
+    mapped = plan.recipe.mapped
+    fields = {
+        column: field for field, name in mapped.items() for column in columns_named(name, columns)[:1] if name
+    }
+    for column in (one for one in columns if one not in fields and one.field in mapped):
+        if (
+            column.field in fields.values()
+            or not mapped[column.field]
+            or PASSED_OVER + column.field in stored
+        ):
+            fields[column] = PASSED_OVER + column.field
+    unclaimed = {*stored, *map(field_name, plan.definition.fields)} - {
+        fields.get(one, one.field) for one in columns
+    }
     known = {fold(name): name for name in sorted(unclaimed)}
     return tuple(
-        TableColumn(column.heading, known.pop(fold(column.field), column.field)) for column in columns
+        TableColumn(column.heading, fields[column], column.field)
+        if column in fields
+        else TableColumn(column.heading, known.pop(fold(column.field), column.field))
+        for column in columns
     )
 
 
@@ -39,6 +56,12 @@ def declared_kinds(
 
 def served_fields(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[str]:
     """A new source serves every column, unless some are named. After that, a column must be named."""
+    listed, end = _listed_fields(plan, columns), plan.definition.in_force_until
+    is_worked_out = end and plan.definition.term and field_name(end) not in map(field_name, listed)
+    return [*listed, end] if end and is_worked_out else listed
+
+
+def _listed_fields(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[str]:
     options, listed = plan.options, plan.definition.fields
     if not listed and not options.fields and not plan.found.generations:
         return [column.field for column in columns if column.field not in options.left_out]

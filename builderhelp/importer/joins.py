@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from builderhelp.api.ids import IdRules
+from builderhelp.api.ids import JOB, IdRules
 from builderhelp.importer.report import BetterRule, CustomerReport, JoinReport, Unlinked
 from builderhelp.importer.staging import Staging
 from builderhelp.store.backends.database import Database
@@ -14,10 +14,11 @@ from builderhelp.store.records.imported_keys import first_keys, held
 from builderhelp.store.records.imports import BlockRow, Generation
 
 SAMPLE_IDS = 5000
-_NO_POINT_ZERO = r"(\d+)\.0=>{1}"
+NO_POINT_ZERO = r"(\d+)\.0+=>{1}"
 _CLEANINGS = [
     ("upper",),
-    (_NO_POINT_ZERO,),
+    (r"[A-Za-z]+[ -]?(\d+)=>{1}",),
+    (NO_POINT_ZERO,),
     ("drop-punctuation",),
     ("strip-zeros",),
     ("drop-punctuation", "upper"),
@@ -28,7 +29,14 @@ _CLEANINGS = [
 class Joins:
     """Counts one jurisdiction's ids as its blocks go by, in order of key."""
 
-    def __init__(self, database: Database, jurisdiction: str, others: Mapping[str, Generation]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        jurisdiction: str,
+        others: Mapping[str, Generation],
+        renamed: Mapping[str, str],
+    ) -> None:
+        self._renamed = renamed
         self._database, self._jurisdiction, self._others = database, jurisdiction, others
         self._names = {generation.id: name for name, generation in others.items()}
         self._by_source = Counter(dict.fromkeys(others, 0))
@@ -60,6 +68,7 @@ class Joins:
             ids=self._ids,
             joined_ids=self._joined_ids,
             joined_rows=self._joined_rows,
+            unjoined=self._unjoined[:20] if self._jurisdiction == JOB else [],
             by_source=dict(self._by_source),
             better_rule=await self._better_rule(source, generation, staging) if self._unjoined else None,
         )
@@ -72,7 +81,14 @@ class Joins:
         for rules, spelt in self._respellings(
             self._unjoined, (key for keys in samples.values() for key in keys)
         ):
-            more = len({key for _, key in await held(self._database, self._names, list(spelt))})
+            more = len(
+                {
+                    key
+                    for _, key in await held(
+                        self._database, self._names, [self._renamed.get(one, one) for one in spelt]
+                    )
+                }
+            )
             found.append(_rule(source, generation, rules, more))
         # The rule may belong to another source: the one with the dashes may have been imported first.
         for name, keys in samples.items():
@@ -95,7 +111,7 @@ class Joins:
         own = {key.removeprefix(prefix) for key in keys if key.startswith(prefix)}
         widths = Counter(len(key) - len(prefix) for key in models if key.startswith(f"{prefix}0"))
         pads = [f"pad:{width}" for width, _ in widths.most_common(2) if width < 100]
-        padded = [(*first, pad) for first in ((), (_NO_POINT_ZERO,), ("drop-punctuation",)) for pad in pads]
+        padded = [(*first, pad) for first in ((), (NO_POINT_ZERO,), ("drop-punctuation",)) for pad in pads]
         respelled = ((rules, set(map(IdRules(rules), own)) - own) for rules in _CLEANINGS + padded)
         return [(rules, {prefix + one for one in spelt}) for rules, spelt in respelled if spelt]
 

@@ -8,6 +8,9 @@ from msgspec import Struct
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, is_placeholder
 from builderhelp.importer.formats.table import Batch, Table
+from builderhelp.importer.printed_reports import heading_column
+from builderhelp.sources.labelling import PASSED_OVER
+from builderhelp.sources.templates.matching import JOB_NUMBER, key_columns
 from builderhelp.values.columns import (
     CountKnown,
     TableColumn,
@@ -20,6 +23,7 @@ from builderhelp.values.columns import (
 )
 from builderhelp.values.survey import JOINT
 
+AT = "address:"  # leads an id that is a home's address
 _BREAK_AFTER_DASH = re.compile(r"(?<=-)\n")
 
 
@@ -27,10 +31,13 @@ class KeyNames(Struct, frozen=True, kw_only=True):
     parcel: tuple[str, ...] = ()
     customer: str | None = None
     jurisdiction: str | None = None
-    job: str | None = None  # the column that names a job which has no parcel yet
+    job: str | None = None
+    address: tuple[str, ...] = ()
 
     def wanted(self) -> list[str]:
-        return [name for name in (*self.parcel, self.customer, self.jurisdiction, self.job) if name]
+        return [
+            name for name in (*self.parcel, self.customer, self.jurisdiction, self.job, *self.address) if name
+        ]
 
 
 class KeyColumns(Struct, frozen=True, kw_only=True):
@@ -40,35 +47,55 @@ class KeyColumns(Struct, frozen=True, kw_only=True):
     customer: int | None
     jurisdiction: int | None
     job: int | None
+    address: tuple[int, ...] = ()
 
     def identifying(self) -> tuple[int, ...]:
-        return self.parcel or (() if self.customer is None else (self.customer,))
+        job, customer = (() if key is None else (key,) for key in (self.job, self.customer))
+        return self.parcel or job or self.address or customer
 
     def all(self) -> set[int]:
-        return {key for key in (*self.parcel, self.customer, self.jurisdiction, self.job) if key is not None}
+        return {
+            key
+            for key in (*self.parcel, self.customer, self.jurisdiction, self.job, *self.address)
+            if key is not None
+        }
 
     def ids(self, batch: Batch) -> list[str]:
-        """Each row's parcel id as written, or its customer's where the source has no parcels."""
+        """Each row's id as written: the first that it has of its parcel, job, address and customer."""
+        if self.identifying() == self.address:
+            return self._addresses(batch)
         parts = [batch.columns[key] for key in self.identifying()]
         ids = parts[0] if len(parts) == 1 else list(map(joined_id, zip(*parts, strict=True)))
         if "\n" in (text := JOINT.join(ids)):  # a long id, wrapped to fit its cell
             ids = _BREAK_AFTER_DASH.sub("", text).replace("\n", " ").split(JOINT)
-        if self.job is None:
-            return ids
-        return [
-            f"{JOB}:{job}" if is_placeholder(written) and not is_placeholder(job) else written
-            for written, job in zip(ids, batch.columns[self.job], strict=True)
-        ]
+        if self.job is not None and self.parcel:
+            ids = _or_else(ids, [job and f"{JOB}:{job}" for job in _usable(batch.columns[self.job])])
+        return _or_else(ids, self._addresses(batch)) if self.address else ids
+
+    def _addresses(self, batch: Batch) -> list[str]:
+        parts = zip(*(_usable(batch.columns[key]) for key in self.address), strict=True)
+        return [AT + " ".join(" ".join(own).split()) if own[0] else "" for own in parts]
+
+
+def _usable(cells: Sequence[str]) -> list[str]:
+    return ["" if is_placeholder(cell) else cell for cell in cells]
+
+
+def _or_else(ids: Sequence[str], others: Sequence[str]) -> list[str]:
+    return [other if other and is_placeholder(one) else one for one, other in zip(ids, others, strict=True)]
 
 
 def _likely_parcel(table: Table, count_known: CountKnown) -> TableColumn | None:
     first = next(table.batches, None)
+    if first and (group := heading_column(table.columns, first)):
+        return TableColumn(group.heading or group.field, group.field)
     return likely_parcel(table.columns, first.columns if first else [[] for _ in table.columns], count_known)
 
 
 def find_keys(table: Table, names: KeyNames, count_known: CountKnown) -> KeyColumns:
     def position(name: str, option: str) -> int:
         found = columns_named(name, table.columns)
+        found = [one for one in found if not one.field.startswith(PASSED_OVER)] or found
         if len(found) == 1:
             return table.columns.index(found[0])
         if found:
@@ -78,14 +105,17 @@ def find_keys(table: Table, names: KeyNames, count_known: CountKnown) -> KeyColu
             likely = likely or _likely_parcel(table, count_known)
         raise SiteError(f'it has no column "{name}". {advice_on(option, likely, table.columns)}')
 
-    if not names.parcel and not names.customer:
-        advice = advice_on("--parcel", _likely_parcel(table, count_known), table.columns)
+    if not names.wanted() or names.wanted() == [names.jurisdiction]:
+        likely = _likely_parcel(table, count_known)
+        option = "--job" if likely and likely in key_columns(JOB_NUMBER, table.columns) else "--parcel"
+        advice = advice_on(option, likely, table.columns)
         raise SiteError(f"say which column holds the parcel id. {advice}")
     return KeyColumns(
         parcel=tuple(position(name, "--parcel") for name in names.parcel),
         customer=position(names.customer, "--customer") if names.customer else None,
         jurisdiction=position(names.jurisdiction, "--jurisdiction-column") if names.jurisdiction else None,
         job=position(names.job, "--job") if names.job else None,
+        address=tuple(position(name, "--address") for name in names.address),
     )
 
 

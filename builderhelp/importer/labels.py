@@ -1,6 +1,6 @@
 """The labels that an import writes in its source's file, and the fence and order that follow from them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -15,8 +15,15 @@ from builderhelp.importer.fields import by_column_given, served_fields
 from builderhelp.importer.options import AskToShow
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.sources.definition import by_field
-from builderhelp.sources.labelling import Basis, Guess, Setting, described_fields, guess_label, ordering_date
-from builderhelp.sources.templates import template_behind
+from builderhelp.sources.labelling import (
+    PASSED_OVER,
+    Basis,
+    Guess,
+    Setting,
+    described_fields,
+    guess_label,
+    ordering_date,
+)
 from builderhelp.values.columns import TableColumn, columns_named, require_columns
 from builderhelp.values.survey import Survey
 
@@ -99,7 +106,7 @@ def _guesses(
         scope=plan.scope,
         public_record=definition.public_record or plan.options.public_record,
         names_customer=plan.customer is not None,
-        template=template_behind(plan.options.name, definition.title),
+        template=plan.template,
     )
 
     def guess(column: TableColumn, is_named: bool) -> Guess:
@@ -149,15 +156,19 @@ def definition_changes(
     columns: list[TableColumn],
     labelling: Labelling,
     jurisdictions: Collection[str],
+    searched: Sequence[str],
 ) -> dict[str, Any]:
     options, definition = plan.options, plan.definition
     given = {key: getattr(options, key) for key in ("scope", "section", "rows", "stale_after")}
     changes = {key: value for key, value in given.items() if value is not None}
-    if plan.found.governing is None:
+    if plan.found.governing is None and not definition.scope:
         changes.setdefault("scope", f"{options.name}:read")
     if plan.customer and (options.customer or not definition.customer):
         customer = (
-            require_columns(options.customer, columns, "--customer")[0].field
+            min(
+                require_columns(options.customer, columns, "--customer"),
+                key=lambda one: one.field.startswith(PASSED_OVER),
+            ).field
             if options.customer
             else plan.customer
         )
@@ -166,6 +177,8 @@ def definition_changes(
     if options.public_record:
         changes["public_record"] = True
     changes["fields"] = served_fields(plan, columns)
+    if plan.found.governing is None and definition.search != []:
+        changes["search"] = list(dict.fromkeys([*(definition.search or ()), *searched]))
     changes["screened"] = labelling.screened or None
     for key, values in (
         ("labels", labelling.new_labels),

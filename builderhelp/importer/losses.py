@@ -12,7 +12,7 @@ from builderhelp.store.backends.database import Database
 from builderhelp.store.records.directory import CustomerRecord
 from builderhelp.store.records.imported_keys import count_keys, customers_under, held
 from builderhelp.store.records.imports import BlockRow, FileTally, Generation
-from builderhelp.values.wording import counted
+from builderhelp.values.wording import counted, some_of
 
 
 class Losses:
@@ -35,7 +35,7 @@ class Losses:
         self._kept = self._strange = 0
         self._with_rows: set[str] = set()
         # A job's rows move to its parcel when the file comes to name one.
-        self._passing = JOB if plan.recipe.job else None
+        self._passing = JOB if plan.recipe.job and plan.recipe.parcel else None
 
     async def add(self, jurisdiction: str, blocks: Sequence[BlockRow]) -> None:
         self._with_rows |= self._owners((block[1], block[3]) for block in blocks if block[1] in self._holders)
@@ -77,7 +77,7 @@ class Losses:
     async def warnings(self, written: Sequence[Generation], moved: Collection[str]) -> list[str]:
         """`moved` are the customers whose links follow their rows to a new id."""
         plan, replaced = self._plan, self._replaced(written)
-        if not plan.definition.warn_of_losses:
+        if not plan.definition.warn_of_losses or not plan.filters_as_before:
             return []
         found = []
         before = sum(one.row_count for one in replaced)
@@ -92,9 +92,9 @@ class Losses:
             else:
                 self._with_rows |= owners
         if bereft := sorted(had - self._with_rows - set(moved)):
-            some = ", ".join(bereft[:10]) + ", ..." * (len(bereft) > 10)
             found.append(
-                f"{plan.found.name} no longer has any row of {counted(len(bereft), 'customer')}: {some}."
+                f"{plan.found.name} no longer has any row of {counted(len(bereft), 'customer')}: "
+                f"{some_of(bereft)}."
             )
         path = source_path(plan.found.name)
         advice = f"If that is wrong, use --undo. If it is usual, set warn_of_losses = false in {path}."

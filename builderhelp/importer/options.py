@@ -1,11 +1,10 @@
 """What an import is asked to do."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
-from builderhelp.api import Kind
+from builderhelp.api import Kind, SiteError
 from builderhelp.api.offers import Ownership
 from builderhelp.values.dates import DateOrder
 from builderhelp.values.numbers import DecimalMark
@@ -17,6 +16,14 @@ Progress = Callable[[str, float], None]
 AskToShow = Callable[[Mapping[str, Sequence[str]]], Collection[str]]
 
 
+class Undecided(SiteError):
+    """Which values of a column count is for the operator to say."""
+
+    def __init__(self, message: str, column: str, values: Sequence[str]) -> None:
+        super().__init__(message)
+        self.column, self.values = column, values
+
+
 def quietly(stage: str, done: float) -> None:
     pass
 
@@ -24,16 +31,22 @@ def quietly(stage: str, done: float) -> None:
 class ImportOptions(Struct, frozen=True, kw_only=True):
     """Whatever is left out stays as sources/NAME.toml has it."""
 
-    file: Path
+    files: tuple[str, ...]  # paths, patterns or addresses
     name: str
     jurisdiction: str | None = None
     jurisdiction_column: str | None = None
     parcel: tuple[str, ...] | None = None
     parcel_separator: str | None = None  # between the ids of a row that is about several parcels
-    job: str | None = None  # the column that names a job whose parcel is blank
+    job: str | None = None  # the column that names each row's job
+    address: tuple[str, ...] | None = None  # the columns that name a home by its address
     via: str | None = None  # SOURCE or SOURCE.FIELD, when the `parcel` column names a record there
     id_rules: tuple[str, ...] | None = None
     customer: str | None = None
+    holders: bool | None = None
+    template: str | None = None
+    map: tuple[str, ...] | None = None
+    only: tuple[str, ...] | None = None
+    except_: tuple[str, ...] | None = None
     rows: Ownership | None = None
     scope: str | None = None
     section: str | None = None
@@ -44,9 +57,14 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     labels: Mapping[str, str] = {}
     types: Mapping[str, Kind] = {}
     sheet: str | None = None
+    member: str | None = None
+    separator: str | None = None
+    headings: tuple[str, ...] | None = None
+    no_header: bool | None = None
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     newest_by: str | None = None
     dry_run: bool = False
     force: bool = False  # takes a file that looks damaged
     allow_merges: bool = False
+    is_upload: bool = False  # its file is not there to be read again

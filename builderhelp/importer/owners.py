@@ -1,112 +1,214 @@
-"""Whose a row is that takes its customer from the record it hangs off, once that record names another.
+"""Whose a row is that bears no customer's id: it has a name, or takes its record's or its home's customer.
 
-A row that was here before keeps its customer. A new one is the new customer's only if the last import knew of
-the change, and none of the earlier rows has gone: it might be one of those, edited. Else it is for staff.
+A row never changes owner because another file did. So each import remembers whom each parcel was given to.
+Once that is someone else, a row that was here before keeps its customer, and a new one is the new customer's
+only where it cannot be an earlier one's that was edited, late or away. Any other is for staff.
 """
 
-from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from builderhelp.access.reach import Link
 from builderhelp.api import Row
 from builderhelp.api.ids import field_name
 from builderhelp.engine.block_format import values_of
 from builderhelp.importer.plan import ImportPlan
+from builderhelp.importer.site_ids import SiteIds
 from builderhelp.importer.staging import StagedRow, Staging
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.definitions import digest_of
-from builderhelp.store.records.imported_keys import all_blocks
-from builderhelp.store.records.imports import Generation
-from builderhelp.values.columns import TableColumn, columns_named, joined_id
-from builderhelp.values.wording import counted
+from builderhelp.store.records.imported_keys import blocks_under, customers_under
+from builderhelp.store.records.imports import read_owners
+from builderhelp.values.dates import order_of_date
+from builderhelp.values.wording import counted, some_of
 
-_Earlier = tuple[str, Row, str]  # the number of the record that a row hung off, the row, and its customer
+_NAME_WORD = re.compile(r"[^\W\d_]{2,}")
+_NO_PART_OF_A_NAME = {"and", "the", "mr", "mrs", "ms", "dr", "family", "residence"}
+
+
+class _History(Struct, frozen=True, array_like=True):
+    """Of one parcel. Customers are digests, so that no id outlives an erasure."""
+
+    ever: frozenset[str]
+    last: frozenset[str]
+    most_rows: int = 0
+    has_lost_rows: bool = False  # of an earlier customer, which may come back as if new
+    changed_on: str = ""
+
+
+def _digests(customers: Collection[str]) -> frozenset[str]:
+    return frozenset(digest_of(customer)[:16] for customer in customers if customer)
+
+
+def _name_words(name: str) -> set[str]:
+    return set(_NAME_WORD.findall(name.casefold())) - _NO_PART_OF_A_NAME
+
+
+def _holder(links: Sequence[Link], today: date) -> str:
+    """The one who holds it, or else will, or else did. No one, of several."""
+    current = [link for link in links if link.is_current(today)]
+    holders = current or [link for link in links if not link.has_begun(today)] or links
+    return holders[0].customer if len(holders) == 1 else ""
 
 
 class Owners:
-    def __init__(self, plan: ImportPlan, earlier: Mapping[str, list[tuple[Row, str]]]) -> None:
-        self._plan = plan
-        self.contested = earlier  # by record, where some of its rows were another customer's
-        self._waiting: defaultdict[str, list[tuple[int, StagedRow]]] = defaultdict(list)
-        self.resold: set[str] = set()  # digests, so that no customer's id outlives their erasure
-        self.notes: list[str] = []
+    def __init__(self, plan: ImportPlan, site: SiteIds, today: date) -> None:
+        self._plan, self._site, self._today = plan, site, today
+        self._names = {customer.id: _name_words(customer.name or customer.id) for customer in site.customers}
+        self._offered: dict[str, set[str]] = {}
+        self._before: dict[str, _History] = {}
+        self._now: dict[str, _History] = {}
+        self._counts: Counter[str] = Counter()
+        self._waiting: defaultdict[str, list[tuple[str, int, StagedRow]]] = defaultdict(list)
+        self._unheld: set[str] = set()
 
-    def hold(self, record: str, line: int, row: StagedRow) -> None:
-        self._waiting[record].append((line, row))
-
-    def settled(self, fields: Collection[str]) -> Iterator[StagedRow]:
-        """The rows that were held, each with its customer. `fields` are this file's."""
-        before = self._plan.earlier
-        if before is None:
+    async def recall(self, database: Database, staging: Staging) -> None:
+        """`staging` has the records that the rows hang off."""
+        plan, links = self._plan, self._site.links
+        if not plan.takes_customers:
             return
-        common = sorted(before.kinds.keys() & fields)
+        if plan.recipe.holders:
+            self._offered = {key: {_holder(own, self._today)} - {""} for key, own in links.items()}
+        else:
+            self._offered = staging.parents_customers()
+        if plan.earlier:
+            kept = msgspec.json.decode(
+                await read_owners(database, plan.earlier.id), type=dict[str, _History] | None
+            )
+            if kept is None:  # then its rows alone say whose they were
+                had = defaultdict(set)
+                for key, customer in await customers_under(database, plan.earlier.id, list(self._offered)):
+                    had[key].add(customer or "")
+                kept = {key: _History(_digests(own), _digests(own)) for key, own in had.items()}
+            self._before = {self._site.renamed.get(key, key): one for key, one in kept.items() if one.ever}
+        # A parcel's number may be corrected or respelled, and its customer then leads to it.
+        astray = {
+            one.last: one for key, one in self._before.items() if key not in self._offered and one.changed_on
+        }
+        for key in self._offered.keys() | self._before.keys():
+            offered = _digests(self._offered.get(key, ()))
+            before = self._before.get(key) or astray.get(offered) or _History(offered, offered)
+            begun = [link.customer for link in links.get(key, ()) if link.has_begun(self._today)]
+            ever = before.ever | offered | _digests(begun if plan.recipe.holders else ())
+            changed_on = self._today.isoformat() if before.last - offered else before.changed_on
+            self._now[key] = replace(before, ever=ever, last=offered, changed_on=changed_on)
+
+    def by_name(self, keys: Sequence[str], customers: Sequence[str]) -> Sequence[str]:
+        """`Ames, Jo` is the one customer of that name among those who hold the row's parcel, or held it."""
+        if not self._site.links or self._names.keys() >= set(customers) - {""}:
+            return customers
+        links = self._site.links
+        pairs = list(zip(keys, customers, strict=True))
+        found = {
+            pair: self._named(_name_words(pair[1]), links[pair[0]]) or pair[1]
+            for pair in set(pairs)
+            if pair[0] in links and pair[1] not in self._names
+        }
+        return list(map(found.get, pairs, customers))
+
+    def _named(self, words: set[str], links: Sequence[Link]) -> str | None:
+        names = {link.customer: self._names[link.customer] for link in links}
+        fitting = [
+            one
+            for one, name in names.items()
+            if words and (words <= name or (name <= words and len(name) > 1))
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def claim(self, jurisdiction: str, line: int, row: StagedRow) -> StagedRow | None:
+        """For a row that names no customer, and comes with its record's. None if it must wait."""
+        key, day, offered, body = row
+        if self._plan.recipe.holders:
+            offered = next(iter(self._offered.get(key, ())), "")
+        self._counts[key] += 1
+        history = self._now.get(key)
+        if history and history.ever and (len(history.ever) > 1 or not offered):
+            self._waiting[key].append((jurisdiction, line, (key, day, offered, body)))
+            return None
+        if not offered and self._plan.recipe.holders:
+            self._unheld.add(key)
+        return key, day, offered, body
+
+    async def settle(
+        self, database: Database, staging: Staging, fields: Collection[str], where: Callable[[int], str]
+    ) -> list[str]:
+        """Stages the rows that waited, and gives notes for the report. `fields` are this file's."""
+        earlier, own = self._plan.earlier, field_name(self._plan.customer or "")
+        common = sorted(earlier.kinds.keys() & fields) if earlier else []
 
         def content(row: Row) -> str:
             return repr([row.get(field) for field in common])
 
+        for key, history in self._now.items():
+            if len(history.ever) <= 1:
+                most = max(history.most_rows, self._counts[key])
+                self._now[key] = replace(history, most_rows=most, has_lost_rows=self._counts[key] < most)
         kept, untold = 0, []
-        for record, waiting in self._waiting.items():
-            buyer = waiting[0][1][2]
+        for key in [key for key, one in self._now.items() if key in self._waiting or len(one.ever) > 1]:
             owners: defaultdict[str, list[str]] = defaultdict(list)
-            for row, customer in self.contested[record]:
-                owners[content(row)].append(customer)
-            candidates = (owners[content(values_of([row[3].encode()])[0])] for _, row in waiting)
+            for customer, block in await blocks_under(database, earlier.id, key) if earlier else ():
+                for row in values_of([bytes(block)[1:-1]]):
+                    owners[content(row)] += [customer or ""] * (not row.get(own))
+            waiting = self._waiting[key]
+            candidates = (owners[content(values_of([row[3].encode()])[0])] for _, _, row in waiting)
             found = [some.pop() if some else None for some in candidates]
-            self.resold.add(change := digest_of(repr((record, buyer))))
-            is_clear = (
-                before.tally
-                and change in before.tally.resold
-                and all(set(left) <= {buyer} for left in owners.values())
-            )
-            for (line, (key, day, _, body)), known in zip(waiting, found, strict=True):
-                owner = known if known is not None else buyer if is_clear else ""
-                kept += owner not in ("", buyer)
-                untold += [line] * (not owner and bool(buyer))
-                yield key, day, owner, body
-        via = (self._plan.recipe.via or "").partition(".")[0]
+            has_gone = any(set(left) - self._offered.get(key, set()) for left in owners.values())
+            for (jurisdiction, line, (_, day, offered, body)), known in zip(waiting, found, strict=True):
+                owner = (
+                    self._of_new_row(key, order_of_date(day), offered, has_gone) if known is None else known
+                )
+                kept += known not in (None, "", offered)
+                untold += [line] * (not owner)
+                staging.add(jurisdiction, [(key, day, owner, body)])
+            if has_gone:
+                self._now[key] = replace(self._now[key], has_lost_rows=True)
+        return self._notes(kept, [where(line) for line in sorted(untold)])
+
+    def _of_new_row(self, key: str, day: str, offered: str, has_gone: bool) -> str:
+        before, now = self._before.get(key), self._now[key]
+        if before is None and not now.changed_on:
+            return _holder_on(day, self._site.links[key]) if self._plan.recipe.holders else offered
+        if has_gone or (before and before.last - now.last):
+            return ""
+        changed_on = now.changed_on
+        if not changed_on and self._plan.recipe.holders:  # it was sold before the first import
+            return offered if not day or offered == _holder_on(day, self._site.links.get(key, ())) else ""
+        return offered if not changed_on or (day >= changed_on if day else not now.has_lost_rows) else ""
+
+    def _notes(self, kept: int, untold: Sequence[str]) -> list[str]:
+        notes = []
         if kept:
-            self.notes.append(
-                f"Kept with their earlier customer, though {via} now names another: {counted(kept, 'row')}."
+            notes.append(
+                f"Kept with their earlier customer, though the home has another: {counted(kept, 'row')}."
             )
         if untold:
-            lines = ", ".join(map(str, sorted(untold)[:10])) + ", ..." * (len(untold) > 10)
-            self.notes.append(
-                f"For staff alone, since {via} has changed customer and whose they are cannot be told: "
-                f"{counted(len(untold), 'row')} (at {lines}). "
+            notes.append(
+                "For staff alone, since the home has changed customer and whose they are cannot be told: "
+                f"{counted(len(untold), 'row')} ({some_of(untold)}). "
                 "Give the file a column of customers, with --customer."
             )
+        if self._unheld:
+            notes.append(
+                f"No customer holds {counted(len(self._unheld), 'home')} yet, so those rows are for staff. "
+                "Once one does, `refresh` gives them the rows."
+            )
+        return notes
+
+    def remembered(self) -> str:
+        return msgspec.json.encode(self._now if self._plan.takes_customers else None).decode()
 
 
-async def load_owners(database: Database, plan: ImportPlan, staging: Staging) -> Owners:
-    """`staging` has the records that the rows hang off."""
-    earlier: defaultdict[str, list[tuple[Row, str]]] = defaultdict(list)
-    if plan.parent and plan.earlier and plan.definition.customer:
-        contested = set()
-        async for rows in _rows_without_customer(database, plan, plan.earlier):
-            parents = staging.parents({record for record, _, _ in rows})
-            contested |= {
-                record
-                for record, _, customer in rows
-                if any(now != customer for _, now in parents.get(record, ()))
-            }
-        if contested:
-            async for rows in _rows_without_customer(database, plan, plan.earlier):
-                for record, row, customer in rows:
-                    if record in contested:
-                        earlier[record].append((row, customer))
-    return Owners(plan, dict(earlier))
-
-
-async def _rows_without_customer(
-    database: Database, plan: ImportPlan, generation: Generation
-) -> AsyncIterator[list[_Earlier]]:
-    """Those that named none of their own."""
-    stored = [TableColumn(field, field) for field in generation.kinds]
-    numbered_by = [column.field for name in plan.recipe.parcel for column in columns_named(name, stored)[:1]]
-    own = field_name(plan.definition.customer or "")
-    async for blocks in all_blocks(database, generation.id):
-        yield [
-            (joined_id(str(row.get(field, "")) for field in numbered_by), row, customer or "")
-            for _, customer, body in blocks
-            for row in values_of([bytes(body)[1:-1]])
-            if not (customer and row.get(own) == customer)
-        ]
+def _holder_on(day: str, links: Sequence[Link]) -> str:
+    """The first holder also has the rows from before the closing."""
+    if not day or not all(link.until or link.since for link in links):
+        return ""
+    left = [link for link in links if not link.until or day < link.until.isoformat()]
+    ends = sorted(link.until or date.max for link in left)
+    first = [link for link in left if (link.until or date.max) == ends[0]]
+    return first[0].customer if len(first) == 1 else ""

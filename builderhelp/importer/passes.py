@@ -1,173 +1,148 @@
-"""The two passes over a file: one surveys its columns, and the other converts and places its rows.
+"""From a file to staged rows: its columns are found, typed and labelled, and its rows placed."""
 
-A column's type is known only at the file's end. The records wait on disk, so the file is read once.
-"""
-
-import pickle
+import re
+import shlex
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import compress
-from typing import IO, Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
-from builderhelp.api import Kind
-from builderhelp.importer.batches import RowEncoder, Surveyor
+from builderhelp.api import Kind, field_name
+from builderhelp.api.ids import JOB
+from builderhelp.engine.block_format import row_type
+from builderhelp.importer.batches import RowEncoder
+from builderhelp.importer.chosen_rows import ChosenRows
 from builderhelp.importer.fields import as_known, declared_kinds
-from builderhelp.importer.formats.files import open_grid
-from builderhelp.importer.formats.table import PackedBatch, Table, read_table
+from builderhelp.importer.formats.files import open_table
+from builderhelp.importer.formats.table import Table
 from builderhelp.importer.helper_process import Helper
+from builderhelp.importer.joins import NO_POINT_ZERO
 from builderhelp.importer.key_columns import KeyColumns, find_keys, refuse_overlooked_parcel
 from builderhelp.importer.labels import Labelling, fenced_fields, label_columns, ordering_field
 from builderhelp.importer.options import AskToShow, Progress
 from builderhelp.importer.owners import Owners
 from builderhelp.importer.placement import Placer
-from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent
-from builderhelp.importer.report import LAYOUT, Ledger, Reason
-from builderhelp.importer.row_filter import sift
-from builderhelp.importer.staging import Staging, needing_room
+from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent, layout_of
+from builderhelp.importer.printed_reports import GROUP, IdsInNames, with_groups
+from builderhelp.importer.report import LAYOUT, Ledger
+from builderhelp.importer.scanning import Scan, scan
+from builderhelp.importer.site_ids import SiteIds
+from builderhelp.importer.staging import Staging
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.imported_keys import all_blocks
 from builderhelp.store.records.imports import ColumnTally, FileTally
+from builderhelp.values.addresses import searched_fields
 from builderhelp.values.classifier import Reading, decide, kind_of_column, misfits
-from builderhelp.values.columns import CountKnown, TableColumn, columns_named
+from builderhelp.values.columns import TableColumn, columns_named, fold, joined_id
 from builderhelp.values.conventions import FileTraits
 from builderhelp.values.converter import spell
-from builderhelp.values.headings import hint_of
-from builderhelp.values.survey import JOINT, Survey
-
-
-class Scan(Struct, frozen=True, kw_only=True):
-    surveys: dict[TableColumn, Survey]  # less the columns that have neither a heading nor a cell
-    rows_read: int  # all but the header
-    ends_short: bool
-    spooled: int
-    spool: IO[bytes]
-
-    def batches(self) -> Iterator[PackedBatch]:
-        """The records again."""
-        self.spool.seek(0)
-        return (pickle.load(self.spool) for _ in range(self.spooled))
-
-
-def scan(
-    table: Table,
-    keys: KeyColumns,
-    ledger: Ledger,
-    spool: IO[bytes],
-    helper: Helper,
-    progress: Callable[[float], None],
-) -> Scan:
-    for line in table.lines_above:
-        ledger.set_aside(line, Reason.TITLE)
-    rows_read, spooled, ends_short = len(table.lines_above), 0, False
-
-    def records() -> Iterator[PackedBatch | None]:
-        nonlocal rows_read, spooled, ends_short
-        for batch in table.batches:
-            rows_read += len(batch.lines)
-            ends_short = ends_short if batch.ends_short is None else batch.ends_short
-            progress(batch.done)
-            ids = keys.ids(batch)
-            if keep := sift(batch, ids, keys, table.columns, ledger):
-                batch, ids = batch.only(keep), list(compress(ids, keep))
-            if ids:
-                packed = PackedBatch(batch.lines, JOINT.join(ids), batch.texts, batch.done)
-                with needing_room():
-                    pickle.dump(packed, spool)
-                    spool.flush()
-                spooled += 1
-                yield packed
-        yield None
-
-    hints = [hint_of(one.heading, one.field) for one in table.columns]
-    if keys.customer is not None:
-        hints[keys.customer] = "identifier"
-    surveyor = Surveyor(hints, skipped=keys.all() - {keys.customer})
-    (surveys,) = (found for _, found in helper.map(surveyor, records()) if found is not None)
-    used = {
-        column: survey
-        for index, (column, survey) in enumerate(zip(table.columns, surveys, strict=True))
-        if column.heading or survey.traits or index in keys.all()
-    }
-    return Scan(surveys=used, rows_read=rows_read, ends_short=ends_short, spooled=spooled, spool=spool)
-
+from builderhelp.values.survey import Survey
+from builderhelp.values.wording import counted, some_of
 
 READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress bar
+_ZERO_DECIMALS = re.compile(r"\d{3,}\.0+")
 
 
 class Intake(Struct, frozen=True, kw_only=True):
+    plan: ImportPlan  # with any id rule that the file called for
+    table: Table
     readings: Mapping[TableColumn, Reading]
-    surveys: Mapping[TableColumn, Survey]
+    scanned: Scan
     labelling: Labelling
     tally: FileTally
     fenced: tuple[str, ...]
     ledger: Ledger
-    place: str
-    header_line: int
-    rows_read: int
     new_ids: Mapping[str, set[str]]
+    parcels_of_jobs: Mapping[str, Sequence[str]]
+    searched: list[str]
     notes: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 async def load_parents(database: Database, parent: Parent, staging: Staging) -> None:
-    record = msgspec.defstruct("Record", [("number", object, "")], rename={"number": parent.field})
+    record = row_type(parent.fields, object, "")
     decode: Callable[[bytes], list[Any]] = msgspec.json.Decoder(list[record]).decode  # type: ignore[valid-type]
     async for blocks in all_blocks(database, parent.generation.id):
         staging.add_parents(
-            (spell(row.number), key, customer or "") for key, customer, body in blocks for row in decode(body)
+            (joined_id(map(spell, astuple(row))), key, customer or "")
+            for key, customer, body in blocks
+            for row in decode(body)
         )
 
 
 def take_in(
     plan: ImportPlan,
+    paths: Sequence[Path],
     staging: Staging,
-    renamed: Mapping[str, str],
-    held: Collection[str],
+    site: SiteIds,
     owners: Owners,
-    count_known: CountKnown,
     helper: Helper,
     progress: Progress,
     ask: AskToShow | None,
 ) -> Intake:
-    names, recipe, ledger = plan.key_names, plan.recipe, Ledger()
-    # A record that hangs off a customer's is that customer's too, without a column to say so.
-    inherits = plan.parent is not None and not plan.options.customer and plan.customer == plan.parent.customer
-    wanted = [name for name in names.wanted() if not (inherits and name == names.customer)]
-    with open_grid(plan.options.file, wanted, recipe.sheet) as grid, tempfile.TemporaryFile() as spool:
-        table = read_table(grid, wanted)
-        table = msgspec.structs.replace(table, columns=as_known(table.columns, plan))
-        if inherits and not columns_named(names.customer or "", table.columns):
-            names = msgspec.structs.replace(names, customer=None)
-        if plan.jurisdiction == BY_CUSTOMER and plan.options.jurisdiction and not plan.found.generations:
-            refuse_overlooked_parcel(table.columns)
-        keys = find_keys(table, names, count_known)
-        declared = declared_kinds(plan, table.columns, keys.all())
-        scanned = scan(
-            table, keys, ledger, spool, helper, lambda done: progress("Reading", done * READ_SHARE)
+    ledger = Ledger()
+    with _open(plan, paths) as table, tempfile.TemporaryFile() as spool:
+        table, keys, named = _keyed(table, plan, site, ledger)
+        declared, chosen = (
+            declared_kinds(plan, table.columns, keys.all()),
+            ChosenRows(plan, table.columns, ledger),
         )
-        readings = _readings(plan, scanned.surveys, declared, FileTraits(grid.dialect, grid.place))
+        scanned = scan(
+            table,
+            keys,
+            ledger,
+            spool,
+            helper,
+            lambda done: progress("Reading", done * READ_SHARE),
+            chosen,
+            named,
+        )
+        chosen.refuse_doubts()
+        readings = _readings(plan, scanned.surveys, declared, FileTraits(table.grid.dialect, table.where))
         ids = [table.columns[key] for key in keys.all()]
-        kinds, notes = {column: reading.kind for column, reading in readings.items()}, list(grid.notes)
+        kinds, notes = {column: reading.kind for column, reading in readings.items()}, list(table.grid.notes)
+        plan = _without_decimals(plan, scanned.samples[table.columns[keys.identifying()[0]]], site, notes)
         by_name = {column.field: kind for column, kind in kinds.items()}
         labelling = label_columns(plan, scanned.surveys, by_name, ids, ask)
         # The id's columns stay out, so that every row has a field ahead of its fence.
         fenced = fenced_fields(plan, labelling, [column for column in readings if column not in ids])
         ordered_by = ordering_field(plan, labelling, kinds, notes)
-        encode = RowEncoder(table.columns, readings, ordered_by, fenced)
-        placer = Placer(plan, keys, renamed, held, staging, ledger, owners)
+        cover = [
+            field_name(one) for one in (plan.definition.in_force_until, *(plan.definition.term or ())) if one
+        ]
+        encode = RowEncoder(table.columns, readings, ordered_by, fenced, cover)
+        placer = Placer(plan, keys, site, staging, ledger, owners, named[1].customer if named else str)
+        without_end: list[int] = []
         for batch, encoded in helper.map(encode, scanned.batches()):
             for cell in encoded.odd_cells:
                 ledger.note_odd(*cell)
+            without_end += encoded.without_end
             placer.stage(batch, encoded.days, encoded.bodies)
             progress("Sorting", READ_SHARE + batch.done * (STAGED_SHARE - READ_SHARE))
-    if owners.contested:
-        staging.add(plan.jurisdiction or BY_CUSTOMER, owners.settled(by_name))
+    warnings = list(
+        chosen.warnings(plan.earlier.tally.filtered if plan.earlier and plan.earlier.tally else {})
+    )
+    if without_end:
+        (warnings if len(without_end) >= staging.counts.total() else notes).append(
+            f"No in_force in {counted(len(without_end), 'row')} of {plan.found.name}, for lack of "
+            "an end date or a term "
+            f"that can be read: {some_of(map(table.where, without_end[:11]))}. "
+            "If a column has it, add --map FIELD=COL."
+        )
     surveyed = [one for one in readings if one not in ids or table.columns.index(one) == keys.customer]
+    searched = searched_fields(table.columns, {one.field: cells for one, cells in scanned.samples.items()})
+    borrowed = {one.field for one in ids if plan.jurisdiction == JOB or plan.parent}  # the job sheet has them
     return Intake(
+        plan=plan,
+        table=table,
         readings=readings,
-        surveys=scanned.surveys,
+        scanned=scanned,
         labelling=labelling,
         tally=FileTally(
             columns={
@@ -175,19 +150,82 @@ def take_in(
                 for one in surveyed
             },
             ordered_by=ordered_by,
-            ends_in_newline=grid.ends_in_newline,
+            ends_in_newline=table.grid.ends_in_newline,
             ends_short=scanned.ends_short,
             unusable_rows=sum(count for reason, count in ledger.counts.items() if reason not in LAYOUT),
-            resold=frozenset(owners.resold),
+            filtered=chosen.seen,
         ),
         fenced=tuple(fenced),
         ledger=ledger,
-        place=grid.place,
-        header_line=table.header_line,
-        rows_read=scanned.rows_read,
         new_ids=placer.new_ids,
-        notes=(*notes, *owners.notes),
+        parcels_of_jobs=placer.parcels_of_jobs,
+        searched=[
+            one
+            for one in searched
+            if one in labelling.fields and (one not in borrowed or plan.found.name == JOB)
+        ],
+        notes=tuple(notes),
+        warnings=tuple(warnings),
     )
+
+
+def _open(plan: ImportPlan, paths: Sequence[Path]) -> AbstractContextManager[Table]:
+    names, mapped = plan.key_names, plan.recipe.mapped
+    customer = None if _may_lack_customer(plan) else mapped.get(names.customer or "", names.customer)
+    wanted = [name for name in replace(names, customer=customer).wanted() if name != GROUP.heading]
+    return open_table(paths, wanted, layout_of(plan.recipe), set(map(fold, filter(None, mapped.values()))))
+
+
+def _may_lack_customer(plan: ImportPlan) -> bool:
+    return plan.recipe.holders or bool(
+        plan.parent and not plan.options.customer and plan.customer == plan.parent.customer
+    )
+
+
+def _keyed(
+    table: Table, plan: ImportPlan, site: SiteIds, ledger: Ledger
+) -> tuple[Table, KeyColumns, tuple[int, IdsInNames] | None]:
+    """With its columns named and its groups' ids filled in; and any column of names that hold ids."""
+    names, jurisdiction, is_grouped = plan.key_names, plan.jurisdiction or "", False
+    if len(own := names.parcel or [names.job or ""]) == 1 and own[0]:
+        table, is_grouped = with_groups(table, own[0], ledger)
+    table = replace(table, columns=as_known(table.columns, plan))
+    if _may_lack_customer(plan) and not columns_named(names.customer or "", table.columns):
+        names = replace(names, customer=None)
+    if plan.jurisdiction == BY_CUSTOMER and plan.options.jurisdiction and not plan.found.generations:
+        refuse_overlooked_parcel(table.columns)
+    keys = find_keys(table, names, lambda ids: len(site.known(jurisdiction, ids)))
+    if keys.job is not None and (not keys.parcel or ":" in table.columns[keys.job].heading):
+        # A job sheet's numbers are as it writes them, unless it says that they follow a name.
+        is_sheet = plan.template is not None and plan.template.name == JOB
+        is_plain = is_sheet and not is_grouped and ":" not in table.columns[keys.job].heading
+        named = None if is_plain else (keys.job, IdsInNames(partial(site.known, JOB), site.jobs_at))
+    elif len(keys.parcel) == 1 and (is_grouped or ":" in table.columns[keys.parcel[0]].heading):
+        named = keys.parcel[0], IdsInNames(partial(site.known, jurisdiction))
+    else:
+        named = None
+    return table, replace(keys, customer=None) if named and keys.customer == named[0] else keys, named
+
+
+def _without_decimals(plan: ImportPlan, ids: Sequence[str], site: SiteIds, notes: list[str]) -> ImportPlan:
+    """A database that keeps its ids as numbers writes each as `1000010010.00`."""
+    recipe, jurisdiction = plan.recipe, plan.jurisdiction
+    is_free = plan.options.id_rules is None and not (recipe.id_rules or recipe.via or plan.earlier)
+    if not (
+        is_free
+        and jurisdiction
+        and len(recipe.parcel) <= 1
+        and ids
+        and all(map(_ZERO_DECIMALS.fullmatch, ids))
+    ):
+        return plan
+    if site.known(jurisdiction, ids):
+        return plan
+    notes.append(
+        f'Each id ends as "{ids[0]}" does, so it is read with --id-rule {shlex.quote(NO_POINT_ZERO)}. '
+        "To keep the zeros, give --id-rule trim."
+    )
+    return replace(plan, recipe=replace(recipe, id_rules=[NO_POINT_ZERO]))
 
 
 def _readings(

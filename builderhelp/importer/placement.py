@@ -1,20 +1,41 @@
-"""The second pass: each record is typed, encoded, and placed on the parcel that its id means."""
+"""The second pass: each record is placed on the parcel that its id means, and given to its customer."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.table import PackedBatch
-from builderhelp.importer.key_columns import KeyColumns
+from builderhelp.importer.key_columns import AT, KeyColumns
 from builderhelp.importer.owners import Owners
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import is_damaged
-from builderhelp.importer.staging import StagedRow, Staging
+from builderhelp.importer.site_ids import SiteIds
+from builderhelp.importer.staging import Staging
+from builderhelp.values.columns import id_text
 from builderhelp.values.survey import JOINT, shapes_of
+
+NAMED = "\x1f"  # between an id and the customer's name that its cell also had; no tidy cell holds it
+
+_SEPARATORS = re.compile(r"[,;|&]| and ")
+_NO_PARCEL = re.compile(
+    r"(?=.*[^\W\d]{3})\D*|(?:common|open space|right.of.way|see|various|multiple|unassigned)\b.*",
+    re.IGNORECASE,
+)
 
 # The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
 Place = tuple[str, Sequence[str], str]
+
+
+def _oddity(written: str) -> Reason | None:
+    """By its shape alone."""
+    if _NO_PARCEL.fullmatch(written):
+        return Reason.WORDS
+    parts = _SEPARATORS.split(written)
+    return Reason.SEVERAL_IDS if sum(any(map(str.isdigit, part)) for part in parts) > 1 else None
 
 
 class Placer:
@@ -22,46 +43,85 @@ class Placer:
         self,
         plan: ImportPlan,
         keys: KeyColumns,
-        renamed: Mapping[str, str],
-        held: Collection[str],
+        site: SiteIds,
         staging: Staging,
         ledger: Ledger,
         owners: Owners,
+        customer_named: Callable[[str], str],
     ) -> None:
-        """`held` are the parcels that have a link or the like, which must follow a changed rule."""
-        self._plan, self._keys, self._renamed, self._held = plan, keys, renamed, held
+        self._plan, self._keys, self._site, self._customer_named = plan, keys, site, customer_named
         self._staging, self._ledger, self._owners = staging, ledger, owners
         self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
-        # Of each held id, where the rules changed.
+        self._usual: set[Reason] | None = None
+        # Of each id with a link or the like, where the rules changed.
         self.new_ids: defaultdict[str, set[str]] = defaultdict(set)
+        self.parcels_of_jobs: defaultdict[str, list[str]] = defaultdict(list)
         if plan.jurisdiction is not None:
             staging.add(plan.jurisdiction, ())
 
     def stage(self, batch: PackedBatch, days: Sequence[object], bodies: list[str]) -> None:
         ids, customers = batch.ids.split(JOINT), self._customers(batch)
+        if NAMED in batch.ids:
+            ids, _, names = map(list, zip(*(one.partition(NAMED) for one in ids), strict=True))
+            if self._plan.customer:
+                customers = [
+                    own or self._customer_named(name) for own, name in zip(customers, names, strict=True)
+                ]
         if len(self._keys.parcel) > 1:
             self._add_parts(batch, ids)
+        has_jobs = self._keys.parcel and self._keys.job is not None
+        jobs = batch.column(self._keys.job or 0) if has_jobs else ()
         if (keys := self._plain_keys(ids, batch)) is not None:
-            self._staging.add_columns(self._plan.jurisdiction or BY_CUSTOMER, keys, days, customers, bodies)
+            self._add_jobs(jobs, keys)
+            self._add(self._plan.jurisdiction or BY_CUSTOMER, batch.lines, keys, days, customers, (), bodies)
             return
         column = self._keys.jurisdiction
         named = [self._plan.jurisdiction or ""] * len(ids) if column is None else batch.column(column)
         written = list(zip(named, ids, strict=True))
         places = self._places(dict(zip(reversed(written), reversed(batch.lines), strict=True)))
-        staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
-        for line, pair, day, customer, body in zip(
-            batch.lines, written, days, customers, bodies, strict=True
-        ):
+        staged: defaultdict[str, list[tuple[int, str, object, str, str, str]]] = defaultdict(list)
+        for index, (line, pair) in enumerate(zip(batch.lines, written, strict=True)):
             place = places[pair]
             if isinstance(place, Reason):
-                self._ledger.set_aside(line, place, pair[place is not Reason.NO_JURISDICTION])
-            elif not customer and pair[1] in self._owners.contested:
-                self._owners.hold(pair[1], line, (place[1][0], day, place[2], body))
-            else:
-                for key in place[1]:
-                    staged[place[0]].append((key, day, customer or place[2], body))
+                self._ledger.set_aside(
+                    line, place, pair[place is not Reason.NO_JURISDICTION].removeprefix(AT)
+                )
+                continue
+            for key in place[1]:
+                staged[place[0]].append((line, key, days[index], customers[index], place[2], bodies[index]))
+                if jobs and not pair[1].startswith((f"{JOB}:", AT)):
+                    self._add_jobs([jobs[index]], [key])
         for jurisdiction, rows in staged.items():
-            self._staging.add(jurisdiction, rows)
+            self._add(jurisdiction, *zip(*rows, strict=True))
+
+    def _add(
+        self,
+        jurisdiction: str,
+        lines: Sequence[int],
+        keys: Sequence[str],
+        days: Sequence[object],
+        customers: Sequence[str],
+        of_records: Sequence[str],
+        bodies: Sequence[str],
+    ) -> None:
+        customers = self._owners.by_name(keys, customers) if self._plan.customer else customers
+        if not self._plan.takes_customers:
+            self._staging.add_columns(jurisdiction, keys, days, customers, bodies)
+            return
+        rows = (
+            (key, day, own, body) if own else self._owners.claim(jurisdiction, line, (key, day, taken, body))
+            for line, key, day, own, taken, body in zip(
+                lines, keys, days, customers, of_records or [""] * len(keys), bodies, strict=True
+            )
+        )
+        self._staging.add(jurisdiction, filter(None, rows))
+
+    def _add_jobs(self, jobs: Sequence[str], keys: Sequence[str]) -> None:
+        for job, key in zip(jobs, keys, strict=False):
+            if not (is_placeholder(job) or is_damaged(job)) and key not in (
+                own := self.parcels_of_jobs[f"{JOB}:{job}"]
+            ):
+                own.append(key)
 
     def _add_parts(self, batch: PackedBatch, ids: list[str]) -> None:
         """Map 5, lot 12 and map 5, block 12 are both `5-12` once they are joined."""
@@ -76,7 +136,7 @@ class Placer:
         rows = (
             row
             for row, one in zip(zip(keys, parts, batch.lines, strict=True), ids, strict=True)
-            if not one.startswith(f"{JOB}:")
+            if not one.startswith((f"{JOB}:", AT))
         )
         self._staging.add_spellings(*zip(*rows, strict=True), table="parts")
 
@@ -92,11 +152,23 @@ class Placer:
         jurisdiction, recipe = self._plan.jurisdiction, self._plan.recipe
         if jurisdiction == BY_CUSTOMER:
             return ids
-        if jurisdiction is None or recipe.via or recipe.parcel_separator or ":" in batch.ids:
+        if (
+            jurisdiction is None
+            or NAMED in batch.ids
+            or recipe.via
+            or recipe.parcel_separator
+            or ":" in batch.ids
+        ):
+            return None
+        if "[" in batch.ids or (any(map(_oddity, set(shapes_of(ids)))) and self._odd_ids(jurisdiction, ids)):
             return None
         rules, earlier = self._rules_of(jurisdiction)
         in_full = f"{jurisdiction}:".__add__
-        if earlier and self._held and any(map(self._held.__contains__, map(in_full, earlier.each(ids)))):
+        if (
+            earlier
+            and self._site.held
+            and any(map(self._site.held.__contains__, map(in_full, earlier.each(ids))))
+        ):
             return None
         cleaned = rules.each(ids) if rules.rules else ids
         if max(map(len, cleaned)) + len(jurisdiction) >= MAX_ID_LENGTH:
@@ -106,7 +178,7 @@ class Placer:
             if any(map(is_placeholder, set(shapes_of(cleaned)))):
                 return None
             self._staging.add_spellings(keys, ids, batch.lines)
-        return list(map(self._renamed.get, keys, keys)) if self._renamed else keys
+        return list(map(self._site.renamed.get, keys, keys)) if self._site.renamed else keys
 
     def _rules_of(self, jurisdiction: str) -> tuple[IdRules, IdRules | None]:
         """Its rules, and those of the rows that it has now if they differ."""
@@ -117,6 +189,25 @@ class Placer:
             self._rules[jurisdiction] = rules, None if earlier == rules.rules else IdRules(earlier)
         return self._rules[jurisdiction]
 
+    def _odd_ids(self, jurisdiction: str, ids: Sequence[str]) -> dict[str, Reason]:
+        """Those that would make a phantom parcel. Some counties do write ids with commas, or in letters."""
+        rules, _ = self._rules_of(jurisdiction)
+        odd = {one: reason for one in set(ids) if (reason := _oddity(one))}
+        parts = {one: rules.each(_SEPARATORS.split(one)) for one in odd}
+        known = self._site.known(
+            jurisdiction, [*rules.each(odd), *(part for own in parts.values() for part in own)]
+        )
+        if self._usual is None and ids:
+            reasons, distinct = list(odd.values()), len(set(ids))
+            self._usual = {reason for reason in set(reasons) if reasons.count(reason) * 2 > distinct}
+            if distinct < 3 or any(known.intersection(own) for own in parts.values() if len(own) > 1):
+                self._usual.discard(Reason.SEVERAL_IDS)
+        return {
+            one: reason
+            for one, reason in odd.items()
+            if reason not in (self._usual or ()) and rules(one) not in known
+        }
+
     def _places(self, first_lines: Mapping[tuple[str, str], int]) -> dict[tuple[str, str], Place | Reason]:
         if self._plan.parent:
             parents = self._staging.parents({written for _, written in first_lines})
@@ -125,29 +216,63 @@ class Placer:
             named: None if is_placeholder(named) else jurisdiction_name(named)
             for named in {n for n, _ in first_lines}
         }
+        homes = self._site.homes_at({one.removeprefix(AT) for _, one in first_lines if one.startswith(AT)})
+        parts = {pair: self._parts(pair[1]) for pair in first_lines}
+        bare: defaultdict[str, list[str]] = defaultdict(list)
+        for (named, _), own in parts.items():
+            bare[names[named] or ""] += (
+                part for part in own if split_parcel_id(part)[0] not in (JOB, names[named], AT[:-1])
+            )
+        odd = {name: self._odd_ids(name, ids) for name, ids in bare.items() if name}
         spellings: list[tuple[str, str, int]] = []
-        places = {
-            (named, written): self._place(name, written, line, spellings)
-            if (name := names[named])
-            else Reason.NO_JURISDICTION
-            for (named, written), line in first_lines.items()
-        }
+        places: dict[tuple[str, str], Place | Reason] = {}
+        for pair, line in first_lines.items():
+            if not (name := names[pair[0]]):
+                places[pair] = Reason.NO_JURISDICTION
+            elif pair[1].startswith(AT):
+                found = homes.get(pair[1].removeprefix(AT), ())
+                places[pair] = (
+                    (name, found, "")
+                    if len(found) == 1
+                    else Reason.SEVERAL_HOMES
+                    if found
+                    else Reason.NO_HOME
+                )
+            else:
+                usable = [part for part in parts[pair] if odd[name].get(part) is not Reason.WORDS] or parts[
+                    pair
+                ]
+                flaw = next(filter(None, map(odd[name].get, usable)), None)
+                places[pair] = flaw or self._place(name, usable, line, spellings)
         self._staging.add_spellings(*zip(*spellings, strict=True))
         return places
 
+    def _parts(self, written: str) -> list[str]:
+        """A separator such as `,;` stands for either mark."""
+        if written.startswith("["):
+            try:
+                return list(map(id_text, msgspec.json.decode(written, type=list[str | int | float])))
+            except msgspec.DecodeError:
+                pass
+        separator = self._plan.recipe.parcel_separator
+        if not separator:
+            return [written]
+        is_several = len(set(separator)) > 1 and set(separator) <= set(",;|&")
+        parts = re.split(f"[{separator}]", written) if is_several else written.split(separator)
+        return [part.strip() for part in parts if not is_placeholder(part)]
+
     def _place(
-        self, jurisdiction: str, written: str, line: int, spellings: list[tuple[str, str, int]]
+        self, jurisdiction: str, parts: Sequence[str], line: int, spellings: list[tuple[str, str, int]]
     ) -> Place | Reason:
         rules, earlier = self._rules_of(jurisdiction)
-        separator = self._plan.recipe.parcel_separator
         keys: dict[str, None] = {}
-        for part in written.split(separator) if separator else (written,):
+        for part in parts:
             prefix, local_id = split_parcel_id(part) if ":" in part else (None, part.strip())
             if prefix not in (JOB, jurisdiction):
                 local_id = part.strip()
-            if separator and is_damaged(local_id):
+            if is_damaged(local_id):
                 return Reason.DAMAGED
-            cleaned = local_id if prefix == JOB else rules(local_id)
+            cleaned = local_id if prefix == JOB != jurisdiction else rules(local_id)
             if is_placeholder(cleaned):
                 continue
             key = f"{JOB if prefix == JOB else jurisdiction}:{cleaned}"
@@ -155,8 +280,12 @@ class Placer:
                 return Reason.TOO_LONG
             if rules.rules:
                 spellings.append((key, local_id, line))
-            key = self._renamed.get(key, key)
-            if earlier and prefix != JOB and (old := f"{jurisdiction}:{earlier(local_id)}") in self._held:
+            key = self._site.renamed.get(key, key)
+            if (
+                earlier
+                and prefix != JOB
+                and (old := f"{jurisdiction}:{earlier(local_id)}") in self._site.held
+            ):
                 self.new_ids[old].add(key)
             keys[key] = None
         return (jurisdiction, list(keys), "") if keys else Reason.PLACEHOLDER

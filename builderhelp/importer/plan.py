@@ -3,15 +3,17 @@
 import re
 from operator import attrgetter
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.api.errors import SiteError, suggest
-from builderhelp.api.ids import JURISDICTION, IdRules, field_name
+from builderhelp.api.ids import JOB, JURISDICTION, IdRules, field_name
+from builderhelp.importer.formats.files import FileLayout
 from builderhelp.importer.key_columns import KeyNames
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.source_file import FoundSource
-from builderhelp.sources.definition import IMPORT_DRIVER, Recipe, SourceDefinition, parse_source, source_path
+from builderhelp.sources.definition import Recipe, SourceDefinition, job_sheets, source_path
+from builderhelp.sources.templates import Template, template_behind
 from builderhelp.store.records.imports import ColumnTally, Generation
 from builderhelp.values.conventions import Conventions
 
@@ -22,14 +24,14 @@ class Parent(Struct, frozen=True):
     """The source whose records these hang off."""
 
     generation: Generation
-    field: str
+    fields: tuple[str, ...]
     customer: str | None
 
 
 class ImportPlan(Struct, frozen=True, kw_only=True):
     options: ImportOptions
     found: FoundSource
-    definition: SourceDefinition
+    definition: SourceDefinition  # with what a template adds
     recipes: dict[str, Recipe]  # as remembered
     recipe: Recipe
     jurisdiction: str | None  # None where a column names it
@@ -37,11 +39,29 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def customer(self) -> str | None:
-        return (
-            self.options.customer
-            or self.definition.customer
-            or (self.parent and self.parent.customer)
-            or None
+        taken = (self.parent and self.parent.customer) or ("customer" if self.recipe.holders else None)
+        return self.options.customer or self.definition.customer or taken
+
+    @property
+    def takes_customers(self) -> bool:
+        """Whether a row that names no customer has that of its record, or of its home."""
+        return self.recipe.holders or bool(self.parent and self.parent.customer)
+
+    @property
+    def template(self) -> Template | None:
+        return template_behind(self.found.name, self.definition)
+
+    @property
+    def job_sheets(self) -> set[str]:
+        section = self.options.section or self.definition.section
+        own = replace(self.definition, section=section, imports={"": self.recipe})
+        return job_sheets(self.found.definitions | {self.found.name: own})
+
+    @property
+    def filters_as_before(self) -> bool:
+        return all(
+            (one.only, one.except_) == (self.recipe.only, self.recipe.except_)
+            for one in self.recipes.values()
         )
 
     @property
@@ -72,7 +92,7 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
     @property
     def keys_rows_as_before(self) -> bool:
         def keying(recipe: Recipe) -> Recipe:
-            return msgspec.structs.replace(recipe, dates=None, decimal=None, newest_by=None)
+            return replace(recipe, dates=None, decimal=None, newest_by=None)
 
         earlier = self.earlier
         before = self.recipes.get(earlier.jurisdiction, self.recipe) if earlier else self.recipe
@@ -87,13 +107,14 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
             customer=self.customer,
             jurisdiction=recipe.jurisdiction_column,
             job=recipe.job,
+            address=tuple(recipe.address),
         )
 
     def recipe_in(self, jurisdiction: str) -> Recipe:
         """Each jurisdiction of a file keeps its own id rules."""
         if self.options.id_rules is not None or jurisdiction not in self.recipes:
             return self.recipe
-        return msgspec.structs.replace(self.recipe, id_rules=self.recipes[jurisdiction].id_rules)
+        return replace(self.recipe, id_rules=self.recipes[jurisdiction].id_rules)
 
 
 def jurisdiction_name(written: str) -> str | None:
@@ -102,28 +123,71 @@ def jurisdiction_name(written: str) -> str | None:
     return name if JURISDICTION.fullmatch(name) else None
 
 
-def make_plan(options: ImportOptions, found: FoundSource) -> ImportPlan:
-    definition = found.governing.definition if found.governing else SourceDefinition(driver=IMPORT_DRIVER)
-    recipes = definition.imports
-    jurisdiction = _jurisdiction(options, definition, recipes)
+def layout_of(recipe: Recipe) -> FileLayout:
+    headings = tuple(recipe.headings) if recipe.headings or recipe.no_header else None
+    return FileLayout(recipe.sheet, recipe.separator, headings, recipe.member)
+
+
+def recipe_for(options: ImportOptions, found: FoundSource) -> tuple[Recipe, bool]:
+    """The options over what is remembered, and whether that was for this same jurisdiction."""
+    definition = found.definition
+    jurisdiction = _jurisdiction(options, definition, definition.imports)
+    remembered = _remembered(jurisdiction, definition, definition.imports)
     given = {name: getattr(options, name) for name in Recipe.__struct_fields__}
-    recipe = msgspec.structs.replace(
-        _remembered(jurisdiction, definition, recipes),
+    recipe = replace(
+        remembered,
         **{
-            name: list(value) if isinstance(value, tuple) else value or None
+            name: list(value) if isinstance(value, tuple) else None if value == "" else value
             for name, value in given.items()
             if value is not None
         },
     )
+    # A job or an address given on a first import takes the place of the parcel that the source's file names.
+    if (
+        not found.generations
+        and not options.parcel
+        and (options.address or (options.job and not options.jurisdiction))
+    ):
+        recipe = replace(recipe, parcel=[])
+    is_remembered = any(remembered is one for one in definition.imports.values())
+    return recipe, is_remembered and bool(found.generations)
+
+
+def make_plan(options: ImportOptions, found: FoundSource, definition: SourceDefinition) -> ImportPlan:
+    recipes = definition.imports
+    jurisdiction, (recipe, _) = _jurisdiction(options, definition, recipes), recipe_for(options, found)
     IdRules(recipe.id_rules)
     if jurisdiction is not None:
-        recipe = msgspec.structs.replace(recipe, jurisdiction_column=None)
-    if not recipe.parcel and (options.customer or definition.customer):
+        recipe = replace(recipe, jurisdiction_column=None)
+    parent = _parent(recipe, jurisdiction, found)
+    if parent:
+        jurisdiction = parent.generation.jurisdiction
+    elif not recipe.parcel and (recipe.job or recipe.address):
+        if found.generations and JOB not in found.generations:
+            raise SiteError(
+                f"{source_path(found.name)} is keyed on the parcel. Use another name, or delete it first."
+            )
+        jurisdiction, recipe = JOB, replace(recipe, jurisdiction_column=None)
+    elif not recipe.parcel and (options.customer or definition.customer):
         jurisdiction, recipe = BY_CUSTOMER, _by_customer(recipe)
+    if options.customer or (parent and parent.customer):
+        recipe = replace(recipe, holders=False)
+    elif (options.rows or definition.rows) in ("customer", "inherited") and not definition.customer:
+        recipe = replace(recipe, holders=True)
     if found.generations and (BY_CUSTOMER in found.generations) != (jurisdiction == BY_CUSTOMER):
         keyed_on = "customer" if BY_CUSTOMER in found.generations else "parcel"
         raise SiteError(
             f"{source_path(found.name)} is keyed on the {keyed_on}. Use another name, or delete it first."
+        )
+    if (
+        recipe.parcel
+        and jurisdiction != JOB
+        and JOB in found.generations
+        and not recipes.get(JOB, recipe).parcel
+    ):
+        raise SiteError(
+            f"{source_path(found.name)} is keyed on the job. To give it parcels, remove it with "
+            f"`source remove {found.name} --force` and import it again: links and documents stay."
         )
     if recipe.parcel and not jurisdiction and not recipe.jurisdiction_column:
         known = f' "{found.name}" has {", ".join(recipes)}.' if recipes else ""
@@ -137,7 +201,7 @@ def make_plan(options: ImportOptions, found: FoundSource) -> ImportPlan:
         recipes=recipes,
         recipe=recipe,
         jurisdiction=jurisdiction,
-        parent=_parent(recipe, jurisdiction, found),
+        parent=parent,
     )
 
 
@@ -146,6 +210,8 @@ def _jurisdiction(
 ) -> str | None:
     if options.jurisdiction is not None and options.jurisdiction_column:
         raise SiteError("Give either --jurisdiction or --jurisdiction-column, not both.")
+    if JOB in recipes and not (recipes[JOB].parcel or options.parcel):
+        return JOB
     if options.jurisdiction is not None:
         if name := jurisdiction_name(options.jurisdiction):
             return name
@@ -163,7 +229,7 @@ def _remembered(jurisdiction: str | None, definition: SourceDefinition, recipes:
         return recipes.get(jurisdiction or BY_CUSTOMER) or recipes[BY_CUSTOMER]
     if jurisdiction is None and (named := [one for one in recipes.values() if one.jurisdiction_column]):
         shared = all(one.id_rules == named[0].id_rules for one in named)
-        return named[0] if shared else msgspec.structs.replace(named[0], id_rules=definition.id_rules)
+        return named[0] if shared else replace(named[0], id_rules=definition.id_rules)
     other = next(iter(recipes.values()), Recipe())
     return Recipe(
         parcel=definition.parcel_columns or other.parcel, id_rules=definition.id_rules, via=other.via
@@ -171,7 +237,7 @@ def _remembered(jurisdiction: str | None, definition: SourceDefinition, recipes:
 
 
 def _by_customer(recipe: Recipe) -> Recipe:
-    if recipe.id_rules or recipe.job or recipe.via or recipe.jurisdiction_column or recipe.parcel_separator:
+    if recipe.id_rules or recipe.via or recipe.jurisdiction_column or recipe.parcel_separator:
         raise SiteError("Id rules and the other options about parcel ids need --parcel.")
     return recipe
 
@@ -179,20 +245,24 @@ def _by_customer(recipe: Recipe) -> Recipe:
 def _parent(recipe: Recipe, jurisdiction: str | None, found: FoundSource) -> Parent | None:
     if not recipe.via or not recipe.parcel:
         return None
-    if recipe.id_rules or recipe.job or jurisdiction is None:
+    if recipe.id_rules or recipe.job or recipe.address or recipe.jurisdiction_column:
         raise SiteError(
-            "--via takes parcel ids from the other source, so it needs --jurisdiction and no id rule."
+            "--via takes parcel ids from the other source, so it takes no other option about them."
         )
     name, _, field = recipe.via.partition(".")
     others = {other: rows for other, rows in found.imported.items() if other != found.name}
     if name not in others:
         raise SiteError(f'--via names "{name}", which is not an imported source. {suggest(name, others)}')
-    generation = next((one for one in others[name].generations if one.jurisdiction == jurisdiction), None)
-    if generation is None:
-        raise SiteError(f'"{name}" has no rows in {jurisdiction}. Import it there first.')
-    field = field_name(field or recipe.parcel[0])
-    if field not in generation.kinds:
+    fitting = [one for one in others[name].generations if jurisdiction in (one.jurisdiction, None)]
+    if len(fitting) != 1:
+        raise SiteError(
+            f'"{name}" has no rows in {jurisdiction}. Import it there first.'
+            if jurisdiction
+            else f'Say which of the jurisdictions of "{name}" these rows are in, with --jurisdiction.'
+        )
+    generation, fields = fitting[0], tuple(map(field_name, (field or recipe.parcel[0]).split(",")))
+    for field in (field for field in fields if field not in generation.kinds):
         raise SiteError(
             f'"{name}" has no field "{field}". Write --via {name}.FIELD. {suggest(field, generation.kinds)}'
         )
-    return Parent(generation, field, parse_source(name, others[name].definition).definition.customer)
+    return Parent(generation, fields, found.definitions[name].customer)

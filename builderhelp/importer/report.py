@@ -26,11 +26,16 @@ class Reason(StrEnum):
     DAMAGED = "id damaged by a spreadsheet"
     TOO_LONG = "id too long"
     NO_JURISDICTION = "no usable jurisdiction"
+    FILTERED = "left out by --only or --except"
+    SEVERAL_IDS = "several ids in one cell"
+    WORDS = "words in place of an id"
+    NO_HOME = "no home has that address"
+    SEVERAL_HOMES = "several homes have that address"
     NO_PARENT = "no such record in the source it hangs off"
     SEVERAL_PARENTS = "its record is on several parcels or customers"
 
 
-LAYOUT = frozenset({Reason.TITLE, Reason.BLANK, Reason.HEADING, Reason.HEADER, Reason.TOTAL})
+LAYOUT = frozenset({Reason.TITLE, Reason.BLANK, Reason.HEADING, Reason.HEADER, Reason.TOTAL, Reason.FILTERED})
 
 
 class SetAside(Struct, frozen=True, gc=False):
@@ -89,6 +94,7 @@ class JoinReport(Struct, frozen=True, kw_only=True):
     joined_ids: int = 0
     joined_rows: int = 0
     by_source: Mapping[str, int] = {}  # how many of the ids each other source has
+    unjoined: Sequence[str] = ()  # some of the jobs that no other source has
     better_rule: BetterRule | None = None
 
 
@@ -120,12 +126,20 @@ class Visibility(Struct, frozen=True, kw_only=True):
     customers_role: str | None
 
 
+class TemplateReport(Struct, frozen=True):
+    name: str
+    matched: Mapping[str, str]  # each field's column
+    unmatched: Sequence[str]  # the fields that have none
+
+
 class ImportReport(Struct, frozen=True, kw_only=True):
     """`rows_read`, which is every row but the header, is `rows_taken` plus `rows_set_aside`."""
 
     source: str
     file: str
+    places: Sequence[str]  # that file, and any others that were named
     dry_run: bool
+    files: Sequence[tuple[str, str]]  # where there are several: see `Table.files`
     counted_in: str  # what a `line` is in this file: a line, a row or a record
     header_line: int
     rows_read: int
@@ -135,6 +149,10 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     set_aside: Sequence[SetAside]
     fields: Sequence[FieldReport]
     missing_fields: Sequence[str]  # served, but not in this file
+    template: TemplateReport | None
+    suggested_template: str | None
+    searched: Sequence[str]
+    jobs_placed: Mapping[str, str]
     joins: Sequence[JoinReport]
     customers: CustomerReport | None
     moves: Sequence[Move]

@@ -9,7 +9,7 @@ from itertools import filterfalse
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, is_placeholder
 from builderhelp.importer.formats.table import Batch
-from builderhelp.importer.key_columns import KeyColumns
+from builderhelp.importer.key_columns import AT, KeyColumns
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.values.columns import TableColumn, fold
 from builderhelp.values.headings import hint_of
@@ -93,7 +93,11 @@ class _Judge:
         row, written = self._rows[index], self._ids[index]
         if self._batch.lines[index] in self._batch.overlong:
             return Reason.OVERLONG, written
-        parts = (written,) if written.startswith(f"{JOB}:") else (written, *(row[key] for key in self._keys))
+        parts = (
+            (written,)
+            if written.startswith((f"{JOB}:", AT))
+            else (written, *(row[key] for key in self._keys))
+        )
         if parts not in self._flaws:
             self._flaws[parts] = self._flaw(written, parts[1:])
         flaw = self._flaws[parts]
@@ -122,6 +126,9 @@ class _Judge:
             return Reason.DAMAGED
         if is_placeholder(written) or any(is_placeholder(part) and part[-1:].isalpha() for part in parts):
             return Reason.PLACEHOLDER
+        if written.startswith(AT):
+            written = written.removeprefix(AT)
+            parts = [written]
         if _WORD.search(written):
             if self._key_headings.intersection(map(fold, filter(None, parts))):
                 return Reason.HEADER
@@ -137,7 +144,7 @@ class _Judge:
         if not written:
             amounts = len(others) - len(words)
             return all(map(_names_a_total, words)) and 0 < amounts < len(row) - len(self._keys)
-        if _names_a_total(written):
+        if _names_a_total(written.removeprefix(AT)):
             return not words
         repeated = {row[key] for key in self._all_keys}.union(self._rows[index - 1] if index else ())
         words = [cell for cell in words if cell not in repeated or _names_a_total(cell)]

@@ -1,9 +1,9 @@
 """What stops an import that has been read, before any row is stored."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from builderhelp.api import SiteError
-from builderhelp.importer.report import LAYOUT, Ledger
+from builderhelp.importer.report import LAYOUT, Ledger, Reason
 from builderhelp.importer.staging import Spellings, Staging
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.aliases import Holding, Move
@@ -21,7 +21,7 @@ def refuse_shrinking(
     unusable = [
         f"{count:,} with {reason}"
         for reason, count in (ledger.counts.items() if ledger else ())
-        if reason not in LAYOUT
+        if reason not in LAYOUT or reason is Reason.FILTERED
     ]
     set_aside = f" (set aside: {', '.join(unusable)})" if unusable else ""
     if not any(counts.values()):
@@ -34,7 +34,7 @@ def refuse_shrinking(
             )
 
 
-def refuse_merges(staging: Staging, place: str) -> None:
+def refuse_merges(staging: Staging, where: Callable[[int], str]) -> None:
     causes: dict[Spellings, tuple[str, str]] = {
         "parts": ("joining its id's columns", "Give it one column with the whole id"),
         "spellings": ("its id rules", _NARROWER),
@@ -43,7 +43,7 @@ def refuse_merges(staging: Staging, place: str) -> None:
         count, merges = staging.merges(table)
         if count:
             shown = [
-                " and ".join(f'"{written}" ({place} {line})' for written, line in ways) + f" would be {key}"
+                " and ".join(f'"{written}" ({where(line)})' for written, line in ways) + f" would be {key}"
                 for key, ways in merges.items()
             ]
             raise _merging(f"{cause} would merge ids that differ", shown, count, remedy)

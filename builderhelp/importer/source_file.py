@@ -20,6 +20,7 @@ from builderhelp.site.folder import Site
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import (
     IMPORT_DRIVER,
+    SourceDefinition,
     SourceFile,
     checked_source_name,
     parse_source,
@@ -42,6 +43,16 @@ class FoundSource(Struct, frozen=True, kw_only=True):
     on_disk: str | None
     governing: SourceFile | None  # None for a new source, and for one whose file was deleted
     imported: Mapping[str, ImportedSource]
+
+    @property
+    def definition(self) -> SourceDefinition:
+        return self.governing.definition if self.governing else SourceDefinition(driver=IMPORT_DRIVER)
+
+    @property
+    def definitions(self) -> dict[str, SourceDefinition]:
+        """Of the other sources that have rows, as they were published."""
+        others = (one for one in self.imported.values() if one.name != self.name)
+        return {one.name: parse_source(one.name, one.definition).definition for one in others}
 
     @property
     def generations(self) -> dict[str, Generation]:
@@ -76,10 +87,10 @@ def read_text(site: Site, name: str) -> str | None:
         return None
 
 
-def edited(found: FoundSource, changes: Mapping[str, Any]) -> str:
+def edited(found: FoundSource, *changes: Mapping[str, Any]) -> str:
     """The file with these keys set, or removed where None. If all are so already, it is left as it is."""
     document = tomlkit.parse(found.governing.file.text if found.governing else _NEW_FILE)
-    if _set(document, changes):
+    if sum(_set(document, some) for some in changes):
         published = found.imported.get(found.name)
         revisions = [document.get("revision", 0)]
         revisions += [parse_source(found.name, published.definition).definition.revision] if published else []
@@ -102,7 +113,7 @@ def _set(table: MutableMapping[str, Any], changes: Mapping[str, Any]) -> bool:
             elif isinstance(value, list) and key in table and value[: len(table[key])] == table[key]:
                 table[key].extend(value[len(table[key]) :])  # keeps the comments among its items
             else:
-                table[key] = tomlkit.item(value).multiline(True) if key == "fields" else value
+                table[key] = tomlkit.item(value).multiline(True) if key in ("fields", "map") else value
     return changed
 
 

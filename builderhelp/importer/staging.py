@@ -203,6 +203,15 @@ class Staging:
         """The number, parcel and customer of each record that these rows may hang off."""
         self._insert("parents", *zip(*parents, strict=True))
 
+    def parents_customers(self) -> dict[str, set[str]]:
+        """Of each parcel on which a record has one."""
+        found: dict[str, set[str]] = {}
+        for key, customer in self._db.execute(
+            "SELECT DISTINCT key, customer FROM parents WHERE customer != ''"
+        ):
+            found.setdefault(key, set()).add(customer)
+        return found
+
     def parents(self, references: Collection[str]) -> dict[str, list[tuple[str, str]]]:
         self._db.execute("CREATE INDEX IF NOT EXISTS by_reference ON parents (reference)")
         found: dict[str, list[tuple[str, str]]] = {}

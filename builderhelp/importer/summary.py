@@ -1,10 +1,12 @@
 """An import's report, as a person reads it."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from builderhelp.access.fields import COST, STAFF
+from builderhelp.access.fields import COST, PRICE, STAFF
+from builderhelp.api.ids import JOB
+from builderhelp.importer.formats.table import where_in
 from builderhelp.importer.report import (
     LAYOUT,
     CustomerReport,
@@ -14,42 +16,79 @@ from builderhelp.importer.report import (
     UndoReport,
     Visibility,
 )
+from builderhelp.sources.templates import template_named
 from builderhelp.store.records.aliases import Move
-from builderhelp.values.wording import counted
+from builderhelp.values.headings import says_cost
+from builderhelp.values.wording import counted, some_of
 
-_SHOWN = 10
 _WHOSE = {
     "parcel": "anyone who reaches the parcel",
     "customer": "the customer that it names",
     "inherited": "the customer that it names, and later owners less its personal and price fields",
     "staff": "roles that reach all customers (--customer or --rows opens it to others)",
 }
+_KEYED = {"": "keyed on the customer", JOB: "keyed on the builder's homes"}
+_CURES = {
+    Reason.DAMAGED: "A damaged id has lost its digits. Export it again with that column as text.",
+    Reason.SEVERAL_IDS: "To put such a row on each of its parcels, add --parcel-separator {separators}.",
+    Reason.WORDS: "If such words are a parcel's id, write it in full, as in {jurisdiction}:{words}.",
+    Reason.NO_HOME: "Import the job sheet first, and give these addresses as it has them.",
+}
 _NOT_A_KIND = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
 def import_summary(report: ImportReport) -> Iterator[str]:
     verb = "Dry run: nothing was changed. Would import" if report.dry_run else "Imported"
-    places = _some(one.jurisdiction for one in report.joins if one.jurisdiction)
+    places = some_of(one.jurisdiction for one in report.joins if one.jurisdiction)
     yield (
         f"{verb} {report.rows_taken:,} of {counted(report.rows_read, 'row')} "
-        f"as {report.source}, {f'in {places}' if places else 'keyed on the customer'}."
+        f"as {report.source}, {_KEYED.get(places) or f'in {places}'}."
     )
     for part in (
         _for_the_customer(report),
+        _template(report),
         report.notes,
         _set_aside(report),
         _fields(report),
         (line for joins in report.joins for line in _joins(joins, report.source)),
         _customers(report.customers) if report.customers else (),
-        moves_summary(report.moves, report.dry_run),
+        [*_jobs_placed(report), *moves_summary(report.moves, report.dry_run)],
         visibility_summary(report.visibility),
     ):
         if lines := list(part):
             yield from ("", *lines)
 
 
+def _where(report: ImportReport, line: int) -> str:
+    return where_in(report.files, report.counted_in, line)
+
+
+def _template(report: ImportReport) -> Iterator[str]:
+    if name := report.suggested_template:
+        yield f"This looks like the template {name}, which would name its fields and say who sees them."
+        first = "" if report.dry_run else "take this back with --undo, and "
+        yield f"  To use it: {first}add --template {name}"
+    if template := report.template:
+        yield f"Matched to the template {template.name}:"
+        width = max(map(len, template.matched), default=0)
+        yield from (f"  {field:<{width}}  {column}" for field, column in template.matched.items())
+        if template.unmatched:
+            yield f"No column for: {', '.join(template.unmatched)}. To name one, add --map FIELD=COL."
+        prices = [one for one in template.unmatched if template_named(template.name).labels[one] == PRICE]
+        for field in report.fields if prices else ():
+            if field.label == COST and field.name not in template.matched and not says_cost(field.name):
+                option = shlex.quote(f"{prices[0]}={field.heading}")
+                yield f'  "{field.heading}" is held back as a cost. If the buyer pays it, add --map {option}'
+
+
+def _jobs_placed(report: ImportReport) -> Iterator[str]:
+    if report.jobs_placed:
+        pairs = some_of(f"{job} is {parcel}" for job, parcel in report.jobs_placed.items())
+        yield f"{counted(len(report.jobs_placed), 'job')} got a parcel: {pairs}"
+
+
 def _for_the_customer(report: ImportReport) -> Iterator[str]:
-    again = f"builderhelp import {shlex.quote(report.file)} --as {report.source}"
+    again = f"builderhelp import {shlex.join(report.places)} --as {report.source}"
     labels = {field.name: field.label for field in report.fields if field.served and field.label}
 
     def how(option: str) -> str:
@@ -58,9 +97,7 @@ def _for_the_customer(report: ImportReport) -> Iterator[str]:
     yield from customers_share(report.visibility, labels, lambda column: how(f"--label {column}=open"))
     for field in report.fields:
         if field.withheld_count:
-            cells = _some(
-                f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.withheld_cells
-            )
+            cells = some_of(f'"{cell.value}" ({_where(report, cell.line)})' for cell in field.withheld_cells)
             count = counted(field.withheld_count, "cell")
             yield f"{field.name} has {count} withheld, for holding an amount: {cells}"
             yield f"  To show such cells: {how(f'--label {field.name}=open')}"
@@ -99,11 +136,6 @@ def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]
             yield f"{moved} {what} from {move.old} to {move.new}."
 
 
-def _some(items: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(items))
-    return ", ".join(distinct[:_SHOWN]) + ", ..." * (len(distinct) > _SHOWN)
-
-
 def _ranges(lines: Sequence[int]) -> Iterator[str]:
     for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0]):
         first, *rest = (line for _, line in run)
@@ -115,12 +147,18 @@ def _set_aside(report: ImportReport) -> Iterator[str]:
         yield f"Set aside {counted(report.rows_set_aside, 'row')} (--json lists each):"
     for reason in sorted(report.reasons, key=lambda reason: reason in LAYOUT):
         rows = [row for row in report.set_aside if row.reason is reason]
-        lines = _some(_ranges([row.line for row in rows]))
-        values = _some(f'"{row.value}"' for row in rows if row.value)
+        lines = some_of(_ranges([row.line for row in rows]))
+        values = some_of(f'"{row.value}"' for row in rows if row.value)
         where = f"{report.counted_in}{'s' * (len(rows) > 1)} {lines}"
+        where = some_of(_where(report, row.line) for row in rows[:11]) if report.files else where
         yield f"  {report.reasons[reason]:>7,}  {reason}: {where}" + f" ({values})" * bool(values)
-    if Reason.DAMAGED in report.reasons:
-        yield "  A damaged id has lost its digits. Export the file again with that column formatted as text."
+    cells = {reason: [row.value for row in report.set_aside if row.reason is reason] for reason in _CURES}
+    marks = "".join(mark for mark in ",;|&" if any(mark in one for one in cells[Reason.SEVERAL_IDS]))
+    for reason in filter(report.reasons.__contains__, _CURES):
+        place = report.joins[0].jurisdiction if report.joins else "JURISDICTION"
+        yield "  " + _CURES[reason].format(
+            separators=shlex.quote(marks or " and "), jurisdiction=place, words=cells[reason][0]
+        )
 
 
 def _fields(report: ImportReport) -> Iterator[str]:
@@ -131,13 +169,15 @@ def _fields(report: ImportReport) -> Iterator[str]:
             yield f"{'Untyped' if kind == 'unknown' else kind.title()} fields: {', '.join(names)}"
     for field in report.fields:
         if field.odd_count:
-            cells = _some(f'"{cell.value}" ({report.counted_in} {cell.line})' for cell in field.odd_cells)
+            cells = some_of(f'"{cell.value}" ({_where(report, cell.line)})' for cell in field.odd_cells)
             count, kind = counted(field.odd_count, "cell"), _NOT_A_KIND[field.kind]
             yield f"{field.name} has {count} kept as text, for not being {kind}: {cells}"
     if unserved := [field.name for field in report.fields if not field.served]:
         yield (
             f"Not served until named, with --field or in sources/{report.source}.toml: {', '.join(unserved)}"
         )
+    if report.searched:
+        yield f"find_parcels searches: {', '.join(report.searched)}"
     if report.missing_fields:
         yield f"Served, but missing from this file: {', '.join(report.missing_fields)}"
 
@@ -147,11 +187,16 @@ def _joins(joins: JoinReport, source: str) -> Iterator[str]:
     if not joins.jurisdiction:
         yield f"{counted(joins.rows, 'row')}{before} of {counted(joins.ids, 'customer')}."
         return
-    yield f"{joins.jurisdiction}: {counted(joins.rows, 'row')}{before} on {counted(joins.ids, 'parcel')}."
+    if joins.jurisdiction == JOB:
+        yield f"{counted(joins.rows, 'row')}{before} on {counted(joins.ids, 'home')}."
+    else:
+        yield f"{joins.jurisdiction}: {counted(joins.rows, 'row')}{before} on {counted(joins.ids, 'parcel')}."
     if joins.by_source:
-        each = ", ".join(f"{name} {count:,}" for name, count in joins.by_source.items())
+        each = some_of(f"{name} {count:,}" for name, count in joins.by_source.items())
         rows, ids = counted(joins.joined_rows, "row"), counted(joins.joined_ids, "id")
         yield f"  Joining another source: {rows}, on {ids} ({each})."
+    if joins.unjoined:
+        yield f"  Jobs that no other source has: {some_of(joins.unjoined)}"
     if rule := joins.better_rule:
         options = " ".join(f"--id-rule {shlex.quote(each)}" for each in rule.id_rules)
         if rule.lost_zeros:
@@ -162,10 +207,10 @@ def _joins(joins: JoinReport, source: str) -> Iterator[str]:
 
 def _customers(report: CustomerReport) -> Iterator[str]:
     if report.unknown:
-        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {_some(report.unknown)}"
+        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {some_of(report.unknown)}"
         yield "  Add each with: builderhelp customer add ID"
     if report.unlinked:
-        pairs = _some(f"{one.customer} on {one.parcel}" for one in report.unlinked)
+        pairs = some_of(f"{one.customer} on {one.parcel}" for one in report.unlinked)
         yield f"Customers not linked to the parcel, in {counted(report.unlinked_rows, 'row')}: {pairs}"
         yield "  Link each with: builderhelp customer link ID PARCEL_ID"
     if report.rows_without_customer:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from builderhelp.access.roles import checked_scope
 from builderhelp.api import Kind, SiteError
-from builderhelp.api.ids import JURISDICTION, field_name
+from builderhelp.api.ids import JOB, JURISDICTION, field_name
 from builderhelp.api.offers import OPEN, Ownership
 from builderhelp.api.settings import seconds
 from builderhelp.values.conventions import Conventions
@@ -21,7 +21,7 @@ SOURCE_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 
 
 IMPORT_DRIVER = "import"
-_IMPORT_KEYS = {"revision", "imports", "warn_of_losses"}
+_IMPORT_KEYS = {"revision", "template", "imports", "warn_of_losses"}
 _LIVE_KEYS = {"full_ids", "ask_as", "timeout", "serve_stale_for", "concurrency", "allow_http"}
 
 
@@ -32,10 +32,26 @@ class Recipe(Conventions, frozen=True, kw_only=True, forbid_unknown_fields=True)
     id_rules: list[str] = []
     parcel_separator: str | None = None
     job: str | None = None
+    address: list[str] = []
     via: str | None = None
     jurisdiction_column: str | None = None
+    holders: bool = False  # a row that names no customer is its home's
+    map: list[str] = []  # FIELD=COL
+    only: list[str] = []  # COL=VALUE,VALUE
+    except_: list[str] = field(default=[], name="except")
     sheet: str | None = None
+    member: str | None = None
+    separator: str | None = None
+    headings: list[str] = []
+    no_header: bool = False
     newest_by: str | None = None
+
+    @property
+    def mapped(self) -> dict[str, str]:
+        """Each field's column, which is empty for a field that has none."""
+        return {
+            field_name(name): column.strip() for name, _, column in (one.partition("=") for one in self.map)
+        }
 
 
 class SourceDefinition(Conventions, frozen=True, kw_only=True):
@@ -67,6 +83,7 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     search: list[str] | None = None
     newest_by: str | None = None
 
+    template: str | None = None
     revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes
     imports: dict[str, Recipe] = {}  # by jurisdiction; what one says outranks the keys above
 
@@ -156,3 +173,25 @@ def read_source_file(file: TomlFile) -> SourceFile:
 
 def parse_source(name: str, text: str) -> SourceFile:
     return read_source_file(TomlFile(source_path(name), text))
+
+
+def job_sheets(definitions: Mapping[str, SourceDefinition]) -> set[str]:
+    """Of these sources, those that say which parcel each job is on."""
+    with_jobs = {
+        name: definition
+        for name, definition in definitions.items()
+        if any(recipe.job and recipe.parcel for recipe in definition.imports.values())
+    }
+    plain = {name for name, one in with_jobs.items() if JOB in (one.template, one.section or name)}
+    return plain or set(with_jobs)
+
+
+def hangs_off(name: str, definitions: Mapping[str, SourceDefinition]) -> set[str]:
+    """The sources by which this one's rows are placed, and which so come before it."""
+    recipes, sheets = definitions[name].imports.values(), job_sheets(definitions)
+    parents = {recipe.via.partition(".")[0] for recipe in recipes if recipe.via}
+    if name not in sheets and any(recipe.job or recipe.address for recipe in recipes):
+        parents |= sheets
+    if any(recipe.address for recipe in recipes):
+        parents |= {other for other, one in definitions.items() if (one.section or other) == "property"}
+    return parents & definitions.keys() - {name}

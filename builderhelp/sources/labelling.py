@@ -23,6 +23,7 @@ from builderhelp.values.headings import (
 )
 from builderhelp.values.survey import Survey
 
+PASSED_OVER = "other_"  # leads the name of a column whose own was mapped to another
 _FREE_TEXT = {"notes", "comments"}  # which templates have, and where a builder's systems keep candid words
 
 
@@ -72,10 +73,19 @@ def guess_label(column: TableColumn, kind: Kind, survey: Survey, setting: Settin
     if (is_number or _is_partly_numbers(kind, survey)) and setting.scope not in PUBLIC_RECORD_SCOPES:
         is_share = survey.count(lambda form: form.percent) * 2 > survey.voters()
         return Guess(STAFF if is_share or is_measure(column) else COST, Basis.NUMBER)
-    heading = fold(column.heading)
-    if is_named or (heading in open_headings() and heading not in _FREE_TEXT):
+    if is_named or _is_headed_openly(column, is_number):
         return Guess(OPEN, Basis.VOUCHED, not is_number)
     return Guess(STAFF, Basis.NONE, kind == "unknown")  # an empty column may yet hold costs
+
+
+def _is_headed_openly(column: TableColumn, is_number: bool) -> bool:
+    """Numbers under `Completed` or `Contractor` are no dates or names, and may be what was paid."""
+    heading = fold(column.heading)
+    kinds = open_headings().get(heading, set())
+    is_passed_over = column.field.startswith(PASSED_OVER)
+    return (
+        bool("number" in kinds if is_number else kinds) and heading not in _FREE_TEXT and not is_passed_over
+    )
 
 
 def _are_figures(survey: Survey) -> bool:
@@ -116,7 +126,11 @@ def described_fields(
 
 
 def _id_fields(definition: SourceDefinition) -> set[str]:
-    of_imports = (column for recipe in definition.imports.values() for column in (*recipe.parcel, recipe.job))
+    of_imports = (
+        column
+        for recipe in definition.imports.values()
+        for column in (*recipe.parcel, recipe.job, *recipe.address)
+    )
     return set(map(field_name, filter(None, [definition.customer, *definition.parcel_columns, *of_imports])))
 
 
@@ -153,7 +167,7 @@ def shown_unvouched(source: SourceFile, fields: Mapping[str, Field]) -> dict[str
         scope=source.scope,
         public_record=definition.public_record,
         names_customer=bool(definition.customer),
-        template=template_behind(source.name, definition.title),
+        template=template_behind(source.name, definition),
     )
     guesses = {
         column: guess_label(TableColumn(column, field.name), field.kind, Survey(None), setting, False).label

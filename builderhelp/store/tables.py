@@ -60,6 +60,7 @@ generations = Table(
     Column("id_rules", Text, nullable=False),
     Column("fenced", Text, nullable=False, server_default="[]"),
     Column("tally", Text, nullable=False, server_default="null"),
+    Column("owners", Text, nullable=False, server_default="null"),  # see importer/owners.py
     sqlite_autoincrement=True,
 )
 blocks = Table(

@@ -4,7 +4,7 @@ What was told beats what the cells show. A lone cell never outvotes the others, 
 lies a question, so that no one row turns one into the other.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -31,11 +31,11 @@ class FileTraits(Struct, frozen=True):
     """What a file's form says of its cells, and what its lines are called."""
 
     dialect: Dialect
-    unit: str
+    where: Callable[[int], str]
 
     def example(self, survey: Survey, trait: Trait) -> str:
         line, cell = survey.examples[trait]
-        return f'"{cell}" ({self.unit} {line})'
+        return f'"{cell}" ({self.where(line)})'
 
 
 def are_strays(some: int, others: int) -> bool:

@@ -22,6 +22,10 @@ def is_endless(value: object) -> bool:
     return isinstance(value, str) and _ENDLESS.fullmatch(value.lower()) is not None
 
 
+def is_term(cell: str) -> bool:
+    return _TERM.fullmatch(cell.lower()) is not None
+
+
 def end_of_term(row: Row, start_field: str, length_field: str) -> date | None:
     """A term ends on its anniversary. A bare number takes its unit from its field's name."""
     unit = next((word for word in length_field.split("_") if word in ("years", "months", "days")), "")

@@ -1,6 +1,7 @@
 """Counts, days, ages and moments, as people read them."""
 
 import time
+from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 
@@ -23,3 +24,9 @@ def age(seconds: float) -> str:
 @lru_cache(maxsize=1024)
 def timestamp(at: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
+
+
+def some_of(items: Iterable[str]) -> str:
+    """The first ten that differ."""
+    distinct = list(dict.fromkeys(items))
+    return ", ".join(distinct[:10]) + ", ..." * (len(distinct) > 10)

@@ -6,11 +6,18 @@ from builderhelp.importer.formats.files import open_grid
 from builderhelp.importer.formats.table import read_table
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyNames, find_keys
-from builderhelp.importer.passes import scan
 from builderhelp.importer.report import Ledger
+from builderhelp.importer.scanning import scan
 from builderhelp.values.classifier import decide, kind_of_column
 from builderhelp.values.conventions import Conventions, FileTraits
 from builderhelp.values.converter import Converter
+
+JOBS = """\
+Job #,Subdivision,Homesite,Jobsite Address,APN,Floor Plan,Buyer,Contract Price
+1041,Heron,11,114 Heron Way,101,Birch,"Ames, Jo","$410,000"
+1042,Heron,12,116 Heron Way,102,Cedar,"Boyd, Al","$425,000"
+1043,Teal,11,9 Teal Ln,,Alder,"Cruz, Eva","$399,000"
+"""
 
 
 def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventions):
@@ -23,7 +30,7 @@ def read(path, parcel="Parcel", sheet=None, kinds=None, ledger=None, **conventio
             column: (kinds or {}).get(column.field) or kind_of_column(column, survey)
             for column, survey in scanned.surveys.items()
         }
-        file = FileTraits(grid.dialect, grid.place)
+        file = FileTraits(grid.dialect, table.where)
         readings = decide(scanned.surveys, kinds, dict.fromkeys(kinds, Conventions(**conventions)), file)
         rows = []
         for batch in scanned.batches():

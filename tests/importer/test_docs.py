@@ -14,7 +14,7 @@ def page(name):
     return (DOCS / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["importing.md", "parcel-ids.md"])
+@pytest.mark.parametrize("name", ["exports.md", "importing.md", "parcel-ids.md"])
 def test_each_command_prints_the_lines_shown_under_it(site, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     for file, text in re.findall(r"```csv (\S+)\n(.*?)```", page(name), re.DOTALL):

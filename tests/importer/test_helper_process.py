@@ -39,7 +39,7 @@ def test_an_import_gives_the_same_rows_report_and_search_with_a_second_process(s
 
     async def run(place, limits):
         options = ImportOptions(
-            file=file,
+            files=(str(file),),
             name=place,
             jurisdiction=place,
             parcel=("parcel",),

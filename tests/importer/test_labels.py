@@ -50,6 +50,7 @@ CASES = {
     "Buyer Notes": (["difficult", "slow"], "staff staff personal"),
     "SSN": (["000-00-0001", "000-00-0002"], "staff staff staff"),
     "Occupant": (["Jo Doe", "Al Roe"], "staff staff personal"),
+    "Contractor": (["12", "15"], "cost staff open"),
     "Notes": (["late", "fine"], "staff staff open"),
     "Mood": (["good", "bad"], "staff staff open"),
     "Item": (["Tile", "Roof"], "open open open"),

@@ -27,7 +27,7 @@ def sell(site, load):
 def test_a_row_keeps_its_customer_and_later_rows_are_the_new_buyers(sell):
     items, notes = sell("boyd", DEPOSIT + "J1,Refund,Due\n")
     assert items == [["Deposit"], []]
-    assert "Kept with their earlier customer" in notes and "For staff alone" in notes and "(at 3)" in notes
+    assert "Kept with their earlier customer" in notes and "For staff alone" in notes and "(line 3)" in notes
     assert sell("boyd", DEPOSIT + "J1,Refund,Due\nJ1,Frame,Due\n")[0] == [["Deposit"], ["Frame"]]
 
 
@@ -39,6 +39,40 @@ def test_an_earlier_buyers_row_that_is_edited_does_not_pass_for_a_new_one(sell):
 def test_a_row_keeps_its_customer_while_the_job_has_none_and_when_a_column_is_added(sell):
     sell("", DEPOSIT)
     assert sell("boyd", "Job,Item,Status,Clerk\nJ1,Deposit,Due,Al\n")[0] == [["Deposit"], []]
+
+
+def test_a_row_that_was_away_does_not_come_back_as_the_new_buyers(sell):
+    sell("ames", DEPOSIT + "J1,Slab,Due\n")
+    sell("ames", DEPOSIT)
+    sell("boyd", DEPOSIT)
+    assert sell("boyd", DEPOSIT + "J1,Slab,Due\n")[0] == [["Deposit"], []]
+
+
+def test_a_jobs_first_row_is_for_staff_if_it_comes_with_a_new_buyer(site, take, homes, seen):
+    take("Job,Room\n1042,Den\n", "--template=selections")
+    site.run("customer", "unlink", "ames", "job:1041")
+    site.run("customer", "link", "cruz", "job:1041")
+    take("Job,Room\n1042,Den\n1041,Loft\n", "--as=selections")
+    assert seen("cruz", "selections", 1041)["rows"] == []
+
+
+def test_rows_from_before_a_home_was_first_sold_are_its_buyers(site, take, homes, seen):
+    assert "No customer holds 1 home" in take("Job,Room\n1044,Den\n", "--template=selections")
+    site.run("customer", "link", "cruz", "job:1044")
+    take("Job,Room\n1044,Den\n", "--as=selections")
+    assert seen("cruz", "selections", 1044)["rows"] == [{"job_number": "1044", "room": "Den"}]
+
+
+def test_a_resold_homes_rows_go_by_their_dates_on_a_first_import(site, take, homes, seen):
+    site.run("customer", "link", "ames", "job:1041", "--until=2024-06-01")
+    site.run("customer", "link", "cruz", "job:1041", "--from=2024-06-01")
+    text = "Job,Reported,Item\n1041,2024-01-15,Door\n1041,2024-09-15,Tap\n1041,,Roof\n"
+    for option in ("--template=claims", "--as=claims"):
+        take(text, option)
+        assert [[row["item"] for row in seen(one, "claims", 1041)["rows"]] for one in ("ames", "cruz")] == [
+            ["Door"],
+            ["Tap"],
+        ]
 
 
 def test_a_parcels_row_that_names_the_seller_loses_her_details_and_prices(site, load):

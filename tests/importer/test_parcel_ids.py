@@ -42,7 +42,7 @@ def test_a_rule_that_merges_two_ids_stops_the_import_and_shows_them(load, column
         ("10006000", "010006000", "first", ["pad:9"]),
         ("83S282", "83-s-282", "second", ["drop-punctuation", "upper"]),
         ("83-S-282", "83S282", "first", ["drop-punctuation"]),
-        ("5391", "5391.0", "second", [r"(\d+)\.0=>{1}"]),
+        ("5391", "5391.00\n7.5", "second", [r"(\d+)\.0+=>{1}"]),
     ],
 )
 def test_the_report_names_the_rule_that_would_join_more(load, first, second, source, rules):

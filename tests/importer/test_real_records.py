@@ -44,7 +44,7 @@ def test_every_row_is_accounted_for(town):
         "property": (15614, 0),
         "sales": (58937, 0),
         "residential": (8386, 0),
-        "permits": (20038, 1518),
+        "permits": (19983, 1518 + 55),  # without an id, and under "Loading Zones"
         "county_permits": (131, 17),
         "city": (13219, 2),
         "authority": (1663, 0),

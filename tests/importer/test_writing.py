@@ -31,7 +31,7 @@ from builderhelp.site.folder import find_site
 
 async def main():
     async with open_site(find_site(Path(sys.argv[1]))) as site:
-        options = ImportOptions(file=Path(sys.argv[2]), name="notes")
+        options = ImportOptions(files=(str(Path(sys.argv[2])),), name="notes")
         await import_file(site, options, lambda stage, done: stage == "Storing" and os._exit(9))
 
 asyncio.run(main())
@@ -47,7 +47,9 @@ def folder(request, tmp_path):
 def notes(tmp_path, *rows, jurisdiction="county", **options):
     file = tmp_path / f"{jurisdiction}.csv"
     file.write_text("\n".join(["Parcel,Note", *rows]))
-    return ImportOptions(file=file, name="notes", jurisdiction=jurisdiction, parcel=("Parcel",), **options)
+    return ImportOptions(
+        files=(str(file),), name="notes", jurisdiction=jurisdiction, parcel=("Parcel",), **options
+    )
 
 
 async def stored(site):
@@ -99,7 +101,7 @@ async def test_a_killed_import_leaves_the_old_rows_and_the_next_clears_up(tmp_pa
     folder = create_site(tmp_path / "site")
     async with open_site(folder) as site:
         await import_file(site, notes(tmp_path, "1,a"))
-        command = [sys.executable, "-c", KILLED, folder.folder, notes(tmp_path, "2,b").file]
+        command = [sys.executable, "-c", KILLED, folder.folder, notes(tmp_path, "2,b").files[0]]
         assert subprocess.run(command, check=False).returncode == 9
         assert await stored(site) == [("live", ["county:1"]), ("writing", ["county:2"])]
         await import_file(site, notes(tmp_path, "3,c"))
@@ -124,7 +126,7 @@ async def test_a_parcel_whose_rows_span_chunks_is_counted_once_and_keeps_them_al
         await import_file(
             site,
             ImportOptions(
-                file=notes(tmp_path, "5,a").file, name="lots", jurisdiction="county", parcel=("Parcel",)
+                files=notes(tmp_path, "5,a").files, name="lots", jurisdiction="county", parcel=("Parcel",)
             ),
         )
         (joins,) = (await import_file(site, notes(tmp_path, *rows))).joins

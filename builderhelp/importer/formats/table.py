@@ -86,11 +86,15 @@ class Table(Struct, frozen=True, kw_only=True):
     ] = ()  # where there are several: each one's name, and its word for a row
 
     def where(self, line: int) -> str:
-        """Such as `line 5`, or `row 5 of march.xlsx`."""
-        if not self.files:
-            return f"{self.grid.place} {line}"
-        name, place = self.files[line // LINES_A_FILE]
-        return f"{place} {line % LINES_A_FILE} of {name}"
+        return where_in(self.files, self.grid.place, line)
+
+
+def where_in(files: Sequence[tuple[str, str]], place: str, line: int) -> str:
+    """Such as `line 5`, or `row 5 of march.xlsx`."""
+    if not files:
+        return f"{place} {line}"
+    name, place = files[line // LINES_A_FILE]
+    return f"{place} {line % LINES_A_FILE} of {name}"
 
 
 def top_rows(grid: Grid) -> GridRows:

@@ -2,20 +2,22 @@
 
 import csv
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from builderhelp.api import field_name
+from builderhelp.api import Kind, field_name
 from builderhelp.api.errors import require_known
 from builderhelp.api.offers import OPEN
-from builderhelp.sources.definition import by_field
+from builderhelp.sources.definition import SourceDefinition, by_field
 from builderhelp.values.columns import fold
 
 _FOLDER = Path(__file__).parent
+TERM_YEARS, TERM_MONTHS = "term_years", "term_months"  # the second takes the place of the first
 
 
 class Template(Struct, frozen=True):
@@ -29,12 +31,17 @@ class Template(Struct, frozen=True):
     @property
     def labels(self) -> dict[str, str]:
         """Of each of its fields."""
-        return dict.fromkeys(map(field_name, self.columns), OPEN) | by_field(self.keys.get("labels", {}))
+        fields = [*map(field_name, self.columns), *[TERM_MONTHS] * ("term" in self.keys)]
+        return dict.fromkeys(fields, OPEN) | by_field(self.keys.get("labels", {}))
 
-    def write_sheet(self, path: Path, rows: Iterable[Sequence[object]] = ()) -> None:
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {TERM_MONTHS: "number", **by_field(self.keys.get("types", {}))}
+
+    def write_sheet(self, path: Path) -> None:
         # The byte order mark has Excel read the file, and so save it, as UTF-8.
         with path.open("x", newline="", encoding="utf-8-sig") as sheet:
-            csv.writer(sheet).writerows([self.columns, *rows])
+            csv.writer(sheet).writerow(self.columns)
 
 
 def template_names() -> list[str]:
@@ -50,20 +57,35 @@ def template_named(name: str) -> Template:
     return Template(name, keys["scope"], columns, keys.get("folder"), text, keys)
 
 
-def template_behind(name: str, title: str | None) -> Template | None:
-    """The one that a source's file was made from, if its name and title still say so."""
+def template_behind(name: str, definition: SourceDefinition) -> Template | None:
+    """The one that a source's file names, or was copied from if its name and title still say so."""
+    if definition.template:
+        return template_named(definition.template)
     template = template_named(name) if name in template_names() else None
-    return template if template and (title or "").startswith(template.keys["title"]) else None
+    return template if template and (definition.title or "").startswith(template.keys["title"]) else None
 
 
 @cache
-def open_headings() -> frozenset[str]:
-    """Every name of a field that some template shows to all, folded."""
-    others = tomllib.loads((_FOLDER / "_headings.toml").read_text(encoding="utf-8"))
-    headings: list[str] = []
-    for name in template_names():
-        known = by_field(others.get(name, {}))
-        for field, label in template_named(name).labels.items():
-            if label == OPEN:
-                headings += [field, *(one.strip() for one in known.get(field, "").split(","))]
-    return frozenset(map(fold, filter(None, headings)))
+def _headings() -> dict[str, Any]:
+    return tomllib.loads((_FOLDER / "_headings.toml").read_text(encoding="utf-8"))
+
+
+def other_headings(*table: str) -> dict[str, list[str]]:
+    """For each field in that table of _headings.toml, its headings."""
+    found = reduce(lambda outer, key: outer.get(key, {}), table, _headings())
+    return {field: list(map(str.strip, text.split(","))) for field, text in by_field(found).items()}
+
+
+@cache
+def open_headings() -> Mapping[str, set[Kind]]:
+    """Every name of a field that some template shows to all, folded, with the types of such fields."""
+    kinds: defaultdict[str, set[Any]] = defaultdict(set)
+    for kind, headings in other_headings("plain").items():
+        for heading in headings:
+            kinds[fold(heading)].add(kind)
+    for template in map(template_named, template_names()):
+        known = other_headings("open", template.name)
+        for field in (field for field, label in template.labels.items() if label == OPEN):
+            for heading in (field, *known.get(field, ())):
+                kinds[fold(heading)].add(template.kinds.get(field, "text"))
+    return dict(kinds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -214,22 +214,38 @@ async def rename(database: Database, old: str, new: str, today: date) -> Renamin
 
 async def _move_rows(connection: AsyncConnection, old: str, new: str) -> list[str]:
     """In the generations kept for an undo too, or the undo would bring the old id back."""
-    blocks, generations = tables.blocks, tables.generations
-    of_parcels = select(generations).where(
-        generations.c.state.in_(["live", "previous"]), generations.c.jurisdiction != ""
-    )
     sources = set()
-    for generation in (await connection.execute(of_parcels)).all():
-        there = select(func.count()).select_from(blocks).filter_by(generation=generation.id, key=new)
-        moving = update(blocks).filter_by(generation=generation.id, key=old)
-        moving = moving.values(key=new, position=blocks.c.position + await connection.scalar(there))
-        if (await connection.execute(moving)).rowcount:
-            covered = {*msgspec.json.decode(generation.also_covers), new.partition(":")[0]}
-            also_covers = msgspec.json.encode(sorted(covered - {generation.jurisdiction})).decode()
-            await connection.execute(
-                update(generations).filter_by(id=generation.id).values(also_covers=also_covers)
-            )
-            await drop_index(connection, generation.id)
-            if generation.state == "live":
-                sources.add(generation.source)
+    for generation in await kept_generations(connection):
+        if await move_rows(connection, generation.id, {old: new}) and generation.state == "live":
+            sources.add(generation.source)
     return sorted(sources)
+
+
+async def kept_generations(connection: AsyncConnection) -> Sequence[Any]:
+    """Those keyed on parcels that serve, or that an undo would bring back."""
+    own = tables.generations.c
+    kept = select(own.id, own.source, own.state, own.jurisdiction).where(
+        own.state.in_(["live", "previous"]), own.jurisdiction != ""
+    )
+    return (await connection.execute(kept)).all()
+
+
+async def move_rows(connection: AsyncConnection, generation: int, new_ids: Mapping[str, str]) -> bool:
+    """Whether it had any. All are lifted before any is put down, since one's new id may be another's old."""
+    blocks, lifted = tables.blocks, {}
+    own = update(blocks).filter_by(generation=generation)
+    for old, new in new_ids.items():
+        if (await connection.execute(own.filter_by(key=old).values(key=f" {old}"))).rowcount:
+            lifted[f" {old}"] = new
+    for old, new in lifted.items():
+        there = select(func.count()).select_from(blocks).filter_by(generation=generation, key=new)
+        position = blocks.c.position + await connection.scalar(there)
+        await connection.execute(own.filter_by(key=old).values(key=new, position=position))
+    if lifted:
+        generations = tables.generations
+        row = (await connection.execute(select(generations).filter_by(id=generation))).one()
+        covered = {*msgspec.json.decode(row.also_covers), *(new.partition(":")[0] for new in lifted.values())}
+        also_covers = msgspec.json.encode(sorted(covered - {row.jurisdiction})).decode()
+        await connection.execute(update(generations).filter_by(id=generation).values(also_covers=also_covers))
+        await drop_index(connection, generation)
+    return bool(lifted)

@@ -86,3 +86,10 @@ async def customers_under(
             some = pairs.where(_blocks.key.in_(keys[start : start + _KEYS_A_STATEMENT]))
             found.update((key, customer) for key, customer in await connection.execute(some))
     return found
+
+
+async def blocks_under(database: Database, generation: int, key: str) -> list[tuple[str | None, bytes]]:
+    """The customer and body of each."""
+    own = select(_blocks.customer, _blocks.body).filter_by(generation=generation, key=key)
+    async with database.reading() as connection:
+        return [(customer, body) for customer, body in await connection.execute(own)]

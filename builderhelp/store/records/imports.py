@@ -21,6 +21,7 @@ from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
 from builderhelp.store.records.aliases import Move, apply_moves
 from builderhelp.store.records.definitions import supersede, superseded_digests
+from builderhelp.store.records.jobs import Placing, place_jobs
 from builderhelp.store.search_index import drop_index
 from builderhelp.values.dates import DateOrder
 from builderhelp.values.numbers import DecimalMark
@@ -55,7 +56,9 @@ class FileTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ends_in_newline: bool = False
     ends_short: bool = False
     unusable_rows: int = 0
-    resold: frozenset[str] = frozenset()  # see importer/owners.py
+    filtered: Mapping[str, frozenset[str]] = {}  # the values in each column that a filter reads
+    files: tuple[str, ...] = ()  # where it came from: paths, patterns and addresses
+    digest: str = ""  # of all that shaped its rows
 
 
 class Generation(Struct, frozen=True):
@@ -86,12 +89,15 @@ class Publication(Struct, frozen=True, kw_only=True):
     found: ImportedSource | None  # the source as the import found it
     definition_before: str | None  # None for a new source, which keeps no rows of an earlier one of its name
     moves: Sequence[Move] = ()
+    placings: Sequence[Placing] = ()
+    owners: str = "null"
 
 
 class LastImport(Struct, frozen=True):
     definition_before: str | None
     generations: list[int]
     moves: Sequence[Move]
+    placings: Sequence[Placing] = ()
 
 
 async def begin(database: Database, source: str, jurisdiction: str, now: float) -> int:
@@ -132,7 +138,9 @@ async def publish(database: Database, publication: Publication, now: float) -> N
     source, written = publication.source, publication.written
     own = _generations.c.source == source
     replaced = own & (_generations.c.state == "live")
-    last = LastImport(publication.definition_before, [one.id for one in written], publication.moves)
+    last = LastImport(
+        publication.definition_before, [one.id for one in written], publication.moves, publication.placings
+    )
     async with database.writing() as connection:
         await _lock(database, connection, source, publication.found)
         await _set_state(connection, own & (_generations.c.state == "previous"), "retired")
@@ -141,7 +149,9 @@ async def publish(database: Database, publication: Publication, now: float) -> N
         places = _generations.c.jurisdiction.in_([one.jurisdiction for one in written])
         await _set_state(connection, replaced & places, "previous", now)
         for generation in written:
-            live = update(_generations).values(state="live", state_since=now, **_described(generation))
+            live = update(_generations).values(
+                state="live", state_since=now, owners=publication.owners, **_described(generation)
+            )
             if not (await connection.execute(live.filter_by(id=generation.id, state="writing"))).rowcount:
                 raise SiteError("The import took so long that its rows were cleared away. Run it again.")
         undo = msgspec.json.encode(last).decode()
@@ -155,6 +165,7 @@ async def publish(database: Database, publication: Publication, now: float) -> N
             )
         )
         await apply_moves(database, connection, publication.moves)
+        await place_jobs(connection, publication.placings, source)
 
 
 async def note_refusal(database: Database, source: str, reason: str) -> None:
@@ -163,6 +174,20 @@ async def note_refusal(database: Database, source: str, reason: str) -> None:
         await connection.execute(
             update(tables.imported_sources).filter_by(name=source).values(refusal=reason)
         )
+
+
+async def note_unchanged(database: Database, source: str, generations: Sequence[int], as_of: float) -> None:
+    """The same file has come again, so its rows are as of then, and any refusal is over."""
+    older = _generations.c.id.in_(generations) & (_generations.c.imported_at < as_of)
+    async with database.writing() as connection:
+        await connection.execute(update(tables.imported_sources).filter_by(name=source).values(refusal=None))
+        if (await connection.execute(update(_generations).where(older).values(imported_at=as_of))).rowcount:
+            await announce(connection, Change("catalog"))
+
+
+async def read_owners(database: Database, generation: int) -> str:
+    async with database.reading() as connection:
+        return await connection.scalar(select(_generations.c.owners).filter_by(id=generation)) or "null"
 
 
 async def read_refusals(database: Database) -> dict[str, str]:
@@ -195,6 +220,7 @@ async def withdraw(
             else database.upsert(tables.imported_sources, name=found.name, definition=definition, undo=None)
         )
         await apply_moves(database, connection, [move.reversed() for move in last.moves])
+        await place_jobs(connection, [one.reversed() for one in last.placings], found.name)
 
 
 async def forget_source(database: Database, source: str, now: float) -> None:
@@ -271,7 +297,8 @@ async def read_imported_sources(database: Database) -> dict[str, ImportedSource]
 
 
 async def imported_sources(connection: AsyncConnection) -> dict[str, ImportedSource]:
-    live = select(_generations).filter_by(state="live").order_by(_generations.c.jurisdiction)
+    described = (column for column in _generations.c if column.name != "owners")
+    live = select(*described).filter_by(state="live").order_by(_generations.c.jurisdiction)
     by_source: dict[str, list[Generation]] = {}
     for row in await connection.execute(live):
         values = {name: getattr(row, name) for name in Generation.__struct_fields__}

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -130,7 +129,7 @@ async def _import(dashboard: Dashboard, form: ChoicesForm) -> Page:
         return _preview_page(dashboard, form, options, outcome)
     await _forget_upload(dashboard)
     await dashboard.worker.refresh()
-    return dashboard.page("imported.html", outcome=outcome, file_name=options.file.name)
+    return dashboard.page("imported.html", outcome=outcome, file_name=options.files[0])
 
 
 async def _forget_upload(dashboard: Dashboard) -> None:
@@ -158,7 +157,7 @@ def _options(dashboard: Dashboard, form: ChoicesForm) -> ImportOptions:
         raise SiteError("Every column was left out. Upload the file again, and keep at least one.")
     given = {
         **{choice: getattr(form, choice) or None for choice in _CHOICES},
-        "file": re.sub(r"[/\\\x00-\x1f]", "_", form.file_name)[-60:].lstrip(".") or "upload",
+        "files": [re.sub(r"[/\\\x00-\x1f]", "_", form.file_name)[-60:].lstrip(".~") or "upload"],
         "name": form.name,
         "parcel": each_of(form.parcel) or None,
         "id_rules": each_of(form.id_rule) or None,
@@ -171,7 +170,7 @@ def _options(dashboard: Dashboard, form: ChoicesForm) -> ImportOptions:
         "dry_run": True,
     }
     try:
-        return msgspec.convert(given, ImportOptions, dec_hook=lambda _, name: Path(name))
+        return msgspec.convert(given, ImportOptions)
     except msgspec.ValidationError as error:
         raise SiteError(f"That choice is not one of those offered: {error}.") from None
 

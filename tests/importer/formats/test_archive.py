@@ -30,7 +30,7 @@ CLUTTER = {
         ("roll.json", '[{"Parcel": 101, "Address": "1 Elm St"}]'),
         ("roll.dbf", dbf([("Parcel", "N", 5), ("Address", "C", 9)], [[b"101", b"1 Elm St"]])),
     ],
-    ids=lambda value: ascii(value[:12]),
+    ids=lambda value: ascii(value[:12]) if isinstance(value, str) else "bytes",
 )
 def test_the_table_is_found_among_what_else_a_zip_holds(save, name, content, wanted):
     assert cells(save(zipped({**CLUTTER, name: content})), wanted=wanted) == READ

@@ -1,0 +1,302 @@
+"""Fits a template to a file: which columns say whose home a row is about, and which are its fields."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from builderhelp.api import SiteError, field_name
+from builderhelp.api.errors import require_known
+from builderhelp.api.ids import JOB
+from builderhelp.importer.formats.files import FileLayout, open_table
+from builderhelp.importer.formats.table import Batch
+from builderhelp.importer.options import ImportOptions
+from builderhelp.importer.plan import layout_of, recipe_for
+from builderhelp.importer.printed_reports import IdsInNames, heading_column
+from builderhelp.importer.site_ids import SiteIds
+from builderhelp.importer.source_file import FoundSource
+from builderhelp.sources.definition import Recipe, SourceDefinition, job_sheets, source_path
+from builderhelp.sources.templates import TERM_MONTHS, TERM_YEARS, Template, template_behind, template_named
+from builderhelp.sources.templates.matching import (
+    CUSTOMER,
+    JOB_NUMBER,
+    PARCEL,
+    Samples,
+    headed_like,
+    headings_of,
+    key_columns,
+    likely_headings,
+    match_fields,
+    samples_of,
+)
+from builderhelp.values.columns import (
+    TableColumn,
+    advice_on,
+    columns_named,
+    fold,
+    plain_parcel,
+    require_columns,
+)
+
+_KEY_OPTIONS = {PARCEL: "parcel", JOB_NUMBER: "job", CUSTOMER: "customer"}
+Changes = dict[str, Any]  # to the source's file
+
+
+def fit_template(
+    options: ImportOptions, found: FoundSource, paths: Sequence[Path], site: SiteIds
+) -> tuple[ImportOptions, Changes]:
+    """Columns are matched on a first import alone. After that, only --map changes the match."""
+    definition = found.definition
+    behind = template_behind(found.name, definition)
+    template = template_named(options.template) if options.template else behind
+    recipe, is_remembered = recipe_for(replace(options, map=None), found)
+    if not options.map and (
+        (is_remembered and template == behind) or not (options.template or definition.template)
+    ):
+        return options, {}
+    template = _usable(template, behind, found)
+    given = Recipe(map=list(options.map or ())).mapped
+    for field in given:
+        require_known(f"field of {template.name}", field, {*template.labels, JOB_NUMBER})
+    for field, option in _KEY_OPTIONS.items():
+        if (name := given.get(field)) and not getattr(options, option):
+            options = replace(options, **{option: (name,) if field == PARCEL else name})
+    named = [
+        *(options.parcel or ()),
+        options.job,
+        options.customer,
+        *(options.address or ()),
+        *given.values(),
+    ]
+    columns, first = _look(paths, list(filter(None, named)), layout_of(recipe), template)
+    samples = samples_of(columns, first.columns if first else ())
+    chosen = {
+        field: require_columns(name, columns, "--map")[0] if name else None for field, name in given.items()
+    }
+    if is_remembered:
+        return _remap(options, template, definition, recipe, chosen)
+
+    if not (options.parcel or options.job or options.address):
+        options = replace(options, **_home_keys(template, options, found, samples, first, site))
+    if template.name == JOB and options.parcel and not options.job and JOB_NUMBER not in chosen:
+        options = replace(options, job=next(map(_name, key_columns(JOB_NUMBER, columns)), None))
+    if CUSTOMER in template.labels and not options.customer:
+        customers = [] if CUSTOMER in chosen else key_columns(CUSTOMER, columns)
+        options = replace(options, customer=next((_name(one) for one in customers if samples[one]), None))
+    keys = {
+        PARCEL: options.parcel if not options.via else (),
+        JOB_NUMBER: [options.job],
+        CUSTOMER: [options.customer],
+    }
+    for field, names in keys.items():
+        own = columns_named(names[0], columns) if names and len(names) == 1 and names[0] else []
+        if own and own[0] not in chosen.values():
+            chosen[field] = own[0]
+    free = {one: cells for one, cells in samples.items() if one not in chosen.values()}
+    chosen |= match_fields(template, free, chosen)
+    if TERM_YEARS not in given:
+        _settle_term(template, chosen, samples)
+    options = replace(
+        options, map=_as_typed(chosen), holders=(CUSTOMER in template.labels and not options.customer) or None
+    )
+    return options, _template_keys(
+        template, definition, {field: samples[one] for field, one in chosen.items() if one}
+    )
+
+
+def _usable(template: Template | None, behind: Template | None, found: FoundSource) -> Template:
+    if template is None:
+        raise SiteError("--map names the fields of a template, so it needs --template.")
+    if template.folder:
+        raise SiteError(
+            f"{template.name} is a folder of files. Set it up with `source template {template.name}`."
+        )
+    if found.governing and template != behind:
+        raise SiteError(
+            f"{source_path(found.name)} exists, and is not made from this template. "
+            "Give another name with --as, or remove that source first."
+        )
+    return template
+
+
+def _look(
+    paths: Sequence[Path], wanted: Collection[str], layout: FileLayout, template: Template
+) -> tuple[Sequence[TableColumn], Batch | None]:
+    with open_table(paths, wanted, layout, likely_headings(template)) as table:
+        return table.columns, next(table.batches, None)
+
+
+def _name(column: TableColumn) -> str:
+    return column.heading or column.field
+
+
+def _as_typed(chosen: Mapping[str, TableColumn | None]) -> tuple[str, ...]:
+    return tuple(f"{field}={_name(column) if column else ''}" for field, column in chosen.items())
+
+
+def _home_keys(
+    template: Template,
+    options: ImportOptions,
+    found: FoundSource,
+    samples: Samples,
+    first: Batch | None,
+    site: SiteIds,
+) -> dict[str, Any]:
+    """By headings, since an invoice's number may well be a job's too. The cells only choose among them."""
+    columns = list(samples)
+    filled = [one for one in columns if samples[one]]
+    parcel = next(iter(key_columns(PARCEL, filled)), None) or plain_parcel(filled)
+    jobs = key_columns(JOB_NUMBER, filled)
+    names = IdsInNames(lambda ids: site.known(JOB, ids), site.jobs_at)
+    known = {one: len(site.known(JOB, [job for job, _ in names.split(samples[one])])) for one in jobs}
+    job = max(jobs, key=known.__getitem__, default=None)
+    has_place = options.jurisdiction or options.jurisdiction_column
+    if template.name == JOB:
+        parcel = parcel or (next(iter(key_columns(PARCEL, columns)), None) if has_place else None)
+        job = next(iter(jobs), None)
+    if parcel and (has_place or not (job and known[job]) or template.name == JOB):
+        # A county's job numbers are not the builder's.
+        return {"parcel": (_name(parcel),), "job": _name(job) if job and known[job] else None}
+    if job and (known[job] or template.name == JOB):
+        return {"job": _name(job)}
+    if not job and first and (group := heading_column(columns, first)):
+        return {"parcel": (_name(group),)} if has_place and not site.has_jobs else {"job": _name(group)}
+    if template.name != JOB and (keys := _by_another_source(found, filled)):
+        return keys
+    if job:
+        return {"job": _name(job)}
+    raise SiteError(
+        f"say which column names each row's home. {advice_on('--parcel, --job or --address', None, columns)}"
+    )
+
+
+def _by_another_source(found: FoundSource, columns: Sequence[TableColumn]) -> dict[str, Any]:
+    """A home's address, its community and lot, its job's name, or one of its permits."""
+
+    def headed(template: str, field: str) -> list[str]:
+        return [_name(one) for one in headed_like(headings_of(template).get(field, [field]), columns)[:1]]
+
+    ways = [
+        (source, fields)
+        for source in sorted(job_sheets(found.definitions) | {JOB})
+        for fields in (("community", "lot"), ("job_name",))
+    ]
+    if address := headed(JOB, "address"):
+        return {"address": (*address, *map(_name, headed_like(["Unit", "Unit number", "Apt"], columns)[:1]))}
+    for source, fields in [*ways, ("permits", ("permit_number",))]:
+        generations = found.imported[source].generations if source in found.imported else ()
+        own = [name for field in fields for name in headed(JOB if source != "permits" else source, field)]
+        if len(own) == len(fields) and any(one.kinds.keys() >= set(fields) for one in generations):
+            return {"parcel": tuple(own), "via": f"{source}.{','.join(fields)}"}
+    return {}
+
+
+def _settle_term(template: Template, chosen: dict[str, TableColumn | None], samples: Samples) -> None:
+    """A warranty without an end would be filtered out as if it were over."""
+    if "term" not in template.keys:
+        return
+    until, start = field_name(template.keys["in_force_until"]), field_name(template.keys["term"][0])
+    length = chosen.get(TERM_YEARS)
+    if length and chosen.get(TERM_MONTHS):
+        del chosen[TERM_YEARS]
+    elif length and _may_count_months(length, samples[length]):
+        if not chosen.get(until):
+            name = shlex.quote(_name(length))
+            raise SiteError(
+                f'"{length.heading}" may count years or months. '
+                f"Add --map {TERM_YEARS}={name} or --map {TERM_MONTHS}={name}."
+            )
+        del chosen[TERM_YEARS]
+    if until not in chosen and not (
+        chosen.get(start) and (chosen.get(TERM_YEARS) or chosen.get(TERM_MONTHS))
+    ):
+        others = ", ".join(f'"{one.heading}"' for one in samples if one not in chosen.values()) or "none"
+        raise SiteError(
+            f"no column says when cover ends, so no row could be in force. Add --map {until}=COL; or "
+            f"--map {start}=COL "
+            f"and --map {TERM_YEARS}=COL (or {TERM_MONTHS}); "
+            f"or --map {until}= to go without. Not matched: {others}."
+        )
+
+
+def _may_count_months(column: TableColumn, cells: Sequence[str]) -> bool:
+    says_years = "yr" in column.field or "year" in column.field
+    return not says_years and any(cell.isdigit() and int(cell) % 6 == 0 for cell in cells)
+
+
+def _remap(
+    options: ImportOptions,
+    template: Template,
+    definition: SourceDefinition,
+    recipe: Recipe,
+    chosen: Mapping[str, TableColumn | None],
+) -> tuple[ImportOptions, Changes]:
+    """A column that takes a field's name is no longer served under the one that it had."""
+    taken = {fold(_name(column)) for column in chosen.values() if column}
+    kept = {
+        field: name
+        for field, name in recipe.mapped.items()
+        if field not in chosen and fold(name) not in taken
+    }
+    now = {*kept, *(field for field, column in chosen.items() if column)}
+    gone = {*recipe.mapped, *chosen, *(column.field for column in chosen.values() if column)} - now
+    listed = [name for name in definition.fields if field_name(name) not in gone]
+    listed += sorted(now - set(map(field_name, listed)))
+    changes: Changes = _template_keys(template, definition, dict.fromkeys(map(field_name, listed), ())) | {
+        "fields": listed
+    }
+    for key in ("screened", "sums", "search"):
+        if names := changes.get(key, getattr(definition, key)):
+            changes[key] = [name for name in names if field_name(name) not in gone]
+    for key in ("labels", "types", "descriptions"):
+        changes[key] |= {name: None for name in getattr(definition, key) if field_name(name) in gone}
+    typed = (*(f"{field}={name}" for field, name in kept.items()), *_as_typed(chosen))
+    return replace(options, map=typed), changes
+
+
+def _template_keys(
+    template: Template, definition: SourceDefinition, fields: Mapping[str, Sequence[str]]
+) -> Changes:
+    """What the template says of these fields, where the source's file does not say already."""
+    keys = template.keys
+
+    def present(names: Sequence[str]) -> list[str]:
+        return [field for field in map(field_name, names) if field in fields]
+
+    until = field_name(keys.get("in_force_until", ""))
+    term = present([keys["term"][0], TERM_MONTHS if TERM_MONTHS in fields else TERM_YEARS]) if until else []
+    has_end = until in fields or len(term) == 2
+    changes: Changes = {
+        "template": template.name,
+        **{key: keys[key] for key in ("title", "description", "scope", "rows")},
+        "newest_by": next(iter(present([keys.get("newest_by", "")])), None),
+        "sums_by": next(iter(present([keys["sums_by"], "Paid date"])), None) if "sums_by" in keys else None,
+        "in_force_until": until if has_end else None,
+        "search": present(keys["search"]) if "search" in keys else None,
+    }
+    changes = {
+        key: value for key, value in changes.items() if value is not None and not getattr(definition, key)
+    }
+    if len(term) == 2 and term != list(map(field_name, definition.term or ())):
+        changes["term"] = term
+    if summed := [
+        one for one in present(keys.get("sums", ())) if one not in map(field_name, definition.sums)
+    ]:
+        changes["sums"] = [*definition.sums, *summed]
+    # Terms such as "18 months" are no slips in a column of numbers.
+    kinds = template.kinds | {
+        one: "text" for one in term[1:] if sum(map(str.isdigit, fields[one])) * 2 < len(fields[one])
+    }
+    tables: dict[str, Mapping[str, str]] = {
+        "labels": keys.get("labels", {}) | ({TERM_MONTHS: template.labels[TERM_MONTHS]} if until else {}),
+        "types": kinds,
+        "descriptions": keys.get("descriptions", {}),
+    }
+    for key, table in tables.items():
+        unsaid = {*fields, *[until] * has_end} - set(map(field_name, getattr(definition, key)))
+        changes[key] = {
+            field_name(name): value for name, value in table.items() if field_name(name) in unsaid
+        }
+    return changes

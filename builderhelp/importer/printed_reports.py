@@ -1,0 +1,184 @@
+"""Reports as an accounts package prints them: the id in a heading above its rows, or within a longer name."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from builderhelp.importer.formats.table import Batch, Table
+from builderhelp.importer.report import Ledger, Reason
+from builderhelp.values.addresses import is_address
+from builderhelp.values.columns import TableColumn, columns_named, fold
+from builderhelp.values.dates import moment_of
+from builderhelp.values.numbers import form_of
+
+GROUP = TableColumn("Group", "group")  # stands for headings that are printed under another column's name
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub)[- ]?)?totals?(?: for| of)?(?:[: ]+(.*))?|(.*?)[ :-]+(?:sub-?)?totals?:?", re.I
+)
+
+
+def with_groups(table: Table, name: str, ledger: Ledger) -> tuple[Table, bool]:
+    """If the column so named has ids in headings alone, gives each row those above it, as `Ames:1042`."""
+    first = next(table.batches, None)
+    table = replace(table, batches=chain([first] if first else [], table.batches))
+    named = columns_named(name, table.columns)
+    if first is None or not (len(named) == 1 or (not named and fold(name) == GROUP.field)):
+        return table, False
+    groups = _Groups(table.columns, table.columns.index(named[0]) if named else None, ledger)
+    if not groups.fit(first):
+        return table, False
+    columns = table.columns if named else (*table.columns, GROUP)
+    return replace(table, columns=columns, batches=map(groups.fill, table.batches)), True
+
+
+def heading_column(columns: Sequence[TableColumn], first: Batch) -> TableColumn | None:
+    """The name to give for the id, if this looks like a report of groups."""
+    if not columns[0].heading and _Groups(columns, 0, Ledger()).fit(first):
+        return columns[0]
+    groups = _Groups(columns, None, Ledger())
+    return GROUP if groups.fit(first) and groups.has_totals else None
+
+
+class _Groups:
+    def __init__(self, columns: Sequence[TableColumn], place: int | None, ledger: Ledger) -> None:
+        self._place, self._ledger = place, ledger
+        margin = next((index for index, column in enumerate(columns) if column.heading), 0)
+        # A workbook indents a job under its customer by a column.
+        self._titled = [place or 0] if place is None or place >= margin else list(range(margin))
+        self._open: list[str] = []
+        self._run: list[str] = []  # the headings since the last record
+        self.has_totals = False
+
+    def _kind(self, row: Sequence[str]) -> tuple[Reason | None, str]:
+        title = next(filter(None, (row[place] for place in self._titled)), "")
+        others = [cell for place, cell in enumerate(row) if cell and place not in self._titled]
+        if _TOTAL.fullmatch(title) and all(map(form_of, others)):
+            return Reason.TOTAL, title
+        has_name_beside = self._place is not None and len(row) > 3 and len(others) == 1
+        if title and (
+            not others or (has_name_beside and not (form_of(others[0]) or moment_of(others[0], False)))
+        ):
+            return (None if moment_of(title, False) else Reason.HEADING), title
+        return (None if title or others else Reason.BLANK), title
+
+    def fit(self, batch: Batch) -> bool:
+        if self._place is not None and "" not in batch.columns[self._place]:
+            return False
+        kinds = [self._kind(row) for row in zip(*batch.columns, strict=True)]
+        kinds = [kind for kind in kinds if kind[0] is not Reason.BLANK]
+        records = [title for reason, title in kinds if reason is None]
+        self.has_totals = any(reason is Reason.TOTAL and _totalled(title) for reason, title in kinds)
+        if not records or kinds[0][0] is not Reason.HEADING:
+            return False
+        return self._place is None or not any(records)
+
+    def fill(self, batch: Batch) -> Batch:
+        ids, keep = [], []
+        for line, row in zip(batch.lines, zip(*batch.columns, strict=True), strict=True):
+            reason, title = self._kind(row)
+            if reason is Reason.HEADING:
+                self._run.append(title)
+            elif reason is not Reason.BLANK:
+                # Where no total ends a group, a heading takes the place of the one before.
+                kept = self._open if self.has_totals or not self._run else self._open[: -len(self._run)]
+                self._open, self._run = kept + self._run, []
+                if reason is Reason.TOTAL:
+                    self._close(_totalled(title))
+            if reason:
+                self._ledger.set_aside(line, reason, title)
+            keep.append(reason is None)
+            ids.append(":".join(self._open))
+        columns = list(batch.columns)
+        place = len(columns) if self._place is None else self._place
+        columns[place : place + 1] = [ids]
+        filled = replace(batch, columns=columns).only(keep)
+        return replace(filled, overlong=batch.overlong, ends_short=batch.ends_short)
+
+    def _close(self, name: str) -> None:
+        """A total that is no open group's ends them all, so that no row is given to the wrong one."""
+        titles = list(map(fold, self._open))
+        name = fold(name.removesuffix(" with sub-customers"))
+        del self._open[titles.index(name) if name in titles else 0 if name else -1 :]
+
+
+def _totalled(title: str) -> str:
+    total = _TOTAL.fullmatch(title)
+    return (total[1] or total[2] or "") if total else ""
+
+
+_BREAKS = re.compile(r"\s+[-\u2013/]\s+|[\s()#,\[\]]+")
+_COUNTS_SOMETHING_ELSE = {
+    "lot",
+    "unit",
+    "block",
+    "blk",
+    "phase",
+    "section",
+    "plan",
+    "apt",
+    "building",
+    "bldg",
+}
+_LIKE_A_JOB = re.compile(r"\S*\d{3}\S*")
+_JOBS_OF_A_PLACE = 3  # a name above this many is a community's, or the like
+
+
+class IdsInNames:
+    """Finds the id in `Ames, Jo:1042` or `1042 - Ames`, and the customer's name ahead of it."""
+
+    def __init__(
+        self,
+        known: Callable[[Collection[str]], set[str]],
+        at_addresses: Callable[[Collection[str]], Mapping[str, str]] | None = None,
+    ) -> None:
+        self._known, self._at_addresses = known, at_addresses
+        self._found: dict[str, tuple[str, str]] = {}
+        self._ids_under: Counter[str] = Counter()
+
+    def split(self, cells: Sequence[str]) -> list[tuple[str, str]]:
+        pieces = {cell: list(_pieces(cell)) for cell in set(cells) - self._found.keys()}
+        asked = {
+            piece
+            for cell, own in pieces.items()
+            for piece in (cell, *own)
+            if cell != piece or not piece.isalnum()
+        }
+        known = self._known(asked) if asked else set()
+        lasts = {cell.rpartition(":")[2].strip() for cell in pieces}
+        at = self._at_addresses(list(filter(is_address, lasts))) if self._at_addresses else {}
+        for cell, own in pieces.items():
+            *names, last = map(str.strip, cell.split(":"))
+            fitting = known.intersection(own)
+            guess = names and any(map(str.isalpha, names[0])) and _LIKE_A_JOB.fullmatch(last)
+            chosen = next(iter(fitting)) if len(fitting) == 1 else at.get(last) or (last if guess else cell)
+            is_named = names and chosen not in names[0] and fold(names[0]) not in ("job", "project", "parcel")
+            self._found[cell] = (
+                (cell, "") if cell in known or chosen == cell else (chosen, names[0] if is_named else "")
+            )
+        self._ids_under = (
+            Counter(name for _, name in set(self._found.values())) if pieces else self._ids_under
+        )
+        return [self._found[cell] for cell in cells]
+
+    def customer(self, name: str) -> str:
+        """Once every cell has been split."""
+        return name if self._ids_under[name] < _JOBS_OF_A_PLACE else ""
+
+
+def _pieces(cell: str) -> Iterator[str]:
+    """Those of its parts and words that could be an id by themselves."""
+    for part in map(str.strip, cell.split(":")):
+        if part != cell:
+            yield part
+        words = list(filter(None, _BREAKS.split(part)))
+        if len(words) > 1 and not is_address(part):
+            for before, word in zip(["", *words], words, strict=False):
+                if (
+                    len(word) > 2
+                    and any(map(str.isdigit, word))
+                    and before.lower() not in _COUNTS_SOMETHING_ELSE
+                ):
+                    yield word
