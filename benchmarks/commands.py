@@ -84,15 +84,16 @@ def _compare(table: _Table, rows: int, rounds: int, extra: Mapping[str, str]) ->
         runs = []
         for number in range(rounds):
             say(f"{table.name.capitalize()}, round {number + 1} of {rounds}")
-            runs.append((_our_import(table, whole, extra), _sqlite_import(whole)))
-        small = _our_import(table, tenth, extra)
-    ours, theirs = map(_summary, zip(*runs, strict=True))
+            runs.append((*_our_import(table, whole, extra), _sqlite_import(whole)))
+        small, _ = _our_import(table, tenth, extra)
+    ours, refresh, theirs = map(_summary, zip(*runs, strict=True))
     yield Verdict(f"builderhelp import, {rows:,} rows", ours.seconds, " s")
     yield Verdict("sqlite3 .import and an index", theirs.seconds, " s")
     yield at_most("import, against sqlite3", ours.seconds / theirs.seconds, table.goal)
     yield Verdict("the same in processor time", ours.processor_seconds / theirs.processor_seconds, "x")
     yield Verdict("import's peak memory", ours.peak_bytes / 1e6, " MB")
     yield Verdict("the same with a tenth of the rows", small.peak_bytes / 1e6, " MB")
+    yield at_most("refresh with nothing changed, against the import", refresh.seconds / ours.seconds, 0.1)
 
 
 def _summary(costs: Sequence[Cost]) -> Cost:
@@ -103,13 +104,15 @@ def _summary(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def _our_import(table: _Table, file: Path, extra: Mapping[str, str]) -> Cost:
+def _our_import(table: _Table, file: Path, extra: Mapping[str, str]) -> tuple[Cost, Cost]:
+    """The import, and a refresh of it."""
     with tempfile.TemporaryDirectory() as folder:
         site = Path(folder, "site")
         # One key for all of these sites, so that each can take over the PostgreSQL database of the last.
         extra = {"BUILDERHELP_SITE": str(site), "BUILDERHELP_SECRET_KEY": "invented" * 4, **extra}
         run([BUILDERHELP, "init", site], extra)
-        return cost(table.command(file, f"rows_{secrets.token_hex(4)}"), extra)
+        name = f"rows_{secrets.token_hex(4)}"
+        return cost(table.command(file, name), extra), cost([BUILDERHELP, "refresh", name], extra)
 
 
 def _sqlite_import(file: Path) -> Cost:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from datetime import date
 
 import msgspec
@@ -13,14 +14,17 @@ from builderhelp.admin.customers import shared_parcels
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JURISDICTION
-from builderhelp.importer.customer_list import Ending, Entry, plan_links, read_entries, refuse_damaged_list
+from builderhelp.importer.customer_list import Entry, read_entries
 from builderhelp.importer.customer_sheet import Sheet, read_sheet
+from builderhelp.importer.listed_links import Ending, plan_links, refuse_damaged_list
 from builderhelp.importer.origins import Gathered, gathered, shown
 from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.auth.revocations import erased_customers
 from builderhelp.store.records import customer_lists
+from builderhelp.store.records.aliases import renamed_ids
 from builderhelp.store.records.customer_lists import CustomerList, ListOptions, StoredLink
+from builderhelp.store.records.definitions import digest_of
 from builderhelp.values.toml_file import blaming
 from builderhelp.values.wording import counted
 
@@ -49,11 +53,22 @@ async def import_customers(
 
 
 async def reimport_customers(operator: Operator, listed: CustomerList) -> ListReport | None:
-    """None if its file has not changed."""
-    async with gathered(listed.files) as got:
-        if got.digest == listed.digest:
+    """None if nothing has changed."""
+    async with AsyncExitStack() as stack:
+        try:
+            got = await stack.enter_async_context(gathered(listed.files))
+        except SiteError as error:
+            raise SiteError(
+                f"{error} If it is gone for good, give it to `customer import --forget`."
+            ) from None
+        if await _digest(operator, got) == listed.digest:
             return None
         return await _take_in(operator, got, listed.options, listed, is_unattended=True)
+
+
+async def _digest(operator: Operator, got: Gathered) -> str:
+    """Of the files, and of which parcel each job is on."""
+    return digest_of(repr((got.digest, await renamed_ids(operator.records))))
 
 
 async def forget_customer_list(operator: Operator, places: Sequence[str]) -> Done:
@@ -98,7 +113,7 @@ async def _take_in(
         listed = CustomerList(
             id=earlier.id if earlier else secrets.token_hex(6),
             files=list(got.remembered),
-            digest=got.digest,
+            digest=await _digest(operator, got),
             options=options,
             headings=sheet.headings,
             tally=sheet.tally,
@@ -177,9 +192,9 @@ def _account(
 
 def _unlinked(entries: Iterable[Entry]) -> Iterator[str]:
     if doubted := [one for one in entries if one.doubt and one.parcel]:
-        some = ", ".join(f"{one.buyer} at {one.parcel}" for one in doubted[:_NOTED])
+        some = "; ".join(f"{one.buyer} at {one.parcel}, as {one.doubt}" for one in doubted[:_NOTED])
         yield (
-            f"Left {counted(len(doubted), 'buyer')} unlinked: {some}{', ...' * (len(doubted) > _NOTED)}. "
-            "Give each person an id of their own in the list. Or run `customer link ID PARCEL_ID`, "
+            f"Left {counted(len(doubted), 'buyer')} unlinked: {some}{'; ...' * (len(doubted) > _NOTED)}. "
+            "Mend the list, so that each person has an id of their own. Or run `customer link ID PARCEL_ID`, "
             "after `customer add ID --name NAME` for someone new."
         )

@@ -16,7 +16,7 @@ from builderhelp.engine.catalog.source import Stored
 from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store import erasure
-from builderhelp.store.activity import audit, uploads, workers
+from builderhelp.store.activity import audit, refreshes, uploads, workers
 from builderhelp.store.erasure import CustomerData
 from builderhelp.values.headings import holds_codes
 from builderhelp.values.wording import timestamp
@@ -156,6 +156,7 @@ async def _erase(operator: Operator, site: OpenSite, data: CustomerData) -> Cust
     await erasure.anonymise_trail(activity, data.id, names, started - 2 * site.snapshot.timeouts.tool_seconds)
     await erasure.erase_stale_indexes(records)
     await uploads.forget_uploads(activity, time.time() + uploads.KEEP_SECONDS)
+    await refreshes.keep_outcome(activity, None)  # it names buyers
     await operator.record("customer erase", "on request", customers=[erasure.ERASED])
     for database in (records, activity):
         await erasure.wipe_free_space(database)

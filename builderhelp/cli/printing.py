@@ -22,13 +22,13 @@ def print_json(value: object) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns, never wrapped or cut, so that the output can be searched."""
-    lines = [list(headings), *([_plain(cell) for cell in row] for row in rows)]
+    lines = [list(headings), *([printable(cell) for cell in row] for row in rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
     for line in lines:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _plain(cell: object) -> str:
+def printable(cell: object) -> str:
     """Stored text cannot move the cursor or forge a line."""
     text = "" if cell is None else str(cell)
     return text if text.isprintable() else ascii(text)[1:-1]

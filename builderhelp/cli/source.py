@@ -16,10 +16,11 @@ from builderhelp.api import SiteError, field_name
 from builderhelp.api.ids import JOB
 from builderhelp.api.offers import Ownership
 from builderhelp.cli.options import column_pairs, operating
-from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table
+from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table, printable
 from builderhelp.importer.summary import customers_share, visibility_summary
 from builderhelp.sources.definition import by_field, parse_source, source_path
 from builderhelp.sources.templates import template_named, template_names
+from builderhelp.store.activity.refreshes import last_outcome
 from builderhelp.values.wording import age, counted
 
 source = click.Group("source")
@@ -132,6 +133,11 @@ async def list_(operator: Operator, as_json: bool) -> None:
             for one in listed
         ),
     )
+    if last := await last_outcome(operator.store.activity):
+        click.echo(f"\nThe last refresh, {age(time.time() - last.at)} ago: {last.summary}.")
+        for step in last.steps:
+            for trouble in step.troubles:
+                click.echo(printable(f"  {step.name}: {' '.join(trouble.split())}"))
 
 
 @source.command()

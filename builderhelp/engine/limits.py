@@ -38,4 +38,5 @@ class Limits(Struct, frozen=True, kw_only=True):
     plugin_trial_seconds: float = 20
     audit_search_seconds: float = 2
     upload_import_seconds: float = 600
+    refresh_seconds: float = 6 * 3600
     helper_process_bytes: int = 4 << 20  # for a smaller file, a second process costs more time than it saves

@@ -1,30 +1,30 @@
-"""What a list of customers does to the site's links.
+"""The lines of a customer list, in the site's ids for customers and parcels.
 
 It decides who sees a home, so a doubtful buyer is left unlinked, and a bad line stops the whole file.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from builderhelp.access.reach import Link
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, is_placeholder, split_parcel_id
 from builderhelp.importer.buyers import NamedRow, customers_named, is_another_name
 from builderhelp.importer.customer_sheet import Line, Sheet
-from builderhelp.importer.damage import ENOUGH, _cut_short
 from builderhelp.importer.row_filter import is_damaged
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory
-from builderhelp.store.records.customer_lists import CustomerList, LinkChanges, ListOptions, StoredLink
+from builderhelp.store.records.customer_lists import ListOptions, StoredLink
 from builderhelp.values.columns import fold
 from builderhelp.values.conventions import order_shown_by
 from builderhelp.values.dates import DateOrder, moment_of
 
 _MAX_FAULTS = 20
+_MOST_JOINT_BUYERS = 4
 
 
 class Entry(Struct, kw_only=True):
@@ -33,6 +33,9 @@ class Entry(Struct, kw_only=True):
     line: Line
     parcel: str | None = None  # what its buyer is linked to
     job: str | None = None  # job:N, though the job has its parcel
+    is_job_apart: bool = True  # the site has not put the job on a parcel
+    job_is_on: str | None = None  # by the job sheet, where the line gives another parcel
+    tract: str | None = None  # the line's parcel, where other buyers' jobs are on it too
     homes: frozenset[str] = frozenset()  # each id under which its home may be linked
     since: date | None = None
     until: date | None = None
@@ -73,7 +76,7 @@ async def read_entries(
     entries, faults = [], _Faults()
     names: dict[str, str] = {}
     dated: dict[tuple[str, str | None], tuple[date | None, date | None]] = {}
-    for line in sheet.lines:
+    for line in _with_own_jobs(sheet.lines):
         with faults.of(line):
             entries.append(entry := await _entry(site, line, options.jurisdiction, dates))
             name = directory.checked_name(line.name)
@@ -87,6 +90,7 @@ async def read_entries(
                 if entry.parcel and dated.setdefault((buyer, entry.parcel), days) != days:
                     raise SiteError(f"{buyer} is linked to {entry.parcel} above, with other dates. Keep one.")
     faults.refuse(file)
+    _leave_tracts(entries)
 
     granted = {grant.customer for grant in await directory.list_grants(site.store.records) if grant.customer}
     by_name = [entry for entry in entries if entry.line.by_name]
@@ -98,6 +102,7 @@ async def read_entries(
             entry.doubt = "another home's buyer has that name, and may be someone else"
         elif customer and customer not in known:
             names[customer] = entry.line.name or customer
+    given = {(entry.job, entry.parcel) for entry in entries}  # a job may span several parcels
     for entry in entries:
         line = entry.line
         if line.customer and sheet.is_job_sheet and is_another_name(known.get(line.customer, ""), line.name):
@@ -108,9 +113,41 @@ async def read_entries(
             holders = (one.link.customer for one in stored if one.link.parcel in entry.homes)
             entry.customer = next((one for one in holders if fold(known[one]) == fold(line.name)), None)
             entry.doubt = "" if entry.customer else "the row has no id for them"
-        if entry.customer and is_erased and is_erased(entry.customer):
-            entry.customer, entry.line = None, Line(place=line.place)
+        if entry.customer and entry.tract and entry.parcel == entry.tract:
+            entry.doubt = "other buyers' jobs are on that parcel too"
+        elif entry.customer and entry.job_is_on and (entry.job, entry.job_is_on) not in given:
+            entry.doubt = f"the site has {entry.job} on {entry.job_is_on}"
+        if line.is_sold and is_erased and is_erased(entry.buyer):
+            entry.customer, entry.doubt, entry.line = None, "", Line(place=line.place)
     return entries, {one.customer: names.get(one.customer) for one in entries if one.customer}
+
+
+def _with_own_jobs(lines: Sequence[Line]) -> list[Line]:
+    """A number on several buyers' homes is a community's, or a slip. It would show each the other's."""
+    buyers: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for line in lines:
+        if line.job and line.is_sold and not line.until:
+            buyers[line.job][line.buyer].add(fold(line.parcel))
+    shared = {
+        job
+        for job, parcels in buyers.items()
+        if len(parcels) > _MOST_JOINT_BUYERS or len(set(map(frozenset, parcels.values()))) > 1
+    }
+    return [replace(line, job="") if line.job in shared else line for line in lines]
+
+
+def _leave_tracts(entries: Sequence[Entry]) -> None:
+    """Until a tract is split, its lots all bear its number. A buyer stays on their job, if that is apart."""
+    jobs: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for one in entries:
+        if one.parcel and one.job and not one.until:
+            jobs[one.parcel][one.job].update([fold(one.line.buyer)] * one.line.is_sold)
+    for one in entries:
+        parties = [frozenset(buyers) for buyers in jobs.get(one.parcel or "", {}).values()]
+        # One other job with no buyer may be this home's own, from a contract that fell through.
+        if one.job and len(set(parties if len(parties) > 2 else filter(None, parties))) > 1:
+            one.tract, one.homes = one.parcel, frozenset([one.job])
+            one.parcel = one.job if one.is_job_apart else one.parcel
 
 
 async def _entry(site: OpenSite, line: Line, jurisdiction: str | None, dates: DateOrder | None) -> Entry:
@@ -129,6 +166,9 @@ async def _entry(site: OpenSite, line: Line, jurisdiction: str | None, dates: Da
     except SiteError:
         if line.is_sold:
             raise
+    if of_job not in (None, entry.parcel) and split_parcel_id(of_job or "")[0] != JOB:
+        entry.job_is_on = of_job
+    entry.is_job_apart = of_job == entry.job
     entry.homes = frozenset(filter(None, (entry.parcel, of_job, entry.job)))
     return entry
 
@@ -147,6 +187,8 @@ async def _parcel(site: OpenSite, written: str, jurisdiction: str | None, of_job
         if of_job and parcel.startswith(f"{JOB}:"):
             raise SiteError(f'No parcel "{written}".')  # only another job of that number
     except SiteError as error:
+        if of_job and (county := split_parcel_id(of_job)[0]) != JOB:
+            return f"{county}:{written}"  # at odds with the job sheet
         if of_job and await site.has_parcel(of_job):
             return of_job  # until a source brings the parcel
         raise SiteError(f"{error} For a whole list of bare ids, give --jurisdiction.") from None
@@ -163,68 +205,3 @@ def _day(cell: str, dates: DateOrder | None) -> date | None:
     if not day:
         raise SiteError(f'"{cell[:50]}" is not a date. Write it as 2025-06-30, or leave it empty.')
     return date.fromisoformat(day)
-
-
-class Ending(Struct, frozen=True):
-    link: Link
-    cause: str
-
-
-def plan_links(
-    entries: Sequence[Entry], names: Mapping[str, str | None], own: Sequence[StoredLink], today: date
-) -> tuple[LinkChanges, list[Ending]]:
-    """`own` are the links that this list made. One whose home is no longer on it stays."""
-    changes, endings = LinkChanges(names=dict(names)), []
-    about: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if entry.customer and entry.parcel:
-            changes.named[Link(entry.customer, entry.parcel, entry.since, entry.until)] = entry.job
-        for home in entry.homes:
-            about[home].append(entry)
-    for one in own:
-        link = one.link
-        rows = about[link.parcel] + about[one.job or ""]
-        theirs = [row for row in rows if row.customer == link.customer]
-        if (
-            not rows
-            or (link.until or date.max) <= today
-            or any(_is_still_theirs(row, link) for row in theirs)
-        ):
-            continue
-        buyers = " and ".join(dict.fromkeys(row.buyer for row in rows if row.line.is_sold))
-        cause = (
-            f"their job is now on {theirs[0].parcel}"
-            if theirs
-            else f"the list now names {buyers or 'no buyer'}"
-        )
-        endings.append(Ending(link, cause))
-        # One who never held the home is no former owner of it.
-        (changes.removed if theirs or not link.has_begun(today) else changes.ended).append(link)
-    return changes, endings
-
-
-def _is_still_theirs(row: Entry, link: Link) -> bool:
-    """Unless the row now gives its job another parcel."""
-    return link.parcel in (row.parcel, row.job) or (row.parcel or "").startswith(f"{JOB}:")
-
-
-def refuse_damaged_list(
-    earlier: CustomerList,
-    sheet: Sheet,
-    own: Sequence[StoredLink],
-    changes: LinkChanges,
-    endings: Sequence[Ending],
-    today: date,
-) -> None:
-    """A column that was emptied, or sorted apart from the others, looks like every buyer leaving at once."""
-    faults = list(_cut_short(earlier.tally, sheet.tally, 0))
-    ending, held = len(endings), sum(today < (one.link.until or date.max) for one in own)
-    is_many = ending >= ENOUGH and ending * 10 > held
-    if is_many or (ending == held and ending > (2 if changes.named else 1)):
-        some = "; ".join(f"{one.link.customer} at {one.link.parcel}, as {one.cause}" for one in endings[:3])
-        faults.append(f"it would end {ending:,} of its {held:,} links ({some})")
-    if faults:
-        raise SiteError(
-            f"it looks damaged: {'; '.join(faults)}. Export it again, or if that is meant, "
-            "give it to `customer import` with --force."
-        )

@@ -11,6 +11,7 @@ from builderhelp.api.ids import is_placeholder
 from builderhelp.importer.buyers import is_company, is_no_buyer, reads_as_name, says_unsold
 from builderhelp.importer.formats.files import FileLayout, open_table
 from builderhelp.importer.row_filter import _names_a_total, is_damaged
+from builderhelp.sources.templates.matching import JOB_NUMBER, PARCEL, key_columns
 from builderhelp.store.records.customer_lists import ListOptions
 from builderhelp.store.records.imports import FileTally
 from builderhelp.values.columns import TableColumn, advice_on, fold, plain_parcel, require_columns
@@ -35,7 +36,6 @@ _HEADINGS = {
     "first": [f"{_ANYONE}?firstname"],
     "last": [f"{_ANYONE}?(?:last|sur)name"],
     "parcel": ["parcel(?:id|no|number)?"],
-    "job": [f"job{_NUMBER}", f"project{_NUMBER}", "job"],
     "since": ["from|since|fromdate"],
     "until": ["until|to|untildate|todate"],
 }
@@ -77,7 +77,11 @@ class Line(Struct, kw_only=True):
 
     @property
     def is_sold(self) -> bool:
-        return bool(self.customer or self.by_name or self.name)
+        return bool(self.buyer)
+
+    @property
+    def buyer(self) -> str:
+        return self.customer or self.by_name or self.name
 
 
 class Sheet(Struct, frozen=True, kw_only=True):
@@ -93,10 +97,13 @@ def _plain(heading: str) -> str:
 
 
 def _headed(key: str, columns: Sequence[TableColumn]) -> list[TableColumn]:
+    if key == "job":  # as `import` finds it, so that both name a job alike
+        return [column for column in key_columns(JOB_NUMBER, columns) if ":" not in column.heading][:1]
     for pattern in _HEADINGS[key]:
         if found := [column for column in columns if re.fullmatch(pattern, _plain(column.heading))]:
             return found
-    return [column] if key == "parcel" and (column := plain_parcel(columns)) else []
+    others = [*key_columns(PARCEL, columns), plain_parcel(columns)] if key == "parcel" else []
+    return [column for column in others if column][:1]
 
 
 def _other_name(

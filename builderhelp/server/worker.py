@@ -15,6 +15,7 @@ from builderhelp.oauth.tokens import Tokens
 from builderhelp.server.connection_limits import ConnectionLimits
 from builderhelp.server.indexing import keep_indexing
 from builderhelp.server.outbox import Outbox
+from builderhelp.server.refresher import LOOK_SECONDS, Refresher
 from builderhelp.server.replica_sync import ReplicaSync
 from builderhelp.server.reporter import FLUSH_SECONDS, Reporter
 from builderhelp.server.token_cache import TokenCache
@@ -174,7 +175,7 @@ class Worker:
         await self.catch_up()
         await self._report_in()
         await self._tell_listeners()
-        stop = asyncio.Event()
+        stop, refresher = asyncio.Event(), Refresher(self.site)
         chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
             (0, self._follow_store),
             (TICK_SECONDS, self._follow_site),
@@ -184,6 +185,7 @@ class Worker:
             (FLUSH_SECONDS, self.reporter.flush),
             (TICK_SECONDS, self.reporter.flush_if_busy),
             (KEEP_ALIVE_SECONDS, self._keep_alive),
+            (LOOK_SECONDS, refresher.start_if_due),
         ]
         tasks = [asyncio.create_task(_every(interval, chore, stop)) for interval, chore in chores]
         tasks.append(indexing := asyncio.create_task(keep_indexing(self.site, self._replica_sync.is_first)))
@@ -195,6 +197,7 @@ class Worker:
             _, unfinished = await asyncio.wait(tasks, timeout=5)
             for task in unfinished:
                 task.cancel()
+            await refresher.stop()
             await self.reporter.flush()
             await self._replica_sync.leave()
 

@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     tool_timeout: str = "60s"
     audit_retention: str = "730d"
     drain_time: str = "0s"
+    refresh_every: str | None = None
     legacy_sunset: date | None = None
     semantic_model: str = DEFAULT_MODEL
     disabled_plugins: list[str] = []
@@ -73,6 +74,9 @@ def _from_environment(text: str, kind: Any) -> Any:
 def _check(name: str, value: Any) -> None:
     if name in ("ttl_ceiling", "lookup_timeout", "tool_timeout", "audit_retention", "drain_time"):
         seconds(value)
+    elif name == "refresh_every" and value is not None:
+        if seconds(value) < 1:
+            raise SiteError('refresh_every is a second or more, such as "1h". For never, leave it out.')
     elif name == "timezone":
         try:
             ZoneInfo(value)

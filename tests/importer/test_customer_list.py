@@ -267,6 +267,30 @@ def test_a_job_leads_to_the_parcel_that_it_was_renamed_to(site):
     assert links(site) == {("Ada Ames", "test:107"): TODAY, ("Bo Boyd", "test:107"): None}
 
 
+def test_a_row_that_puts_a_job_on_another_parcel_than_the_site_does_links_no_one(site):
+    jobs(site, "7,,Ada Ames")
+    site.run("parcel", "rename", "job:7", "test:107")
+    assert "the site has job:7 on test:107" in jobs(site, "7,170,Ada Ames")
+    assert held(site) == {("Ada Ames", "test:107")}
+    jobs(site, "7,107,Ada Ames", "7,108,Ada Ames")
+    assert held(site) == {("Ada Ames", "test:107"), ("Ada Ames", "test:108")}
+
+
+def test_buyers_on_a_tract_stay_on_their_jobs_until_it_is_split(site):
+    jobs(site, "1,100,Ada Ames")
+    assert "other jobs share that parcel" in jobs(site, "1,100,Ada Ames", "2,100,Bo Boyd", "3,100,SPEC")
+    assert links(site) == {("Ada Ames", "job:1"): None, ("Bo Boyd", "job:2"): None}
+    site.run("parcel", "rename", "job:2", "test:100")
+    assert "Left unlinked: Bo Boyd" in jobs(site, "1,100,Ada Ames", "2,100,Bo Boyd")
+    assert links(site) == {("Ada Ames", "job:1"): None}
+
+
+def test_joint_buyers_share_a_job_but_a_communitys_number_joins_no_homes(site):
+    rows = ["1,101,ames", "1,101,boyd", "ELM,102,cole", "ELM,,dunn", *(f"OAK,,c{n}" for n in range(5))]
+    assert jobs(site, *rows, header="Project ID,APN,Buyer").count("Left unlinked") == 6
+    assert held(site) == {("ames", "test:101"), ("boyd", "test:101"), ("cole", "test:102")}
+
+
 def test_a_parcel_that_no_source_has_yet_leaves_the_buyer_on_their_job(site):
     take_in(site, "Job #,APN,Buyer\n7,,Ada Ames\n8,,Bo Boyd\n")
     take_in(site, "Job #,APN,Buyer\n7,8,Ada Ames\n8,108,Bo Boyd\n")

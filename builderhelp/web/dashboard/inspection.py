@@ -13,6 +13,7 @@ from builderhelp.admin.sources import list_sources
 from builderhelp.admin.view_as import view_as
 from builderhelp.api import SiteError, ToolError
 from builderhelp.store.activity import audit, counters
+from builderhelp.store.activity.refreshes import last_outcome
 from builderhelp.store.records.catalog_state import list_incidents
 from builderhelp.web.dashboard.page import ADMIN_PATH, PAGE_ROWS, CurrentDashboard, DashboardController
 from builderhelp.web.session import Page, each_of
@@ -38,6 +39,8 @@ class HealthPage(DashboardController):
             incidents=await list_incidents(site.store.records),
             problems=[str(problem) for problem in site.loader.problems],
             sources=await list_sources(site),
+            refreshed=await last_outcome(site.store.activity),
+            refresh_every=site.settings.refresh_every,
             fetches=counts["source"],
             verdicts=[(*name.rsplit("|", 2), count) for name, count in sorted(counts["verdict"].items())],
         )

@@ -1,3 +1,6 @@
+import pytest
+
+from builderhelp.testing import CommandFailed
 from tests.admin.test_report import LEAKY
 
 
@@ -11,3 +14,13 @@ def test_it_shows_incidents_verdicts_and_sources(office, admin):
     assert "private claimed public, and found to depend on the caller 1" in text
     assert "paint ok import test 2 rows" in text and "odd broken" in text
     assert "Cross-user contamination missed 1" in admin.text_of(admin.get("/admin"))
+
+
+def test_it_shows_how_the_last_refresh_went(site, sign_in):
+    site.add_rows("lots", [{"parcel": "1"}])
+    (site.folder.parent / "lots.csv").unlink()
+    with pytest.raises(CommandFailed):
+        site.run("refresh")
+    admin = sign_in(site, "al", "admin")
+    text = admin.text_of(admin.get("/admin/health"))
+    assert "1 failed." in text and "lots failed" in text
