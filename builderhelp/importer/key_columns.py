@@ -8,9 +8,9 @@ from msgspec import Struct
 from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB, is_placeholder
 from builderhelp.importer.formats.table import Batch, Table
-from builderhelp.importer.printed_reports import heading_column
+from builderhelp.importer.printed_reports import GROUP, heading_column
 from builderhelp.sources.labelling import PASSED_OVER
-from builderhelp.sources.templates.matching import JOB_NUMBER, key_columns
+from builderhelp.sources.templates.matching import JOB_NUMBER, Samples, key_columns
 from builderhelp.values.columns import (
     CountKnown,
     TableColumn,
@@ -21,6 +21,8 @@ from builderhelp.values.columns import (
     likely_parcel,
     plain_parcel,
 )
+from builderhelp.values.dates import moment_of
+from builderhelp.values.headings import hint_of
 from builderhelp.values.survey import JOINT
 
 AT = "address:"  # leads an id that is a home's address
@@ -124,4 +126,17 @@ def refuse_overlooked_parcel(columns: Sequence[TableColumn]) -> None:
         raise SiteError(
             f'say which column holds the parcel id. Try --parcel "{column.heading}". '
             "To key it on the customer alone, leave out --jurisdiction."
+        )
+
+
+def refuse_dates_as_ids(column: TableColumn, samples: Samples) -> None:
+    cells = samples[column]
+    if (
+        hint_of(column.heading, column.field) == "date"
+        and cells
+        and all(moment_of(one, False) for one in cells)
+    ):
+        raise SiteError(
+            f'"{column.heading}" holds dates, and no ids. If they stand in headings above their rows, name '
+            f"their column as column_1 or, if it has another's heading, as {GROUP.heading}."
         )

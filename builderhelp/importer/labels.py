@@ -24,6 +24,7 @@ from builderhelp.sources.labelling import (
     guess_label,
     ordering_date,
 )
+from builderhelp.values.addresses import searched_fields
 from builderhelp.values.columns import TableColumn, columns_named, require_columns
 from builderhelp.values.survey import Survey
 
@@ -178,7 +179,9 @@ def definition_changes(
         changes["public_record"] = True
     changes["fields"] = served_fields(plan, columns)
     if plan.found.governing is None and definition.search != []:
-        changes["search"] = list(dict.fromkeys([*(definition.search or ()), *searched]))
+        by_heading = searched_fields([TableColumn(name, name) for name in labelling.fields], {})
+        if definition.search or searched != by_heading:
+            changes["search"] = list(dict.fromkeys([*(definition.search or ()), *searched]))
     changes["screened"] = labelling.screened or None
     for key, values in (
         ("labels", labelling.new_labels),

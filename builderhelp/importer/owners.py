@@ -21,13 +21,14 @@ from builderhelp.engine.block_format import values_of
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.importer.site_ids import SiteIds
 from builderhelp.importer.staging import StagedRow, Staging
+from builderhelp.store.auth.revocations import erased_key, erased_marks
 from builderhelp.store.backends.database import Database
-from builderhelp.store.records.definitions import digest_of
 from builderhelp.store.records.imported_keys import blocks_under, customers_under
 from builderhelp.store.records.imports import read_owners
 from builderhelp.values.dates import order_of_date
 from builderhelp.values.wording import counted, some_of
 
+_DIGEST = 16  # characters
 _NAME_WORD = re.compile(r"[^\W\d_]{2,}")
 _NO_PART_OF_A_NAME = {"and", "the", "mr", "mrs", "ms", "dr", "family", "residence"}
 
@@ -43,7 +44,7 @@ class _History(Struct, frozen=True, array_like=True):
 
 
 def _digests(customers: Collection[str]) -> frozenset[str]:
-    return frozenset(digest_of(customer)[:16] for customer in customers if customer)
+    return frozenset(erased_key("customer", customer)[-_DIGEST:] for customer in customers if customer)
 
 
 def _name_words(name: str) -> set[str]:
@@ -67,12 +68,15 @@ class Owners:
         self._counts: Counter[str] = Counter()
         self._waiting: defaultdict[str, list[tuple[str, int, StagedRow]]] = defaultdict(list)
         self._unheld: set[str] = set()
+        self._erased: set[str] = set()
+        self.rows_of_erased = 0
 
     async def recall(self, database: Database, staging: Staging) -> None:
         """`staging` has the records that the rows hang off."""
         plan, links = self._plan, self._site.links
         if not plan.takes_customers:
             return
+        self._erased = {mark[-_DIGEST:] for mark in await erased_marks(database)}
         if plan.recipe.holders:
             self._offered = {key: {_holder(own, self._today)} - {""} for key, own in links.items()}
         else:
@@ -158,11 +162,17 @@ class Owners:
             waiting = self._waiting[key]
             candidates = (owners[content(values_of([row[3].encode()])[0])] for _, _, row in waiting)
             found = [some.pop() if some else None for some in candidates]
+            has_erased = not self._erased.isdisjoint(self._now[key].ever)
+            if has_erased:
+                self._now[key] = replace(self._now[key], has_lost_rows=True)
             has_gone = any(set(left) - self._offered.get(key, set()) for left in owners.values())
             for (jurisdiction, line, (_, day, offered, body)), known in zip(waiting, found, strict=True):
                 owner = (
                     self._of_new_row(key, order_of_date(day), offered, has_gone) if known is None else known
                 )
+                if has_erased and not owner:
+                    self.rows_of_erased += 1
+                    continue
                 kept += known not in (None, "", offered)
                 untold += [line] * (not owner)
                 staging.add(jurisdiction, [(key, day, owner, body)])

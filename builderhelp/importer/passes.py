@@ -23,7 +23,12 @@ from builderhelp.importer.formats.files import open_table
 from builderhelp.importer.formats.table import Table
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.joins import NO_POINT_ZERO
-from builderhelp.importer.key_columns import KeyColumns, find_keys, refuse_overlooked_parcel
+from builderhelp.importer.key_columns import (
+    KeyColumns,
+    find_keys,
+    refuse_dates_as_ids,
+    refuse_overlooked_parcel,
+)
 from builderhelp.importer.labels import Labelling, fenced_fields, label_columns, ordering_field
 from builderhelp.importer.options import AskToShow, Progress
 from builderhelp.importer.owners import Owners
@@ -104,6 +109,7 @@ def take_in(
             named,
         )
         chosen.refuse_doubts()
+        refuse_dates_as_ids(table.columns[keys.identifying()[0]], scanned.samples)
         readings = _readings(plan, scanned.surveys, declared, FileTraits(table.grid.dialect, table.where))
         ids = [table.columns[key] for key in keys.all()]
         kinds, notes = {column: reading.kind for column, reading in readings.items()}, list(table.grid.notes)

@@ -155,10 +155,8 @@ class _Import:
             if not options.dry_run:
                 await self._publish(text, generations, placings, moves)
 
-        if writer.rows_of_erased:
-            self._notes.append(
-                f"Rows of erased customers, left out: {writer.rows_of_erased:,}. Delete them in the file."
-            )
+        if erased := writer.rows_of_erased + self._owners.rows_of_erased:
+            self._notes.append(f"Rows of erased customers, left out: {erased:,}. Delete them in the file.")
         source, ledger, rows_read = parse_source(found.name, text), intake.ledger, intake.scanned.rows_read
         expected = {column.field for column in intake.readings}
         expected |= {field_name(source.definition.in_force_until or "")} if source.definition.term else set()
@@ -171,8 +169,8 @@ class _Import:
             counted_in=intake.table.grid.place,
             header_line=intake.table.header_line,
             rows_read=rows_read,
-            rows_taken=rows_read - ledger.counts.total() - writer.rows_of_erased,
-            rows_set_aside=ledger.counts.total() + writer.rows_of_erased,
+            rows_taken=rows_read - ledger.counts.total() - erased,
+            rows_set_aside=ledger.counts.total() + erased,
             reasons=dict(ledger.counts),
             set_aside=sorted(ledger.rows, key=attrgetter("line")),
             fields=field_reports(source, intake),

@@ -200,7 +200,8 @@ class Placer:
         if self._usual is None and ids:
             reasons, distinct = list(odd.values()), len(set(ids))
             self._usual = {reason for reason in set(reasons) if reasons.count(reason) * 2 > distinct}
-            if distinct < 3 or any(known.intersection(own) for own in parts.values() if len(own) > 1):
+            is_uniform = distinct >= 5 and reasons.count(Reason.SEVERAL_IDS) * 10 > distinct * 9
+            if not is_uniform or any(known.intersection(own) for own in parts.values() if len(own) > 1):
                 self._usual.discard(Reason.SEVERAL_IDS)
         return {
             one: reason

@@ -149,3 +149,13 @@ def test_several_files_are_one_source_and_a_line_names_its_file(site, tmp_path, 
     (tmp_path / "june.csv").write_text("Amount,Job,Draw\n9000,1041,2\n5,TBD,3\n")
     assert "line 3 of june.csv" in site.run("import", tmp_path / "[jm][au]*.csv", "--template=draws")
     assert seen("ames", "draws", 1041)["sums"] == {"amount": 15000}
+
+
+def test_several_ids_make_no_parcel_even_where_the_site_knows_none_of_them(take):
+    text = 'Parcel,Work\n"201, 202",Duplex\n201;202,Wall\n203,Pool\n'
+    assert "Imported 1 of 3 rows" in take(text, "--template=permits", "--jurisdiction=other")
+
+
+def test_a_reports_dates_are_not_taken_for_its_ids(take):
+    with pytest.raises(CommandFailed, match="holds dates"):
+        take(REPORTS["a heading for each job"], "--as=draws", "--job=Date")

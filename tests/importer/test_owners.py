@@ -75,6 +75,15 @@ def test_a_resold_homes_rows_go_by_their_dates_on_a_first_import(site, take, hom
         ]
 
 
+def test_an_erased_customers_rows_come_back_to_no_one(site, take, homes, column):
+    take("Job,Item\n1041,Door\n1042,Tap\n", "--template=claims")
+    site.run("customer", "erase", "ames", "--yes")
+    for _ in range(2):
+        assert "erased customers, left out: 1" in take("Job,Item\n1041,Door\n1042,Tap\n", "--as=claims")
+        site.run("customer", "link", "cruz", "job:1041")
+    assert column("claims", "job:1041", "item") == []
+
+
 def test_a_parcels_row_that_names_the_seller_loses_her_details_and_prices(site, load):
     options = ["--customer=Customer", "--rows=parcel", "--scope=property:read", "--label=Paid=price"]
     load("sales", "Parcel,Customer,Plan,Phone,Paid\n101,ames,Birch,555-0100,9\n", *options)

@@ -57,13 +57,16 @@ async def revoke(
     await announce(connection, Change("links") if subject is None else Change("subject", subject))
 
 
-async def erased_customers(database: Database) -> Callable[[str], bool] | None:
-    """A test of whether an id was erased and has not been added again. None if no id was."""
+async def erased_marks(database: Database) -> set[str]:
+    """The `erased_key` of each customer who was erased and has not been added again."""
     key = tables.revocations.c.key
     async with database.reading() as connection:
         marks = set(await connection.scalars(select(key).where(key.startswith("erased "))))
-        if not marks:
-            return None
-        known = await connection.scalars(select(tables.customers.c.id))
-        marks -= {erased_key("customer", customer) for customer in known}
-    return lru_cache(maxsize=10_000)(lambda customer: erased_key("customer", customer) in marks)
+        known = await connection.scalars(select(tables.customers.c.id)) if marks else ()
+        return marks - {erased_key("customer", customer) for customer in known}
+
+
+async def erased_customers(database: Database) -> Callable[[str], bool] | None:
+    """A test of whether an id is among those. None if none is."""
+    marks = await erased_marks(database)
+    return lru_cache(maxsize=10_000)(lambda one: erased_key("customer", one) in marks) if marks else None
