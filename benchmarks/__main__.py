@@ -13,9 +13,11 @@ from benchmarks import (
     BenchmarkError,
     chart,
     commands,
+    documents,
     goals,
     lineup,
     listeners,
+    ranking,
     remote,
     report,
     say,
@@ -227,6 +229,39 @@ def time_queries(
     """Time query_records beside SQLite and beside asking home by home, and look for stalls."""
     scale = records.Scale(homes, rows, county_rows)
     _print(questions.measure(records.open_site(folder, scale, extra), scale, rounds, _cores(pin)[0]), as_json)
+
+
+@main.command("documents")
+@click.option("--homes", type=POSITIVE, default=1_000)
+@click.option("--manuals", type=POSITIVE, default=50)
+@click.option(
+    "--pdfs",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of real PDFs to make the manuals from, in place of invented ones.",
+)
+@click.option("--semantic/--no-semantic", default=True, help="Also with the model, which takes minutes.")
+@pin_option
+@env_option
+@json_option
+def time_documents(
+    homes: int,
+    manuals: int,
+    pdfs: Path | None,
+    semantic: bool,
+    pin: bool,
+    extra: dict[str, str],
+    as_json: bool,
+) -> None:
+    """Time indexing beside extraction alone, and a search of one home's documents beside one lookup."""
+    _print(list(documents.measure(homes, manuals, pdfs, semantic, extra, _cores(pin)[0])), as_json)
+
+
+@main.command("ranking")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@json_option
+def score_ranking(folder: Path, as_json: bool) -> None:
+    """Score search_documents on the files of FOLDER, against its questions.json."""
+    _print(list(ranking.measure(folder)), as_json)
 
 
 @main.command("audit")

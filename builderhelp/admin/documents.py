@@ -29,7 +29,7 @@ class IndexReport(Struct):
     unread: list[tuple[str, str]] = []  # each file that is not all searched, and why
     faults: list[str] = []  # what stood in the way, other than a file
     is_finished: bool = True
-    looking_seconds: float = 0.0  # what it took to find out what there is to do
+    looking_seconds: float = 0.0  # what it took to list the files
 
 
 def sources_with_files(site: OpenSite) -> dict[str, Files]:
@@ -48,9 +48,8 @@ class Indexer:
 
     async def run(self, seconds: float = math.inf) -> IndexReport:
         """After `seconds` of reading it stops short, so that the next run meets new files first."""
-        report, sources, began = IndexReport(), sources_with_files(self._site), time.monotonic()
+        report, sources = IndexReport(), sources_with_files(self._site)
         places = await self._follow_files(sources, report)
-        report.looking_seconds = time.monotonic() - began
         until = time.monotonic() + seconds
         try:
             async with aclosing(self._steps(places, report)) as steps:
@@ -160,7 +159,9 @@ def _is_to_be_read(state: TextState) -> bool:
 
 
 def _walk(files: Files, report: IndexReport) -> list[File]:
+    began = time.monotonic()
     found = [file for file in files.walk() if format_of(file.path) is not None]
+    report.looking_seconds += time.monotonic() - began
     report.files += len(found)
     report.unread += [(file.path, too_large(files)) for file in found if file.size > files.max_bytes]
     return [file for file in found if file.size <= files.max_bytes]

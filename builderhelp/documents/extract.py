@@ -1,7 +1,7 @@
 """What is kept of a file: its pages of text, what could not be read, and the index of its words."""
 
 import hashlib
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import Literal
 
 from msgspec import Struct
@@ -34,7 +34,7 @@ class Unreadable(Exception):
 
 
 def format_of(name: str) -> Format | None:
-    return _FORMATS.get(PurePosixPath(name).suffix.lower())
+    return _FORMATS.get(splitext(name)[1].lower())
 
 
 def digest_of(format: Format, body: bytes) -> str:
@@ -47,7 +47,7 @@ def is_current(digest: str) -> bool:
 
 
 class WordIndex(Struct, frozen=True):
-    """Arrays of 32-bit numbers. A block is about half a passage, and lies within a page."""
+    """Arrays of 32-bit numbers. A block is a few sentences within a page."""
 
     blocks: bytes = b""  # for each: its page, where it starts and ends there, and its number of words
     terms: bytes = b""  # the hash of each word and pair of words, sorted

@@ -70,7 +70,7 @@ def _answer(job: Job) -> Answer:
     except Exception as error:
         return Answer(fault=f"{type(error).__name__}: {error}"[:500])
     file = Searchable(job.extract)
-    return Answer(vectors=model.packed([file.text(one) for one in file.passages.tolist()]))
+    return Answer(vectors=model.packed([file.text(one) for one in range(len(file.blocks))]))
 
 
 def _limit(kind: int, value: int) -> None:

@@ -1,4 +1,4 @@
-"""Cuts pages into passages and indexes their words. A passage is two blocks, so each overlaps the next."""
+"""Cuts pages into blocks and indexes their words. A passage is a block with those around it."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from builderhelp.documents.extract import Extract, WordIndex
 from builderhelp.documents.terms import pair_of, term_of, words_of
 
-BLOCK_CHARACTERS = 380  # about 60 words
+BLOCK_CHARACTERS = 260  # about 40 words: the model blurs the items of a longer list of rules
 
 _NUMBERS = np.dtype("<u4")
 _DOTS = re.compile(r"\.(?: ?\.){3,}")
@@ -65,34 +65,27 @@ def index_pages(pages: list[str]) -> WordIndex:
 
 
 class Searchable:
-    """An extract, with its index as arrays. Passage N is block N, and the next if that is on its page."""
+    """An extract, with its index as arrays."""
 
     def __init__(self, extract: Extract, vectors: bytes | None = None) -> None:
         self.extract, index = extract, extract.index
         self.blocks = np.frombuffer(index.blocks, _NUMBERS).reshape(-1, 4).astype(np.int32)
         self.terms, self.places = np.frombuffer(index.terms, _NUMBERS), np.frombuffer(index.places, _NUMBERS)
-        self.pages = self.blocks[:, 0]
-        self.goes_on = np.diff(self.pages, append=-1) == 0
+        self.pages, self.lengths = self.blocks[:, 0], self.blocks[:, 3].astype(np.float32)
         self.opens_page = np.diff(self.pages, prepend=-1) != 0
         self.weights = np.where(np.isin(self.pages, index.contents_pages), 0.5, 1).astype(np.float32)
-        self.weights[~(self.goes_on | self.opens_page)] = 0  # the passage before holds all of it
         self.vectors: NDArray[np.float32] | None = None
         if vectors:
-            self.vectors = np.zeros((len(self.blocks), len(vectors) // 2 // len(self.passages)), np.float32)
-            self.vectors[self.passages] = np.frombuffer(vectors, "<f2").reshape(len(self.passages), -1)
-
-    @property
-    def passages(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.weights)
+            self.vectors = np.frombuffer(vectors, "<f2").reshape(len(self.blocks), -1).astype(np.float32)
 
     @property
     def size(self) -> int:
         vectors = 0 if self.vectors is None else self.vectors.nbytes
         return 1000 + 2 * sum(map(len, self.extract.pages)) + 2 * self.terms.nbytes + vectors
 
-    def text(self, passage: int, more: int = 0) -> str:
-        """With up to `more` blocks on each side, from its page."""
-        page, first, last = int(self.pages[passage]), passage, passage + int(self.goes_on[passage])
-        for _ in range(more):
-            first, last = first - int(not self.opens_page[first]), last + int(self.goes_on[last])
-        return self.extract.pages[page][self.blocks[first, 1] : self.blocks[last, 2]].strip()
+    def text(self, block: int, around: int = 0) -> str:
+        """With up to that many blocks on each side, from its page."""
+        page = int(self.pages[block])
+        near = self.blocks[max(0, block - around) : block + around + 1].tolist()
+        spans = [(start, end) for on, start, end, _ in near if on == page]
+        return self.extract.pages[page][spans[0][0] : spans[-1][1]].strip()

@@ -11,44 +11,52 @@ from builderhelp.documents.passages import Searchable
 from builderhelp.documents.terms import Query, term_of, words_of
 
 Scores = NDArray[np.float32]
+Places = NDArray[np.intp]
 
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
-_PAGE_SHARE = 0.4  # of a passage's score that comes from its whole page
-_NAME_BONUS = 0.25  # for a word that is in the file's name
-_MEANING_SHARE = 0.7
+_NEIGHBOUR_SHARE = 0.3  # what a word counts for in the blocks beside its own
+_PAGE_SHARE = 0.3  # of a block's score, which comes from its whole page
+_NAME_COUNT = 2  # a word of a file's name counts as this many everywhere in it
+_MEANING_SHARE = 0.65
 _UNRELATED = 0.25  # a lower cosine, with no word in common, is no answer
 
 
 class Hit(Struct, frozen=True):
     file: int
-    passage: int
+    block: int
 
 
 class Meaning(Struct, frozen=True):
     asked: Scores
-    of_files: Sequence[Scores | None]  # a vector for each passage. None for a file that has none yet.
+    of_files: Sequence[Scores | None]  # a vector for each block. None for a file that has none yet.
+
+
+class _Shelf:
+    """Files end to end: their blocks are numbered through, and so are their pages."""
+
+    def __init__(self, files: Sequence[Searchable]) -> None:
+        self.files = files
+        self.starts = np.cumsum([0, *(len(file.blocks) for file in files)])
+        self.opens_page = np.concatenate([file.opens_page for file in files])
+        self.first_blocks, self.pages = np.flatnonzero(self.opens_page), self.opens_page.cumsum() - 1
 
 
 def rank(
     files: Sequence[Searchable], names: Sequence[str], query: Query, meaning: Meaning | None, most: int
 ) -> list[Hit]:
-    """The best passage of each of the best pages. Every file has some text."""
-    starts = np.cumsum([0, *(len(file.blocks) for file in files)])
-    pages = np.concatenate([file.opens_page for file in files]).cumsum() - 1
-    scores = (
-        _by_words(files, names, query, starts, pages) if query.terms else np.zeros(len(pages), np.float32)
-    )
+    """The best block of each of the best pages. Every file has some text."""
+    shelf = _Shelf(files)
+    scores = _by_words(shelf, names, query)
     if meaning is not None:
-        scores = _with_meaning(_scaled(scores), meaning, starts)
+        scores = _with_meaning(shelf, _scaled(scores), meaning)
     scores = scores * np.concatenate([file.weights for file in files])
-    best = np.maximum.reduceat(scores, np.flatnonzero(np.diff(pages, prepend=-1)))
-    hits = []
+    best, hits = np.maximum.reduceat(scores, shelf.first_blocks), []
     for page in np.argsort(-best, kind="stable")[:most]:
         if best[page] > 0:
-            first, end = pages.searchsorted([page, page + 1])
-            passage = first + scores[first:end].argmax()
-            file = starts.searchsorted(passage, "right") - 1
-            hits.append(Hit(int(file), int(passage - starts[file])))
+            first, end = shelf.pages.searchsorted([page, page + 1])
+            block = first + scores[first:end].argmax()
+            file = shelf.starts.searchsorted(block, "right") - 1
+            hits.append(Hit(int(file), int(block - shelf.starts[file])))
     return hits
 
 
@@ -56,9 +64,9 @@ def _scaled(scores: Scores) -> Scores:
     return scores / (scores.max() or 1)
 
 
-def _with_meaning(by_words: Scores, meaning: Meaning, starts: NDArray[np.int64]) -> Scores:
+def _with_meaning(shelf: _Shelf, by_words: Scores, meaning: Meaning) -> Scores:
     cosines = np.full(len(by_words), np.nan, np.float32)
-    for vectors, start in zip(meaning.of_files, starts.tolist(), strict=False):
+    for vectors, start in zip(meaning.of_files, shelf.starts.tolist(), strict=False):
         if vectors is not None:  # not with `@`, for which BLAS would start a thread on every core
             cosines[start : start + len(vectors)] = np.vecdot(vectors, meaning.asked)
     by_meaning = np.where(np.isnan(cosines), by_words, _scaled(np.fmax(cosines, 0)))
@@ -71,55 +79,73 @@ def _terms_in(name: str) -> frozenset[int]:
     return frozenset(map(term_of, words_of(name)))
 
 
-def _by_words(
-    files: Sequence[Searchable],
-    names: Sequence[str],
-    query: Query,
-    starts: NDArray[np.int64],
-    pages: NDArray[np.int64],
-) -> Scores:
-    counts = _counts(files, query, starts)
-    lengths = np.concatenate([file.blocks[:, 3] for file in files]).astype(np.float32)
-    goes_on = np.concatenate([file.goes_on for file in files])
-    firsts = np.flatnonzero(np.diff(pages, prepend=-1))
+def _by_words(shelf: _Shelf, names: Sequence[str], query: Query) -> Scores:
+    """A word that is nowhere in these files gets no row in the tables of counts."""
+    terms, blocks = _occurrences(shelf, query)
+    named = [
+        (term, file)
+        for file, in_name in enumerate(map(_terms_in, names))
+        if not in_name.isdisjoint(query.terms)
+        for term, number in enumerate(query.terms)
+        if number in in_name
+    ]
+    is_present = np.bincount(terms, minlength=len(query.terms)) > 0
+    is_present[[term for term, _ in named]] = True
+    present, rows = np.flatnonzero(is_present), is_present.cumsum() - 1
+    if not len(present):
+        return np.zeros(len(shelf.pages), np.float32)
 
-    def with_next(of_blocks: Scores) -> Scores:
-        summed = of_blocks.copy()
-        summed[..., :-1] += of_blocks[..., 1:] * goes_on[:-1]
+    def counted(places: Places, width: int) -> Scores:
+        counts = np.zeros(len(present) * width, np.float32)
+        np.add.at(counts, rows[terms] * width + places, np.float32(1))
+        return counts.reshape(-1, width)
+
+    spill = np.float32(_NEIGHBOUR_SHARE) * ~shelf.opens_page[1:]
+
+    def with_neighbours(own: Scores) -> Scores:
+        summed = own.copy()
+        summed[..., :-1] += own[..., 1:] * spill
+        summed[..., 1:] += own[..., :-1] * spill
         return summed
 
-    of_passages = _bm25(with_next(counts), with_next(lengths), query)
-    of_pages = _bm25(np.add.reduceat(counts, firsts, axis=1), np.add.reduceat(lengths, firsts), query)
-    scores = (1 - _PAGE_SHARE) * _scaled(of_passages) + _PAGE_SHARE * _scaled(of_pages)[pages]
-    named = np.array([min(2, len(_terms_in(name).intersection(query.terms))) for name in names], np.float32)
-    # A name alone is enough: a furnace's manual need not say "furnace".
-    bonus = np.repeat(named, np.diff(starts))
-    return scores * (1 + _NAME_BONUS * bonus) + 0.01 * bonus  # type: ignore[no-any-return]
+    in_blocks = with_neighbours(counted(blocks, len(shelf.pages)))
+    in_pages = counted(shelf.pages[blocks], len(shelf.first_blocks))
+    for term, file in named:
+        first, end = shelf.starts[file : file + 2]
+        in_blocks[rows[term], first:end] += _NAME_COUNT
+        in_pages[rows[term], shelf.pages[first] : shelf.pages[end - 1] + 1] += _NAME_COUNT
+    lengths = np.concatenate([file.lengths for file in shelf.files])
+    of_blocks = _bm25(in_blocks, with_neighbours(lengths), present, query)
+    of_pages = _bm25(in_pages, np.add.reduceat(lengths, shelf.first_blocks), present, query)
+    return (1 - _PAGE_SHARE) * _scaled(of_blocks) + _PAGE_SHARE * _scaled(of_pages)[shelf.pages]
 
 
-def _counts(files: Sequence[Searchable], query: Query, starts: NDArray[np.int64]) -> Scores:
-    """How often each term is in each block."""
-    counts = np.zeros((len(query.terms), starts[-1]), np.float32)
-    spellings = [np.array(terms, np.uint32) for terms in (query.terms, query.without_ligatures)]
-    for file, start in zip(files, starts.tolist(), strict=False):
-        asked = [spellings[0]]
-        if file.extract.index.drops_ligatures:
-            asked.append(np.where(spellings[0] == spellings[1], 1, spellings[1]))  # 1 is no word's number
-        for terms in asked:
-            first = file.terms.searchsorted(terms)
-            found = file.terms.searchsorted(terms, "right") - first
-            if total := found.sum():
-                at = np.arange(total) + np.repeat(first - found.cumsum() + found, found)
-                np.add.at(counts, (np.repeat(np.arange(len(terms)), found), start + file.places[at]), 1)
-    return counts
+def _occurrences(shelf: _Shelf, query: Query) -> tuple[Places, Places]:
+    """Which of the query's terms each is, and its block."""
+    spelled, broken = (np.array(terms, np.uint32) for terms in (query.terms, query.without_ligatures))
+    both = np.concatenate([spelled, np.where(spelled == broken, 1, broken)])  # 1 is no word's number
+    terms, blocks = [], []
+    for file, start in zip(shelf.files, shelf.starts, strict=False):
+        asked = both if file.extract.index.drops_ligatures else spelled
+        first = file.terms.searchsorted(asked)
+        found = file.terms.searchsorted(asked, "right") - first
+        terms.append(np.arange(len(asked)).repeat(found))
+        blocks.append(
+            start + file.places[np.arange(len(terms[-1])) + (first - found.cumsum() + found)[terms[-1]]]
+        )
+    return np.concatenate(terms) % (len(spelled) or 1), np.concatenate(blocks)
 
 
-def _bm25(counts: Scores, lengths: Scores, query: Query) -> Scores:
-    holders = np.count_nonzero(counts, axis=1)
+def _bm25(counts: Scores, lengths: Scores, present: Places, query: Query) -> Scores:
+    holders = np.zeros(len(query.terms), np.intp)
+    holders[present] = (counts > 0).sum(axis=1)
+    groups = np.array(query.groups)[present]
     # A rare synonym of a common word tells no more than that word.
-    sizes = np.diff([*query.groups, len(holders)])
-    holders = np.maximum(holders, np.repeat(holders[query.groups], sizes))
-    weights = (np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5)) * query.weights).astype(np.float32)
+    holders = np.maximum(holders[present], holders[groups])
+    rarity = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5)) * np.array(query.weights)[present]
     damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths / (lengths.mean() or 1))
-    each = weights[:, None] * counts / (counts + damping)
-    return sum(each[first : first + size].max(0) for first, size in zip(query.groups, sizes, strict=True))  # type: ignore[return-value]
+    each = rarity.astype(np.float32)[:, None] * counts / (counts + damping)
+    best: dict[int, Scores] = {}
+    for group, scores in zip(groups.tolist(), each, strict=True):
+        best[group] = np.maximum(best[group], scores) if group in best else scores
+    return sum(best.values())  # type: ignore[return-value]

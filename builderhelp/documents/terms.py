@@ -12,7 +12,8 @@ import Stemmer
 from msgspec import Struct
 
 MAX_QUERY_WORDS = 40
-SYNONYM_WEIGHT = 0.6
+SYNONYM_WEIGHT = 0.8
+CHATTY_WEIGHT = 0.2
 PAIR_WEIGHT = 0.35
 
 _WORD = re.compile(r"[^\W_]+")
@@ -25,6 +26,15 @@ _STOP_WORDS = frozenset(
     then there these they this those to us ve was wasn we were what when where which who whom why will with
     won would you your""".split()  # noqa: SIM905
 )
+# Rare in a manual, so they would count for much, but they are only how people talk.
+_CHATTY = """
+    able actually again ago also always anybody anyone anything around ask back bad big bit bought bring
+    came come done either enough even ever every everything feel few find go going gone good happen help
+    keep kept kind know let like little long look lot made make many maybe mean much must need never new
+    nice now off often okay old once one ones out over own pretty put quite really right said say see seem
+    since somebody someone something somewhere sort still stuff supposed sure take taken thing think told
+    too took try up use used very want way went whether while without wrong
+"""
 _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
@@ -50,6 +60,11 @@ def _term(words: tuple[str, ...]) -> int:
 
 
 @cache
+def _chatty() -> frozenset[int]:
+    return frozenset(map(term_of, words_of(_CHATTY)))
+
+
+@cache
 def _synonyms() -> dict[int, list[tuple[str, ...]]]:
     found: dict[int, list[tuple[str, ...]]] = {}
     for line in files(__package__).joinpath("synonyms.txt").read_text(encoding="utf-8").splitlines():
@@ -69,7 +84,7 @@ class Query(Struct, frozen=True):
     terms: list[int] = []
     without_ligatures: list[int] = []  # the same, as a file that drops them spells them
     weights: list[float] = []
-    groups: list[int] = []  # where each starts
+    groups: list[int] = []  # for each term, where its group starts
 
 
 def parse_query(text: str) -> Query:
@@ -77,10 +92,10 @@ def parse_query(text: str) -> Query:
     asked: list[tuple[str, ...]] = [*((word,) for word in words), *pairwise(words)]
     for term, one in {_term(one): one for one in asked}.items():
         choices = dict.fromkeys([one, *_synonyms().get(term, ())], SYNONYM_WEIGHT)
-        choices[one] = 1.0 if len(one) == 1 else PAIR_WEIGHT
+        choices[one] = PAIR_WEIGHT if len(one) == 2 else CHATTY_WEIGHT if term in _chatty() else 1.0
         if len(one) == 2:
             choices["".join(one),] = 1.0  # "dish washer"
-        query.groups.append(len(query.terms))
+        query.groups.extend([len(query.terms)] * len(choices))
         for choice, weight in choices.items():
             query.terms.append(_term(choice))
             query.without_ligatures.append(_term(tuple(_LIGATURE.sub("f", word) for word in choice)))

@@ -2,7 +2,8 @@
 
 import mimetypes
 import re
-from pathlib import PurePosixPath
+from functools import lru_cache
+from posixpath import splitext
 from urllib.parse import quote, unquote
 
 from builderhelp import Document, NotFound, Parcel, Unavailable
@@ -10,6 +11,13 @@ from builderhelp import Document, NotFound, Parcel, Unavailable
 URI = re.compile(r"builderhelp://parcels/(?P<parcel>[^/]+)/(?P<source>[^/]+)/(?P<path>.+)", re.DOTALL)
 # Leads the path of a file that lies under a parcel's earlier id. No listed file has a hidden name like it.
 EARLIER = re.compile(r"^\.was/([^/]+)/")
+
+# Python knows these only on some machines.
+_MIME_TYPES = {
+    ".md": "text/markdown",
+    ".webp": "image/webp",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+}
 
 
 def uri_of(parcel_id: str, source: str, path: str) -> str:
@@ -28,9 +36,7 @@ async def document_at(parcel: Parcel, source: str, path: str) -> Document:
     raise NotFound("No such document. The parcel's rows list those that you can read.")
 
 
+@lru_cache(maxsize=4096)
 def mime_type_of(name: str) -> str:
-    suffix = PurePosixPath(name).suffix.lower()
-    known = {".md": "text/markdown", ".webp": "image/webp"}.get(suffix) or mimetypes.guess_type(
-        f"file{suffix}"
-    )[0]
-    return known or "application/octet-stream"
+    suffix = splitext(name)[1].lower()
+    return _MIME_TYPES.get(suffix) or mimetypes.guess_type(f"file{suffix}")[0] or "application/octet-stream"

@@ -1,4 +1,4 @@
-"""On the model's random sites, with random files: each caller lists, finds and reads just what the model gives."""
+"""On random sites with random files, each caller lists, finds and reads just what the model gives."""
 
 import json
 import math
@@ -46,7 +46,9 @@ def random_files(chance, world):
             files.append(file(f"{home}customers/{buyer}/", parcel=parcel, whose="customer", buyer=buyer))
     for source in world.sources:
         for row in chance.sample(source.rows, min(5, len(source.rows))):
-            field = chance.choice(["address", "amount", *["buyer"] * ("buyer" in row and not source.is_lookup)])
+            field = chance.choice(
+                ["address", "amount", *["buyer"] * ("buyer" in row and not source.is_lookup)]
+            )
             files.append(file(f"_by/{source.name}.{field}/{row[field]}/", by=(source, field, row[field])))
     return files
 
@@ -88,11 +90,16 @@ async def probe_parcel(prober, caller, papers, files, parcel, chance):
     theirs = files_for(caller, papers, files, parcel)
     rows = (await prober.result("get_papers", parcel_id=parcel))["rows"]
     assert sorted(row["uri"] for row in rows) == sorted(file.uri(parcel) for file in theirs)
+    where = {"section": "papers", "where": f"parcel_id = '{parcel}'", "select": ["uri"]}
+    queried = (await prober.result("query_records", **where))["rows"]
+    assert sorted(uri for _, uri in queried) == sorted(row["uri"] for row in rows)
     for start in range(0, len(files), 5):
         asked = files[start : start + 5]
         query = " ".join(file.text for file in asked)
         result = await prober.result("search_documents", parcel_id=parcel, query=query)
-        expected = {(one.uri(parcel), one.text) for one in asked if one in theirs and one.name.endswith(".txt")}
+        expected = {
+            (one.uri(parcel), one.text) for one in asked if one in theirs and one.name.endswith(".txt")
+        }
         assert {(one["uri"], one["text"]) for one in result["passages"]} == expected
         unread = {one["name"] for one in result.get("unsearched", ())}
         assert unread == {one.name for one in theirs if one.name.endswith(".pdf")}
@@ -116,18 +123,24 @@ async def probe_world(folder, seed):
     with ScratchSite(folder / "site") as site:
         worlds.write_site(site, world)
         keys = f'driver = "documents"\nfolder = "files"\nfull_ids = true\nscope = "{papers.scope}"\n'
-        site.write("sources/papers.toml", keys + f"customers = {json.dumps(only_for)}" * (only_for is not None))
+        site.write(
+            "sources/papers.toml", keys + f"customers = {json.dumps(only_for)}" * (only_for is not None)
+        )
         for file in files:
             site.write(f"files/{file.folder}{file.name}", file.text)
     async with find_site(site.folder).open_store() as store:
         await worlds.fill_directory(store.records, world)
     requests = shared = 0
-    async with open_site(find_site(site.folder), strict=True, starts_plugins=True, clock=NOW.timestamp) as loaded:
+    async with open_site(
+        find_site(site.folder), strict=True, starts_plugins=True, clock=NOW.timestamp
+    ) as loaded:
         await index_documents(loaded)
         endpoint = Endpoint(loaded.services)
         for _ in range(CALLERS_A_WORLD):
             subject, role = chance.choice([*SUBJECTS, "no grants"]), chance.choice(list(world.roles))
-            customers = chance.sample(CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1]))
+            customers = chance.sample(
+                CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1])
+            )
             scopes = frozenset(some(chance, SCOPES, 0.7)) if chance.random() < 0.3 else None
             identity = Identity(
                 subject=subject,

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from functools import partial
+from posixpath import splitext
 
 from builderhelp.api import File, Passage, Passages, SourceDown, Unavailable, Unsearched
 from builderhelp.documents.extract import UNKNOWN_FORMAT, format_of
@@ -13,9 +14,11 @@ from builderhelp.engine.documents.listing import Listed, list_documents, too_lar
 from builderhelp.engine.rows.reader import Reached
 
 PAGES = 5
-MAX_CHARACTERS = 7_800
+MAX_CHARACTERS = 7_500
+_BLOCKS_AROUND = 2
+_FEW_BLOCKS = 5_000
 MAX_HASHED_BYTES = 100_000_000  # in one call, of files that the indexer has not met where they now lie
-_UNSEARCHED_CHARACTERS = 2_400
+_UNSEARCHED_CHARACTERS = 2_000
 
 NOT_YET = "It is not indexed yet. read_document can read it now."
 _NO_URI = "You may see it listed, but not open it."
@@ -42,7 +45,11 @@ async def search_documents(parcel: Reached, query: str) -> Passages:
         name, model = library.model_name(), None
         if name and any(text.model == name for _, text in readable.values()):
             model = await library.model(name)
-        await asyncio.to_thread(_add_passages, result, list(readable.values()), query, model)
+        ranking = partial(_add_passages, result, list(readable.values()), query, model)
+        if model is None and sum(len(text.searchable.blocks) for _, text in readable.values()) < _FEW_BLOCKS:
+            ranking()  # in under a millisecond, to which a thread would add half
+        else:
+            await asyncio.to_thread(ranking)
     return result
 
 
@@ -105,7 +112,7 @@ def _add_passages(
     from builderhelp.documents.terms import parse_query
 
     files = [text.searchable for _, text in readable]
-    names = [f"{document.folder} {PurePosixPath(document.name).stem}" for document, _ in readable]
+    names = [f"{document.folder} {splitext(document.name)[0]}" for document, _ in readable]
     vectors = [
         text.searchable.vectors if model and text.model == model.name else None for _, text in readable
     ]
@@ -113,21 +120,17 @@ def _add_passages(
     hits = rank(files, names, parse_query(query), meaning, PAGES)
     for hit in hits:
         document, file = readable[hit.file][0], files[hit.file]
-        page = int(file.pages[hit.passage]) + 1
-        result.passages.append(Passage(document.name, document.uri, page, file.text(hit.passage)))
+        result.passages.append(Passage(document.name, document.uri, int(file.pages[hit.block]) + 1, ""))
+    # The room is shared out by turns, best first: each block, then the text around it.
+    room = MAX_CHARACTERS - _length(result)
+    for around in range(_BLOCKS_AROUND + 1):
+        for passage, hit in zip(result.passages, hits, strict=True):
+            text = files[hit.file].text(hit.block, around)
+            if (more := _length(text) - _length(passage.text)) <= room:
+                passage.text, room = text, room - more
+    while result.passages and (room < 0 or not result.passages[-1].text):  # under very long names
+        room += _length(result.passages.pop())
 
-    def is_too_long() -> bool:
-        return len(encode(result).decode()) > MAX_CHARACTERS
 
-    while is_too_long():  # of very long names
-        longest = max(result.passages, key=lambda passage: len(passage.text))
-        if len(longest.text) > 200:
-            longest.text = longest.text[:-100]
-        else:
-            result.passages.pop()
-    # What room is left goes to the text around the best passages, where the answer often runs on.
-    for passage, hit in zip(result.passages, hits, strict=False):
-        short, passage.text = passage.text, files[hit.file].text(hit.passage, more=1)
-        if is_too_long():
-            passage.text = short
-            break
+def _length(value: object) -> int:
+    return len(encode(value).decode())
