@@ -10,8 +10,9 @@ from typing import Any
 _NUMBER = re.compile(r"[-+]?\$?(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?", re.ASCII)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _SHOWN_VALUES = 20
-_SHOWN_TEXT = 80
+_SHOWN_TEXT = 60
 _COUNTED_VALUES = 500
+_MOST_VALUES = 2000
 _STEM = 4  # letters, by which "FAIL" is like "Failed"
 
 
@@ -59,10 +60,17 @@ class HeldValues:
     def add(self, cells: list[Any]) -> None:
         """None stands for a row without the field."""
         self._cells += len(cells)
-        if len(self._counts) >= _COUNTED_VALUES:  # such as addresses, which are too many to be a hint
-            self._counts.update(filter(self._counts.__contains__, cells))
-        else:
+        if len(self._counts) < _COUNTED_VALUES:
             self._counts.update(cells)
+            return
+        # Of as many as there are addresses, only those like the wanted ones are a hint.
+        new = set(cells).difference(self._counts)
+        for stem in self._stems or [""]:
+            new = {cell for cell in new if stem and stem in str(cell).casefold()}
+        self._counts.update(
+            dict.fromkeys(sorted(new, key=str)[: max(_MOST_VALUES - len(self._counts), 0)], 0)
+        )
+        self._counts.update(filter(self._counts.__contains__, cells))
 
     def shown(self) -> dict[str, int]:
         """Rows for each value: first those like the wanted ones, then the commonest."""

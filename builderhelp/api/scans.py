@@ -23,8 +23,9 @@ class Batch(Struct):
     rows: dict[str, list[Row]] = {}  # by id, for those that have any. Each row bears that id.
     unavailable: set[str] = set()  # the ids for which a source could not be asked: records may exist
     not_covered: set[str] = set()
+    may_nest: bool = False  # whether a cell may be a list or an object, as an import's never is
     stale: bool = False
-    stands_in: bool = False  # some rows are old ones, of a source that is down
+    stood_in: set[str] = set()  # the ids whose rows are old ones, of a source that is down
     reasons: list[str] = []
 
 

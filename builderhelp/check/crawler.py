@@ -4,6 +4,7 @@ import asyncio
 import base64
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -163,19 +164,22 @@ class Crawler:
         """Its rows, and each way that a cell comes out without its row: as a group, a total, a hint."""
         whole = {"section": section}
         reply = await self._visitor.ask("tools/call", name=QUERY_TOOL, arguments=whole | {"limit": 1})
-        fields = [f'"{name}"' for name in _structured(reply).get("columns", ())[1:_MAX_FIELDS]]
-        if not fields:
+        first = _structured(reply)
+        fields = [f'"{name}"' for name in first.get("columns", ())[1:_MAX_FIELDS]]
+        if not (fields and first["rows"]):
             return [whole]
-        extremes = [f"max({field})" for field in fields]
+        shapes: list[dict[str, Any]] = [
+            {},
+            {"group_by": fields},
+            {"select": [f"max({field})" for field in fields]},
+        ]
         hints = [
-            " or ".join(f"{field} contains '?'" for field in fields[start : start + _HINTED_FIELDS])
+            "".join(f"{field} contains '?' or " for field in fields[start : start + _HINTED_FIELDS])
             for start in range(0, len(fields), _HINTED_FIELDS)
         ]
         return [
-            whole,
-            whole | {"group_by": fields},
-            whole | {"select": extremes, "where": f'exists("{section}")'},
-            *(whole | {"where": hint} for hint in hints),
+            whole | (shape or {}) | {"where": f'{hint or ""}exists("{section}")'}
+            for shape, hint in zip_longest(shapes, hints)
         ]
 
     def _argument_sets(self, schema: Mapping[str, Any]) -> Iterator[tuple[Target, dict[str, Any]]]:

@@ -9,6 +9,7 @@ from builderhelp import HeldValues, Row, ToolError, day_of, folded, number_of
 
 from .grammar import Node
 from .scopes import Rows, Scope
+from .tables import Outdated
 from .values import Getter, Value, constant, read_as
 
 Test = Callable[[Row], bool | None]
@@ -65,7 +66,7 @@ def _any_row(rows: Rows, test: Test, otherwise: list[Row]) -> Test:
     def any_row(row: Row) -> bool | None:
         if (theirs := rows(row)) is None:
             return None
-        outcome: bool | None = False
+        outcome = None if type(theirs) is Outdated else False
         for result in map(test, theirs or otherwise):
             if result:
                 return True

@@ -85,9 +85,9 @@ _FORMS = {
 
 
 class Node:
-    """`word` is its operator, name or value. Nodes that are written alike are equal."""
+    """`word` is its operator, name or value. Nodes that are written alike, in any case, are equal."""
 
-    __slots__ = ("depth", "kind", "parts", "text", "word")
+    __slots__ = ("depth", "key", "kind", "parts", "text", "word")
 
     def __init__(self, kind: str, word: Any = None, *parts: "Node") -> None:
         self.kind, self.word, self.parts = kind, word, parts
@@ -95,12 +95,13 @@ class Node:
         if self.depth > MAX_DEPTH:
             raise ToolError(f"That is nested more than {MAX_DEPTH} deep. Write it more simply.")
         self.text: str = _written(self)
+        self.key = self.text.lower()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.text == other.text
+        return isinstance(other, Node) and self.key == other.key
 
     def __hash__(self) -> int:
-        return hash(self.text)
+        return hash(self.key)
 
     def walk(self) -> Iterator["Node"]:
         yield self

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from builderhelp import Row, Unavailable
+from builderhelp import Row, ToolError, Unavailable
 
 from .conditions import Test, condition, parcel_ids_in
 from .grammar import Item, Node
@@ -19,6 +19,7 @@ from .values import Value
 _STAR = Node("star", "*")
 _COUNT = Node("call", "count", _STAR)
 _IDS_A_BATCH = 256
+_MAX_HEADING_CHARACTERS = 4000
 
 
 class Question(Struct, frozen=True):
@@ -91,7 +92,7 @@ class Query:
             node = item.node
             if node.kind == "number" and node.word in range(1, len(select) + 1):
                 return select[int(node.word) - 1].node
-            return aliases.get(node.text.lower(), node) if node.kind in ("field", "quoted") else node
+            return aliases.get(node.key, node) if node.kind in ("field", "quoted") else node
 
         order = [(item, meant(item)) for item in question.order_by]
         totals = any(
@@ -112,6 +113,8 @@ class Query:
             first = _field(tables.main.id_field)
             items = [first, *(one for one in select or self._expanded(Item(_STAR)) if one.name != first.name)]
         self.columns: list[tuple[str, Value]] = [(item.name, shown.column(item.node)) for item in items]
+        if sum(len(name) for name, _ in self.columns) > _MAX_HEADING_CHARACTERS:
+            raise ToolError("Those are too many columns for a page. Name the ones that you need in select.")
         self.order = [sort_key(tables, item, ordered.column(node)) for item, node in order]
 
     def _filter(self, node: Node) -> _Filter:

@@ -1,7 +1,6 @@
 """What the names in an expression mean, and how it reaches the rows of other sections on the same parcel."""
 
 from collections.abc import Callable, Iterator
-from operator import methodcaller
 from typing import Any
 
 from builderhelp import Row, ToolError
@@ -96,7 +95,7 @@ class Scope:
         owner.uses_row |= name != table.id_field
         kind, label = table.fields[name], self.tables.label(table, name)
         if owner is self:
-            return Value(kind, methodcaller("get", name), label, field=(table, name))
+            return Value(kind, lambda row: row.get(name), label, field=(table, name), key=name)
         for scope in self._chain():
             if scope is owner:
                 break

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from builderhelp import HeldValues, Kind, Row, Scan, ToolError, field_name
+from builderhelp import Batch, HeldValues, Kind, Row, Scan, ToolError, field_name
 
 SLICE = 1000  # rows between two chances for other callers
 _MAX_SECTIONS = 8
@@ -22,6 +22,10 @@ class Nested(str):
     """A cell that holds a list or an object, as JSON, so that it can be compared and grouped."""
 
     __slots__ = ()
+
+
+class Outdated(list[Row]):
+    """Old rows of a source that is down. They can show that a row exists, but not that none does."""
 
 
 def unknown(what: str, name: str, known: Iterable[str], place: str = "here", more: str = "") -> ToolError:
@@ -97,38 +101,43 @@ class Tables:
         wanted = [id for id in dict.fromkeys(ids) if id not in table.rows]
         if not wanted:
             return
-        if table is self.main:  # joined to itself, and counted already
-            batch = await self.scan.read(table.name, wanted, sorted(table.needed))
-            for rows in batch.rows.values():
-                _flatten(rows)
-            table.rows |= dict.fromkeys(wanted, _NO_ROWS) | batch.rows | dict.fromkeys(batch.unavailable)
-            return
-        table.asked += len(wanted)
+        is_counted = table is not self.main  # which, joined to itself, has been counted already
         if table.id_field == self.main.id_field:
-            found, gaps = await self._read(table, wanted, is_judged)
+            batch = await self._read(table, wanted, is_judged and is_counted)
         else:
-            kind = self.scan.sections[self.main.name]
-            links = {id: await self.scan.linked(kind, id) for id in wanted}
-            theirs, their_gaps = await self._read(table, sorted(set(chain(*links.values()))), is_judged)
-            found = {id: [row for one in links[id] for row in theirs.get(one, ())] for id in wanted}
-            gaps = {id for id in wanted if not their_gaps.isdisjoint(links[id])}
-        table.unjudged += len(gaps)
-        table.rows |= dict.fromkeys(wanted, _NO_ROWS) | found | dict.fromkeys(gaps)
+            batch = await self._read_linked(table, wanted, is_judged)
+        gaps = batch.unavailable | batch.not_covered
+        if is_counted:
+            table.asked += len(wanted)
+            table.unjudged += len(gaps | batch.stood_in)
+        table.rows |= dict.fromkeys(wanted, _NO_ROWS) | batch.rows | dict.fromkeys(gaps)
+        table.rows |= {id: Outdated(batch.rows.get(id, ())) for id in batch.stood_in - gaps}
+
+    async def _read_linked(self, table: Table, ids: list[str], is_judged: bool) -> Batch:
+        """A section that is keyed on the customer, by parcel; or the other way about."""
+        kind = self.scan.sections[self.main.name]
+        links = {id: await self.scan.linked(kind, id) for id in ids}
+        theirs = await self._read(table, sorted(set(chain(*links.values()))), is_judged)
+        gaps = theirs.unavailable | theirs.not_covered
+        return Batch(
+            theirs.as_of,
+            {id: [row for one in links[id] for row in theirs.rows.get(one, ())] for id in ids},
+            unavailable={id for id in ids if not gaps.isdisjoint(links[id])},
+            stood_in={id for id in ids if not theirs.stood_in.isdisjoint(links[id])},
+        )
 
     async def load_own(self, ids: list[str]) -> list[Row]:
         """The rows of the query's own section. Where one of its sources is down, those of the others."""
-        found, gaps = await self._read(self.main, ids, is_judged=True)
+        batch = await self._read(self.main, ids, is_judged=True)
         self.main.asked += len(ids)
-        self.main.unjudged += len(gaps)
-        return list(chain.from_iterable(found.values()))
+        self.main.unjudged += len(batch.unavailable | batch.not_covered)
+        return list(chain.from_iterable(batch.rows.values()))
 
-    async def _read(
-        self, table: Table, ids: Sequence[str], is_judged: bool
-    ) -> tuple[dict[str, list[Row]], set[str]]:
+    async def _read(self, table: Table, ids: Sequence[str], is_judged: bool) -> Batch:
         batch = await self.scan.read(table.name, ids, sorted(table.needed))
         self.as_of = min(self.as_of, batch.as_of)
         self.is_stale |= batch.stale
-        self.stands_in |= batch.stands_in
+        self.stands_in |= bool(batch.stood_in)
         self.is_down |= bool(batch.unavailable)
         self.reasons |= dict.fromkeys(f"{table.name}: {reason}" for reason in batch.reasons)
         if batch.not_covered:
@@ -137,11 +146,12 @@ class Tables:
         table.rows_read += len(rows)
         for start in range(0, len(rows), SLICE):
             some = rows[start : start + SLICE]
-            _flatten(some)
+            if batch.may_nest:
+                _flatten(some)
             for field, held in table.held.items() if is_judged else ():
                 held.add([row.get(field) for row in some])
             await self.scan.pause()
-        return batch.rows, batch.unavailable | batch.not_covered
+        return batch
 
     def left_out(self) -> dict[str, dict[str, int]]:
         left: defaultdict[str, dict[str, int]] = defaultdict(dict)

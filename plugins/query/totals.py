@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import lru_cache
 from operator import itemgetter, methodcaller
 from typing import Any
@@ -15,6 +16,7 @@ from .values import TOTALS, Getter, Several, Value, quotient, read_as
 
 MAX_GROUPS = 50_000
 MAX_DISTINCT = 500_000
+_NUMBERS = frozenset({int, Decimal})
 ONLY_ID = "only id"  # of a group whose rows are all of one parcel or customer
 
 
@@ -50,6 +52,7 @@ class _Total:
             self.rows_of = None if inner.looks_out else rows_of
         value = value if self.rows_of else scope.column(part)
         self.get = value.get
+        self._numbers = value if value.kind == "number" and self.function in ("sum", "avg") else None
         if self.function in ("sum", "avg"):
             self.get = read_as(scope.tables, value, "number", node.text)
         elif self.function != "count":
@@ -66,7 +69,9 @@ class _Total:
         if self.get is None:
             state[0] += len(rows)
             return 0
-        cells = [cell for cell in map(self.get, rows) if cell is not None]
+        cells = self._numbers.of_each(rows) if self._numbers else []
+        if not cells or not _NUMBERS.issuperset(map(type, cells)):
+            cells = [cell for cell in map(self.get, rows) if cell is not None]
         if self.is_distinct:
             cells = [cell for key, cell in {_alike(one): one for one in cells}.items() if key not in state[2]]
             state[2].update(map(_alike, cells))
@@ -118,30 +123,26 @@ class Groups(Scope):
         return name.lower() in self._aliases or super().has_field(name)
 
     def value(self, node: Node) -> Value:
-        if node.kind in ("field", "quoted") and node not in self._by:
-            node = self._aliases.get(node.text.lower(), node)
+        if node.kind in ("field", "quoted") and node not in self._by and node.key in self._aliases:
+            aliases, self._aliases = self._aliases, {}  # or one could stand for itself, or double each time
+            value = self.value(aliases[node.key])
+            self._aliases = aliases
+            return value
         if node in self._by:
-            return Value(self._by[node].kind, methodcaller("get", node.text), node.text)
+            return Value(self._by[node].kind, methodcaller("get", node.key), node.text)
         if node.kind == "call" and node.word in TOTALS:
             if node not in self._totals:
                 self._totals[node] = _Total(self._rows, node)
-            return Value(self._totals[node].kind, methodcaller("get", node.text), node.text)
+            return Value(self._totals[node].kind, methodcaller("get", node.key), node.text)
         if node.kind in ("field", "quoted"):
             name = self._rows.column(node).name
             raise ToolError(f"A group has many values of {name}. Add it to group_by, or use min({name}).")
-        aliases, self._aliases = (
-            self._aliases,
-            {name: one for name, one in self._aliases.items() if one != node},
-        )
-        try:
-            return super().value(node)  # in which an alias cannot stand for itself
-        finally:
-            self._aliases = aliases
+        return super().value(node)
 
     def add(self, rows: list[Row]) -> None:
         """Those of one parcel come together."""
         buckets: defaultdict[tuple[Any, ...], list[Row]] = defaultdict(list)
-        columns = [list(map(value.get, rows)) for value in self._by.values()]
+        columns = [value.of_each(rows) for value in self._by.values()]
         if columns:
             for key, row in zip(map(self._key, *columns), rows, strict=True):
                 buckets[key].append(row)
@@ -170,9 +171,9 @@ class Groups(Scope):
 
     def results(self) -> Iterator[Row]:
         for group in self._groups.values():
-            row = {node.text: cell for node, cell in zip(self._by, group.cells, strict=True)}
+            row = {node.key: cell for node, cell in zip(self._by, group.cells, strict=True)}
             for (node, total), state in zip(self._totals.items(), group.states, strict=True):
-                row[node.text] = total.result(state)
+                row[node.key] = total.result(state)
             yield row | {ONLY_ID: group.only_id}
 
 

@@ -50,6 +50,11 @@ class Value(Struct):
     is_constant: bool = False
     field: tuple[Table, str] | None = None  # if it is just that
     holder: Getter | None = None  # the row that has the field, if not the one at hand
+    key: str | None = None  # where the row at hand has it, as it stands
+
+    def of_each(self, rows: list[Row]) -> list[Any]:
+        key = self.key
+        return list(map(self.get, rows)) if key is None else [row.get(key) for row in rows]
 
 
 def constant(kind: str, value: Any, name: str) -> Value:

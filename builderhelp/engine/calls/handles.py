@@ -62,7 +62,7 @@ class Bound(Reached, Handle):
             raise NotFound(f'No section "{name}" here. {suggest(name, self._section_names())}')
         if size > _LONG_BYTES or (only is not None and (section.rows or section.status == "empty")):
             await self._sift(name, section, visible, only)
-        else:
+        elif name in self.call.admission.catalog.summed:
             self._add_sums(loaded)
         if size > _LONG_BYTES:  # most of that time goes on a hash, which lets go of the interpreter
             await asyncio.to_thread(paging.page, self.call, f"{self.id} {name}", section, cursor)

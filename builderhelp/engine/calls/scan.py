@@ -132,6 +132,7 @@ class _Scan(Scan):
         for handle, alike in self._alike(view.entry.keyed_on, ids, batch):
             plan = handle.plan((section,))
             sources = list((allowed_plan(handle, plan) if plan.has_restricted else plan).views.values())
+            batch.may_nest |= any(source.imported is None for source in sources)
             if not sources:
                 batch.not_covered.update(alike)
             elif plan.has_partial:
@@ -219,7 +220,8 @@ class _Scan(Scan):
             _date(
                 batch, found.as_of, bool(found.stale), found.reason if found.status != "not_covered" else None
             )
-            batch.stands_in |= bool(found.stale)
+            if found.stale:
+                batch.stood_in.add(handle.id)
             if found.status == "unavailable":
                 batch.unavailable.add(handle.id)
             for row in exact_values(found.rows):

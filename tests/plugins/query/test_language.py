@@ -72,7 +72,10 @@ def test_groups_come_first_and_ignore_case(street):
     )
     assert answer["columns"] == ["job.community", "year(done)", "total"]
     assert answer["rows"] == [["ELM", None, 1200], ["Elm", 2026, 0.3]]
-    assert rows(street.office, "job", group_by=["community"]) == [["Elm", 2], ["Oak", 1]]
+    assert rows(street.office, "job", group_by=["community"], select=["Community", "COUNT(*)"]) == [
+        ["Elm", 2],
+        ["Oak", 1],
+    ]
 
 
 def test_another_sections_rows_are_totalled_once_however_many_rows_a_parcel_has(street):
@@ -95,6 +98,16 @@ def test_a_miss_tells_what_the_field_holds_and_so_does_a_hit(street):
     assert hit["values"] == {"result": {"Failed": 1, "FAIL": 1, "Passed": 1, "(empty)": 1}}
     joined = street.office.call("query_records", section="orders", where="job.community = 'Elm Park'")
     assert (joined["status"], list(joined["values"]["job.community"])) == ("no_match", ["Elm", "ELM", "Oak"])
+
+
+def test_a_hint_finds_the_like_value_among_very_many(site):
+    site.add_rows(
+        "job",
+        [{"parcel": f"{n}", "street": "Heron Way" if n == 9999 else f"Row {n}"} for n in range(8000, 10_000)],
+    )
+    answer = site.agent("admin").call("query_records", section="job", where="street = 'Heron'")
+    assert next(iter(answer["values"]["street"].items())) == ("Heron Way", 1)
+    assert sum(answer["values"]["street"].values()) == 2000
 
 
 def test_only_a_caller_with_no_rows_is_told_empty(street):
@@ -142,6 +155,12 @@ def test_a_parcel_out_of_reach_reads_as_one_that_does_not_exist(street):
         ({"select": ["sum(signed)"]}, "needs a number"),
         ({"select": ["item", "count(*)"], "group_by": ["who"]}, "Add it to group_by"),
         ({"order_by": ["price down"]}, "In order_by, at character 7"),
+        ({"select": ["item" + " " * 290] * 30}, "8,000 characters"),
+        (
+            {"where": " * ".join(["(" + " * ".join("9" * 30 for _ in range(9)) + ")"] * 5) + " / 7 > 1"},
+            "too large",
+        ),
+        ({"select": ["count(*) as a", "a + a as b", "b + b as c"]}, 'No field "a"'),
         ({"cursor": "abc"}, "start again"),
     ],
 )

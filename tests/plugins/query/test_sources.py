@@ -82,17 +82,27 @@ def test_a_live_source_is_read_across_all_through_its_copy_and_without_one_says_
 
 
 def test_not_exists_is_never_true_where_the_source_is_down(site, county):
-    path = site.folder / "sources/permits.toml"
-    with Ckan([]) as gone:
-        url = gone.url
-    site.write("sources/permits.toml", path.read_text().replace(county.url, url))
     ann = site.agent("homeowner", "ann")
-    for answer in (
-        query(ann, "job", where="not exists(permits)"),
-        query(ann, "permits", select=["count(*)"]),
-    ):
-        assert (answer["status"], answer["rows"]) == ("unavailable", [])
-        assert answer["left_out"] == {"parcels": {"permits": 1}}
+    with county.outage():
+        for answer in (
+            query(ann, "job", where="not exists(permits)"),
+            query(ann, "permits", select=["count(*)"]),
+        ):
+            assert (answer["status"], answer["rows"]) == ("unavailable", [])
+            assert answer["left_out"] == {"parcels": {"permits": 1}}
+
+
+def test_old_rows_of_a_source_that_is_down_show_that_a_row_exists_but_not_that_none_does(site, county):
+    site.run("source", "sync", "permits")
+    ann = site.agent("homeowner", "ann")
+    with county.outage():
+        held = query(ann, "job", where="exists(permits where name = 'Deck')")
+        assert (held["total"], held["stale"]) == (1, True)
+        for section, where in (
+            ("job", "not exists(permits where name = 'Pool')"),
+            ("permits", "name = 'Pool'"),
+        ):
+            assert query(ann, section, where=where)["status"] == "unavailable"
 
 
 def test_not_exists_is_never_true_where_no_source_covers_the_parcel(site):
