@@ -117,7 +117,8 @@ def _by_words(shelf: _Shelf, names: Sequence[str], query: Query) -> Scores:
     lengths = np.concatenate([file.lengths for file in shelf.files])
     of_blocks = _bm25(in_blocks, with_neighbours(lengths), present, query)
     of_pages = _bm25(in_pages, np.add.reduceat(lengths, shelf.first_blocks), present, query)
-    return (1 - _PAGE_SHARE) * _scaled(of_blocks) + _PAGE_SHARE * _scaled(of_pages)[shelf.pages]
+    of_its_page: Scores = _scaled(of_pages)[shelf.pages]
+    return (1 - _PAGE_SHARE) * _scaled(of_blocks) + _PAGE_SHARE * of_its_page
 
 
 def _occurrences(shelf: _Shelf, query: Query) -> tuple[Places, Places]:
