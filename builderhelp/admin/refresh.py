@@ -17,7 +17,7 @@ from builderhelp.store.activity import refreshes
 from builderhelp.store.activity.refreshes import Outcome, State, Step
 from builderhelp.store.records.customer_lists import CustomerList, read_lists
 from builderhelp.values.toml_file import BrokenPart, LacksSecret
-from builderhelp.values.wording import counted
+from builderhelp.values.wording import counted, some_of
 
 CUSTOMERS = "customers"  # names the customer lists, on a command line
 _LISTS = "the customer list"
@@ -171,6 +171,8 @@ class _Refresh:
             return "unchanged", "", []
         aside = f", and set aside {report.rows_set_aside:,}" * bool(report.rows_set_aside)
         lines = [f"Took {counted(report.rows_taken, 'row')}{aside}.", *report.notes]
+        if report.jobs_placed:
+            lines.append(f"Given a parcel: {some_of(map(' is '.join, report.jobs_placed.items()))}.")
         return "refreshed", "\n".join(lines), list(report.warnings)
 
     async def _customers(self, listed: CustomerList) -> _Result:

@@ -10,6 +10,7 @@ import msgspec
 from builderhelp.admin.operator import open_operator
 from builderhelp.admin.refresh import refresh
 from builderhelp.api import SiteError
+from builderhelp.cli.imports import _without_collecting
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json, printable
 from builderhelp.site.folder import Site, find_site
@@ -19,7 +20,8 @@ from builderhelp.store.activity.refreshes import Outcome
 
 async def _refreshed(site: Site, names: tuple[str, ...], waits: bool) -> Outcome | None:
     async with open_operator(site) as operator:  # a broken part is in the outcome, so needs no warning
-        return await refresh(operator, names, waits=waits)
+        with _without_collecting():
+            return await refresh(operator, names, waits=waits)
 
 
 def _indented(name: str, text: str) -> str:

@@ -142,10 +142,14 @@ def _leave_tracts(entries: Sequence[Entry]) -> None:
     for one in entries:
         if one.parcel and one.job and not one.until:
             jobs[one.parcel][one.job].update([fold(one.line.buyer)] * one.line.is_sold)
+    # One other job with no buyer may be this home's own, from a contract that fell through.
+    tracts = {
+        parcel
+        for parcel, own in jobs.items()
+        if len({frozenset(buyers) for buyers in own.values() if buyers or len(own) > 2}) > 1
+    }
     for one in entries:
-        parties = [frozenset(buyers) for buyers in jobs.get(one.parcel or "", {}).values()]
-        # One other job with no buyer may be this home's own, from a contract that fell through.
-        if one.job and len(set(parties if len(parties) > 2 else filter(None, parties))) > 1:
+        if one.job and one.parcel in tracts:
             one.tract, one.homes = one.parcel, frozenset([one.job])
             one.parcel = one.job if one.is_job_apart else one.parcel
 

@@ -24,7 +24,7 @@ from builderhelp.site.loader import Loader
 from builderhelp.site.settings import Settings
 from builderhelp.store.changes import last_change
 from builderhelp.store.opening import Store
-from builderhelp.store.records.aliases import renamed_ids
+from builderhelp.store.records.aliases import was_renamed
 from builderhelp.store.records.documents import StoreTexts
 from builderhelp.store.records.reading import StoreRecords
 
@@ -133,7 +133,7 @@ class OpenSite:
         return ids.exact[0]
 
     async def _require_renamed(self, typed: str, spellings: Iterable[str], parcel: str) -> None:
-        if parcel not in map((await renamed_ids(self.store.records)).get, spellings):
+        if not any([await was_renamed(self.store.records, old, parcel) for old in spellings]):
             raise SiteError(
                 f'"{typed}" is an id from before a split or merger, and leads to {parcel}. '
                 "If that is the parcel you mean, give its own id."

@@ -90,6 +90,7 @@ def test_a_night_passes(builder):
 
     for parcel in ("test:102", "job:1042"):
         assert all(word in packet(bo, parcel) for word in ("test:102", "Birch", "Skylight", "Framing"))
+    assert "Given a parcel: job:1042 is test:102" in night.stdout
     assert "Ended the link of Cy Cole to test:103" in night.stdout
     assert re.findall("Wine rack|Pantry|Slab|Cedar", packet(cy, "test:103")) == ["Wine rack"]
     seen = re.findall(

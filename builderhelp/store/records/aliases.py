@@ -154,6 +154,11 @@ async def renamed_ids(database: Database) -> dict[str, str]:
         return dict((await connection.execute(_RENAMED)).all())
 
 
+async def was_renamed(database: Database, old: str, new: str) -> bool:
+    sql = "SELECT 1 FROM aliases WHERE alias = :old AND parcel = :new AND renamed"
+    return bool(await database.read_few(sql, old, new))
+
+
 async def filed_ids(connection: AsyncConnection) -> dict[str, tuple[str, ...]]:
     """For each id on either side of a rename, the ids whose rows are now its own. An old id has none."""
     renamed = (await connection.execute(_RENAMED)).all()
