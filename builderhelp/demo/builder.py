@@ -1,9 +1,7 @@
-"""The invented builder's own records of a home, in the columns of each template, and its files."""
+"""The invented builder's own records of a home, in the columns of each template."""
 
-from collections.abc import Iterator
 from datetime import date, timedelta
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,7 +9,6 @@ import msgspec
 from builderhelp.demo.county import Rows
 from builderhelp.demo.homes import (
     CUSTOMERS,
-    HOMES,
     LIVED_IN,
     MILESTONES,
     RESOLD,
@@ -168,12 +165,6 @@ SECTIONS = {
 }
 
 
-_INVENTED = "This document is invented, for BuilderHelp's demo."
-_MANUALS = {
-    "Furnace": "Northwick NF-960. Change the 16 x 25 x 1 filter every 3 months. If the light blinks three "
-    "times, clear the intake pipe, then switch the furnace off and on.",
-    "Water heater": "Emberline EW-50G. Keep it at 120 F. Flush the tank once a year.",
-}
 # Each item, who is to do it, and in how many days.
 _PUNCH_LISTS = {
     UNDER_WAY: (
@@ -183,27 +174,6 @@ _PUNCH_LISTS = {
     ),
     LIVED_IN: (("Reseed the side yard", "Juniper Ridge Homes", 45),),
 }
-
-
-def _documents(home: Home) -> Iterator[tuple[str, str]]:
-    yield "shared/Plans", f"The {home.plan} plan: two floors, a basement and a two-car garage."
-    yield "shared/Survey", f"Lot {home.lot}, {home.community}. A 10 ft drainage easement runs along the rear."
-    yield "shared/Association rules", "Fences may be up to 4 ft high. Ask before you change an outside color."
-    yield "Bid comparison", "For staff alone: three framing bids, of which the lowest was taken."
-    if home.has_passed("Finishes"):
-        for item, advice in _MANUALS.items():
-            yield f"shared/Manuals/{item} manual", advice
-    if home.customer:
-        agreement = f"{CUSTOMERS[home.customer]} buys lot {home.lot}, {home.community}."
-        yield f"customers/{home.customer}/Purchase agreement", agreement
-
-
-def write_documents(root: Path) -> None:
-    for home in HOMES:
-        for name, text in _documents(home):
-            path = root.joinpath(*home.parcel_id.split(":"), f"{name}.md")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"# {path.stem}\n\n{_INVENTED}\n\n{text}\n", encoding="utf-8")
 
 
 async def write_punch_lists(site: OpenSite, today: date) -> None:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from builderhelp.access.reach import Link
 from builderhelp.admin.customer_lists import import_customers
+from builderhelp.admin.documents import index_documents
 from builderhelp.admin.operator import ADMIN_ROLE, operator_on
 from builderhelp.admin.people import sign_in_link
 from builderhelp.admin.sources import write_template
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
 from builderhelp.demo import builder
+from builderhelp.demo.documents import write_documents
 from builderhelp.demo.exports import EXPORTS, JOB_SHEET, write_export
 from builderhelp.demo.homes import (
     BUILDER,
@@ -24,6 +26,7 @@ from builderhelp.demo.homes import (
     SPLIT_LOTS,
     SPLIT_TRACT,
 )
+from builderhelp.documents.meaning import NO_MODEL
 from builderhelp.engine.audit_buffer import CounterKey
 from builderhelp.importer.pipeline import import_file
 from builderhelp.site.folder import Site, create_site
@@ -46,13 +49,16 @@ async def build_demo_site(folder: Path) -> Site:
     today = datetime.now(UTC).date()
     documents = template_named("documents")
     write_template(replace(documents, text=_marked_invented(documents.text)), site)
-    builder.write_documents(site.folder / str(documents.folder))
-    async with open_site(site, strict=True, starts_plugins=True) as loaded:
+    write_documents(site.folder / str(documents.folder))
+    # So that the start waits for no model. Where there is one, the server catches up.
+    by_keyword = Site(site.folder, {"BUILDERHELP_SEMANTIC_MODEL": NO_MODEL})
+    async with open_site(by_keyword, strict=True, starts_plugins=True) as loaded:
         records = loaded.store.records
         await _import_exports(loaded, today)
         split_on = SPLIT_LOTS[0].day(today, "Permits", -60)
         await aliases.add_alias(records, SPLIT_TRACT, [lot.parcel_id for lot in SPLIT_LOTS], split_on)
         await builder.write_punch_lists(loaded, today)
+        await index_documents(loaded)
     return site
 
 

@@ -87,6 +87,10 @@ async def show(url: str, homeowner_token: str, office_token: str) -> None:
         say(f"Her water heater's warranty: {_line(heater, 'in_force', 'end_date', 'provider')}")
         sums = packet["sections"]["change_orders"]["sums"]
         say(f"Her change orders in all: {sums['price']:,.2f}. What they cost the builder is not sent.")
+        asked = {"parcel_id": home["parcel_id"], "query": "How often do I change the furnace filter?"}
+        best = (await _ask(homeowner, "search_documents", **asked))["passages"][0]
+        text = textwrap.shorten(best["text"], 90, placeholder=" ...")
+        say(f"{best['name']}, page {best['page']}: {text}", 4)
 
         heading("3. It asks about the neighbour, and is refused as if the parcel did not exist")
         refusal = await _ask(homeowner, "get_owner_packet", parcel_id=NEXT_DOOR.parcel_id)

@@ -1,6 +1,7 @@
 """What people ask a builder, answered from the demo site in at most three calls each."""
 
 import asyncio
+import base64
 import json
 import re
 import threading
@@ -8,6 +9,7 @@ from datetime import UTC, date, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import pypdfium2
 import pytest
 
 from builderhelp import RESULT_BYTES
@@ -83,11 +85,33 @@ def test_send_me_the_furnace_manual(asker):
     ask = asker("homeowner", RIVERA)
     documents = ask("get_documents", parcel_id=ask.find()["parcel_id"])
     ask.spend()
-    (manual,) = ask.agent.request("resources/read", uri=row_of(documents, name="Furnace manual.md")["uri"])[
-        "contents"
-    ]
-    assert "Northwick NF-960" in manual["text"]
+    uri = row_of(documents, name="Furnace manual.pdf")["uri"]
+    (manual,) = ask.agent.request("resources/read", uri=uri)["contents"]
+    pages = pypdfium2.PdfDocument(base64.b64decode(manual["blob"]))
+    assert len(pages) == 6 and "Northwick NF-960" in pages[0].get_textpage().get_text_range()
+    assert "Northwick NF-960" in ask.agent.call("read_document", uri=uri)  # for a client that has tools alone
     assert "Bid comparison" not in json.dumps(documents)
+
+
+def test_how_often_do_i_change_the_furnace_filter_and_on_which_page(asker):
+    ask = asker("homeowner", RIVERA)
+    query = "How often do I change the furnace filter?"
+    found = ask("search_documents", parcel_id=ask.find()["parcel_id"], query=query)
+    best = found["passages"][0]
+    assert (best["name"], best["page"]) == ("Furnace manual.pdf", 4)
+    assert "every 3 months" in best["text"] and "unsearched" not in found
+
+
+def test_may_i_build_a_fence(asker):
+    def names_and_best(ask):
+        query = "May I build a fence, by the association's rules?"
+        passages = ask("search_documents", parcel_id=ask.find()["parcel_id"], query=query)["passages"]
+        return {one["name"] for one in passages}, passages[:1]
+
+    _, (best,) = names_and_best(asker("homeowner", RIVERA))
+    assert (best["name"], best["page"]) == ("Association rules.pdf", 3)
+    assert "up to 4 feet high" in best["text"]
+    assert "Association rules.pdf" not in names_and_best(asker("homeowner", "C-105"))[0]  # in Old Town
 
 
 def test_what_did_my_change_orders_cost_me(asker):

@@ -125,26 +125,38 @@ def test_check_reports_each_folder_that_no_one_is_served(site, ann):
     [('jurisdiction = "job"', "1042"), ("full_ids = true", "job/1042")],
     ids=["share", "full"],
 )
-@pytest.mark.parametrize("had_a_parcel", [False, True])
-def test_a_jobs_files_stay_with_the_home_when_it_gets_its_parcel(site, ann, keys, folder, had_a_parcel):
+@pytest.mark.parametrize("parcels", [["1"], ["", "1"], ["", "9", "1"]], ids=["always", "later", "corrected"])
+def test_a_jobs_files_are_with_the_parcel_that_the_job_sheet_gives_it(site, ann, keys, folder, parcels):
     site.write("sources/documents.toml", SOURCE.replace('jurisdiction = "test"', keys))
     put(site, f"{folder}/shared/soil.txt", "The soil is clay")
     put(site, f"{folder}/bids.txt", "Bids for clay")
     put(site, "_by/equipment.model/EW-50G/heater.txt", "Anode")
-    site.add_customer("ann", "job:1042")
-    site.add_rows("notes", [{"parcel": "1042", "note": "Sold"}], jurisdiction="job")
     index(site)
+    site.run("customer", "unlink", "ann", "test:1")
     old = "builderhelp://parcels/job:1042/documents/shared/soil.txt"
-    assert uris(ann, "job:1042") == {"soil.txt": old}
-    if had_a_parcel:
-        site.run("customer", "unlink", "ann", "job:1042")
-    else:
-        site.run("customer", "unlink", "ann", "test:1")
-    site.run("parcel", "rename", "job:1042", "test:1", "--allow-merges")
-    for parcel in ("test:1", "job:1042"):
-        assert found(ann, "clay", parcel) == [("soil.txt", 1)]
-        assert found(ann, "anode", parcel) == [("heater.txt", 1)]
-    for uri in (old, uris(ann)["soil.txt"]):
-        assert "The soil is clay" in ann.call("read_document", uri=uri)
-    assert "No parcel" in site.agent("homeowner", "bob").error("read_document", uri=old)
+    for parcel in parcels:
+        sheet = site.write("jobs.csv", f"Job,Parcel,Plan\n1041,2,Birch\n1042,{parcel},Cedar\n")
+        site.run("import", sheet, "--template=job", "--jurisdiction=test")
+        site.add_customer("ann", "job:1042")
+        assert found(ann, "clay", "job:1042") == [("soil.txt", 1)]
+        for uri in (old, uris(ann, "job:1042")["soil.txt"]):
+            assert "The soil is clay" in ann.call("read_document", uri=uri)
+            assert ann.request("resources/read", uri=uri)["contents"][0]["text"] == "The soil is clay"
+    assert uris(ann)["soil.txt"].startswith("builderhelp://parcels/test:1/")
+    assert sorted(found(ann, "clay anode")) == [("heater.txt", 1), ("soil.txt", 1)]
+    bob = site.agent("homeowner", "bob")
+    assert "No parcel" in bob.error("read_document", uri=old)
+    assert found(bob, "clay", "test:2") == []
     assert (index(site).read, warnings(site)) == (0, [])
+
+
+def test_source_add_takes_a_share_of_job_folders(site, tmp_path):
+    (tmp_path / "share/1042/shared").mkdir(parents=True)
+    (tmp_path / "share/1042/shared/soil.txt").write_text("Clay")
+    (site.folder / "sources/documents.toml").unlink()
+    site.run(
+        "source", "add", tmp_path / "share", "--as=documents", "--jurisdiction=job", "--scope=documents:read"
+    )
+    site.add_customer("ann", "job:1042")
+    index(site)
+    assert found(site.agent("homeowner", "ann"), "clay", "job:1042") == [("soil.txt", 1)]
