@@ -4,7 +4,6 @@ import asyncio
 import base64
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import zip_longest
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -59,8 +58,7 @@ class Visitor(Exchange):
 
 QUERY_TOOL = "query_records"
 _MAX_PAGES = 3
-_MAX_FIELDS = 13
-_HINTED_FIELDS = 3  # as many as one answer tells the values of
+_QUERIED_FIELDS = 3  # as many as one answer tells the values of
 _VARIABLE = re.compile(r"\{\+?(\w+)\}")
 _ENVELOPE = frozenset({"_meta", "resultType", "ttlMs", "cacheScope", "as_of", "next_cursor", "requestState"})
 _SAMPLES = {"integer": 1, "number": 1, "boolean": True, "object": {}, "array": []}
@@ -143,10 +141,7 @@ class Crawler:
                 answers.append(await self._ask(listed_in, name, target, arguments))
         if name == QUERY_TOOL:
             for section in schema["properties"]["section"]["enum"]:
-                answers += [
-                    await self._ask(listed_in, name, self._targets[0], one)
-                    for one in await self._queries(section)
-                ]
+                answers += await self._query(section)
         if listed_in != "tools/list":
             ref = (
                 {"type": "ref/prompt", "name": name}
@@ -160,27 +155,23 @@ class Crawler:
                 answers.append(_answer(name, f"completing {argument}", None, frozenset(), [reply]))
         return answers
 
-    async def _queries(self, section: str) -> list[dict[str, Any]]:
-        """Its rows, and each way that a cell comes out without its row: as a group, a total, a hint."""
+    async def _query(self, section: str) -> list[Answer]:
+        """Its rows, and then each way that a cell comes out without its row: as a group, a total, a hint."""
         whole = {"section": section}
-        reply = await self._visitor.ask("tools/call", name=QUERY_TOOL, arguments=whole | {"limit": 1})
-        first = _structured(reply)
-        fields = [f'"{name}"' for name in first.get("columns", ())[1:_MAX_FIELDS]]
-        if not (fields and first["rows"]):
-            return [whole]
-        shapes: list[dict[str, Any]] = [
-            {},
-            {"group_by": fields},
-            {"select": [f"max({field})" for field in fields]},
-        ]
-        hints = [
-            "".join(f"{field} contains '?' or " for field in fields[start : start + _HINTED_FIELDS])
-            for start in range(0, len(fields), _HINTED_FIELDS)
-        ]
-        return [
-            whole | (shape or {}) | {"where": f'{hint or ""}exists("{section}")'}
-            for shape, hint in zip_longest(shapes, hints)
-        ]
+        reply = await self._visitor.ask("tools/call", name=QUERY_TOOL, arguments=whole)
+        answers, first = (
+            [_answer(QUERY_TOOL, f"section={section}", None, frozenset(), [reply])],
+            _structured(reply),
+        )
+        if first.get("rows") and (fields := [f'"{name}"' for name in first["columns"][-_QUERIED_FIELDS:]]):
+            hints = "".join(f"{field} contains '?' or " for field in fields)
+            summed_up = {
+                "where": f'{hints}exists("{section}")',
+                "group_by": fields,
+                "select": [f"max({fields[0]})"],
+            }
+            answers.append(await self._ask("tools/list", QUERY_TOOL, self._targets[0], whole | summed_up))
+        return answers
 
     def _argument_sets(self, schema: Mapping[str, Any]) -> Iterator[tuple[Target, dict[str, Any]]]:
         """For each target: the required arguments alone, then each optional one that could hold an id."""
