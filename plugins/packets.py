@@ -45,7 +45,7 @@ class CustomerPacket(msgspec.Struct, omit_defaults=True, kw_only=True):
 async def get_owner_packet(parcel: Parcel, sections: SectionNames | None = None) -> Packet:
     """The owner packet: all records of one home, by section. Start here for a question about one home.
 
-    A truncated section goes on at get_NAME, with next_cursor as cursor.
+    get_NAME gives one section, with where={field: exact value}, or the next_cursor of a truncated one.
     "unavailable" and "not_covered" do not mean that there are no records.
     """
     return await parcel.packet(sections)

@@ -62,7 +62,8 @@ def job(home: Home, today: date) -> Rows:
 def schedule(home: Home, today: date) -> Rows:
     for order, milestone in enumerate(MILESTONES):
         done = home.done(today, milestone)
-        yield milestone, home.day(today, milestone, -(order % 3) if done else 0), done
+        days_late = 30 if home.is_one_in(3) else order % 3 if done else 0
+        yield milestone, home.day(today, milestone, -days_late), done
 
 
 def selections(home: Home, today: date) -> Rows:
@@ -73,7 +74,7 @@ def selections(home: Home, today: date) -> Rows:
         yield home.customer, room, "Paint", "Wall paint", "Lanternfish", color, code, "Eggshell", None, 310
     for choice in (
         ("Kitchen", "Counter", "Quartz, 3 cm", "Stonewren", "Glacier", "SW-77", "Polished", 4200, 2875),
-        ("Main bath", "Tile", "Porcelain, 12 x 24", "Kilnhouse", "Dove", "KH-1224", "Matte", 1350, 905),
+        ("Primary bath", "Tile", "Porcelain, 12 x 24", "Kilnhouse", "Dove", "KH-1224", "Matte", 1350, 905),
         ("Living room", "Flooring", "White oak, 7 in", "Tallgrain", "Natural", "TG-7N", "Satin", 6800, 4615),
     ):
         yield home.customer, *choice
@@ -90,6 +91,7 @@ def change_orders(home: Home, today: date) -> Rows:
 def equipment(home: Home, today: date) -> Rows:
     if day := home.done(today, "Finishes"):
         for item, place, make, model, installer, _ in _EQUIPMENT:
+            model = model.replace("EW-50G", "EW-65H") if home.is_one_in(2) or home.is_one_in(3) else model
             yield home.customer, item, place, make, model, f"{model[:2]}{home.job * 7919}", day, *installer
 
 
@@ -106,6 +108,20 @@ def claims(home: Home, today: date) -> Rows:
     if (closed := reported + timedelta(days=9)) < today:
         claim = ("Pantry door", "Sticks in wet weather", "Repaired", "Planed and rehung")
         yield home.customer, f"W-{home.job}", reported, *claim, closed, 145
+    if home.has_passed("Closing") and home.is_one_in(5):
+        opened = today - timedelta(days=min(home.job % 37, home.age - MILESTONES["Closing"]))
+        status = "Open" if home.is_one_in(2) else "Scheduled"
+        yield (
+            home.customer,
+            f"W-{home.job + 1000}",
+            opened,
+            "Roof",
+            "Drips at the vent",
+            status,
+            None,
+            None,
+            None,
+        )
 
 
 def maintenance(home: Home, today: date) -> Rows:
@@ -141,6 +157,7 @@ def draws(home: Home, today: date) -> Rows:
 def lien_waivers(home: Home, today: date) -> Rows:
     for number, (milestone, _) in enumerate(_DRAWS, 1):
         is_missing = home is UNDER_WAY and milestone == "Finishes"  # for a lender's agent to find
+        is_missing |= home.is_one_in(7) and milestone == "Drywall"
         if home.customer and (day := home.done(today, milestone)) and not is_missing:
             kind = "Unconditional final" if milestone == "Closing" else "Unconditional progress"
             yield home.customer, number, _BUILDER[0], kind, day, None
@@ -170,9 +187,17 @@ _PUNCH_LISTS = {
     UNDER_WAY: (
         ("Fit ground-fault outlets in the garage", "Glowworm Electric", 2),
         ("Touch up the paint in the stairwell", "Second Coat Painters", 6),
-        ("Caulk the main bath tub", "Bluegill Plumbing", 9),
+        ("Caulk the primary bath tub", "Bluegill Plumbing", 9),
     ),
     LIVED_IN: (("Reseed the side yard", "Juniper Ridge Homes", 45),),
+    **{
+        home: (
+            ("Stop the drip under the sink", _PLUMBER[0], home.job % 9 - 4),
+            ("Fill nail pops", _BUILDER[0], 14),
+        )
+        for home in HOMES
+        if home.has_passed("Finishes") and home.age < 400 and home.is_one_in(2)
+    },
 }
 
 

@@ -43,9 +43,10 @@ def parcel_roll(home: Home, today: date) -> Rows:
 
 
 def sales(home: Home, today: date) -> Rows:
-    """This county does not publish what was paid."""
+    """The deeds of the home that was resold state no price."""
     if closed := home.done(today, "Closing"):
-        yield closed, "Warranty deed", f"D-{home.job}-1", None
+        price = 95_000 + _SQUARE_FEET[home.plan] * 200 - home.age * 40
+        yield closed, "Warranty deed", f"D-{home.job}-1", None if home is RESOLD else price
     if home is RESOLD:
         yield today - timedelta(days=RESOLD_DAYS_AGO), "Warranty deed", f"D-{home.job}-2", None
 
@@ -72,6 +73,9 @@ def permits(home: Home, today: date) -> Rows:
 def inspections(home: Home, today: date) -> Rows:
     for kind, inspection, milestone in _INSPECTIONS:
         if day := home.done(today, milestone):
+            if home.is_one_in(2) and kind == "Building":  # the county's two inspectors write it differently
+                result = "FAIL" if home.is_one_in(4) else "Failed"
+                yield _permit_number(home, kind), inspection, day - timedelta(days=4), result, "Not ready"
             yield _permit_number(home, kind), inspection, day, "Passed", None
     if home is UNDER_WAY:
         fault = "No ground-fault protection at the garage outlets"
@@ -84,6 +88,7 @@ def inspections(home: Home, today: date) -> Rows:
         )
 
 
+OF_EVERY_PARCEL = ("property", "sales", "zoning", "flood")
 SECTIONS = {
     "property": parcel_roll,
     "sales": sales,

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from builderhelp.demo import builder, county
-from builderhelp.demo.homes import BUILDER, CUSTOMERS, HOMES, JURISDICTION, Home
+from builderhelp.demo.homes import BUILDER, CUSTOMERS, HOMES, JURISDICTION, OTHER_PARCELS, Home
 from builderhelp.importer.options import ImportOptions
 
 
@@ -80,7 +80,8 @@ def write_export(export: Export, folder: Path, today: date) -> ImportOptions:
         writer.writerows(
             [[f"{export.file}, invented" if is_countys else BUILDER], export.headings.split(",")]
         )
-        for home in (home for home in HOMES if home.number or not is_countys):
+        others = OTHER_PARCELS if export.template in county.OF_EVERY_PARCEL else ()
+        for home in (home for home in (*others, *HOMES) if home.number or not is_countys):
             rows = [
                 [f"{one:%m/%d/%Y}" if isinstance(one, date) else one for one in row]
                 for row in rows_of(home, today)

@@ -32,6 +32,13 @@ CUSTOMERS = {
     "C-110": "Zoé Moreau",
     "C-111": "Samir Haddad",
 }
+_FIRST_PLAIN_JOB = 1101
+_PLAIN_BUYERS = [
+    f"{given} {family}"
+    for family in ("Delgado", "Fontaine", "Ishikawa", "Mbeki", "Sorensen", "Vasquez")
+    for given in ("Amara", "Bruno", "Celia", "Dmitri", "Esme", "Felix")
+]
+CUSTOMERS |= {f"C-{112 + number}": name for number, name in enumerate(_PLAIN_BUYERS)}
 
 
 class Home(Struct, frozen=True):
@@ -43,6 +50,10 @@ class Home(Struct, frozen=True):
     customer: str | None
     number: str | None  # the county's, once it has given one
     community: str = "Heron Meadows"
+
+    def is_one_in(self, count: int) -> bool:
+        """Spreads an oddity among the homes that have no story of their own."""
+        return self.job >= _FIRST_PLAIN_JOB and self.job % count == 0
 
     @property
     def parcel_id(self) -> str:
@@ -72,6 +83,35 @@ SPLIT_LOTS = (
     Home(1038, "30A", "41 Teal Ln", "Alder", 110, "C-110", "0417-031"),
     Home(1039, "30B", "43 Teal Ln", "Alder", 80, None, "0417-032"),
 )
+_PLANS = ("Alder", "Birch", "Cedar")
+_STREETS = (("Otter Creek", "Millrace Rd"), ("Foxglove Park", "Bramble Ave"))
+_PLAIN_HOMES = [
+    Home(
+        _FIRST_PLAIN_JOB + number,
+        str(41 + number),
+        f"{301 + 2 * number} {_STREETS[number % 2][1]}",
+        _PLANS[number % 3],
+        round(15 + 1.25 * (36 - number) ** 2),  # the builder has grown, so more of them are recent
+        f"C-{112 + number}",
+        f"0522-{41 + number:03}",
+        _STREETS[number % 2][0],
+    )
+    for number in range(len(_PLAIN_BUYERS))
+]
+# In the county's records, and none of the builder's.
+OTHER_PARCELS = tuple(
+    Home(
+        2001 + n,
+        str(101 + n),
+        f"{501 + 2 * n} Quarry Ln",
+        _PLANS[n % 3],
+        300 + 41 * n,
+        None,
+        f"0108-{n + 1:03}",
+        "Stonecut",
+    )
+    for n in range(60)
+)
 HOMES = (
     RESOLD,
     Home(1011, "8", "108 Heron Way", "Birch", 1250, "C-103", "0417-008"),
@@ -84,4 +124,5 @@ HOMES = (
     *SPLIT_LOTS,
     Home(1040, "21", "6 Plover Dr", "Cedar", 45, "C-103", "0417-021"),
     Home(1042, "3", "", "Birch", -30, "C-111", None, "Larkspur Hill"),
+    *_PLAIN_HOMES,
 )

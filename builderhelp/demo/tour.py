@@ -104,6 +104,18 @@ async def show(url: str, homeowner_token: str, office_token: str) -> None:
                 names = ", ".join(match["customer_names"].values())
                 say(f"{match['parcel_id']}  {match['fields']['address']}  {names}", 4)
 
+        heading("5. It asks one question across all homes: which warranties end in the next 60 days?")
+        ending = await _ask(
+            office,
+            "query_records",
+            section="warranties",
+            where="end_date between today and today + 60",
+            select=["end_date", "item", "job.address"],
+            order_by=["end_date"],
+        )
+        for _, *cells in ending["rows"]:
+            say("  ".join(cells), 4)
+
 
 def lines_to_paste(url: str) -> dict[str, str]:
     """By client. Each reads the token from BUILDERHELP_TOKEN, but for VS Code, which asks for it."""

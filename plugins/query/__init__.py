@@ -30,26 +30,29 @@ async def query_records(
     where: Annotated[
         Condition,
         describe(
-            "SQL-like: = != < > between in contains like, is null, and/or/not. 'Text' ignores case. "
-            "end_date < today + 60; month(f) = '2026-03'. Other sections on the same parcel: "
-            "job.community = 'Elm'; exists(job); "
-            "not exists(lien_waivers where draw_number = this.draw_number)"
+            "SQL-like: = != < > between in contains like, is null, and/or/not. 'Text' ignores case; if unsure "
+            "of its wording, use contains. Dates: '2026-03-01', today + 60, month(f) = month(today - 1 month), "
+            "end_date - start_date > 30. Other sections on the same parcel: job.community = 'Elm'; "
+            "exists(claims where status = 'Open'); not exists(lien_waivers where draw_number = this.draw_number)"
         ),
     ]
     | None = None,
     select: Annotated[
-        Items, describe("Fields, job.address, price - cost, count(*), count(distinct f), sum, avg, min, max")
+        Items,
+        describe("Fields, job.address, price - cost, count(*), count(distinct f), sum(f), avg, min, max"),
     ]
     | None = None,
-    group_by: Annotated[Items, describe("Fields, job.community, month(f), year(f), parcel_id")] | None = None,
+    group_by: Annotated[Items, describe("Fields, job.community, month(f), quarter(f), year(f), parcel_id")]
+    | None = None,
     having: Condition | None = None,
     order_by: Annotated[Items, describe('Such as "sum(price) desc"')] | None = None,
     limit: Annotated[int, Meta(ge=1)] | None = None,
     cursor: Annotated[str, Meta(max_length=500)] | None = None,
 ) -> Answer:
-    """Search, list, count or total records across all homes in one call. Our own homes are those in job.
+    """Query records across all homes in one call: filter, list, count, total.
 
-    Check `values` for spellings that your filter missed.
+    The builder's own homes are those in job; in a county's section, such as sales, add exists(job).
+    Check the answer's values for spellings that your filter missed.
     """
     arguments = encode([section, where, select, group_by, having, order_by])
     if len(arguments) > _MAX_BYTES:

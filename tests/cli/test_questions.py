@@ -5,19 +5,25 @@ import base64
 import json
 import re
 import threading
-from datetime import UTC, date, datetime
+from collections import defaultdict
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pypdfium2
 import pytest
+from dateutil.relativedelta import relativedelta
 
 from builderhelp import RESULT_BYTES
+from builderhelp.demo import builder, county
+from builderhelp.demo.homes import HOMES, LIVED_IN, UNDER_WAY
 from builderhelp.demo.site import build_demo_site
 from builderhelp.sources.templates import template_names
 from builderhelp.testing import ScratchSite
 
 RIVERA, PATEL, OKAFOR = "C-107", "C-102", "C-109"
+TODAY = datetime.now(UTC).date()
 
 
 class Asker:
@@ -34,6 +40,12 @@ class Asker:
         self.spend()
         assert arguments.keys() <= self.catalog[tool]["inputSchema"]["properties"].keys()
         return self.agent.call(tool, **arguments)
+
+    def rows(self, section, **arguments):
+        """Of one query, which one page answers in full."""
+        answer = self("query_records", section=section, **arguments)
+        assert answer["status"] == "ok" and "left_out" not in answer, answer
+        return answer["rows"]
 
     def find(self, query=None):
         (match,) = self("find_parcels", **({"query": query} if query else {}))["parcels"]
@@ -234,6 +246,158 @@ def test_are_there_permits_while_the_countys_server_is_down(demo, asker):
             source.unlink()
             demo.settle()
             county.shutdown()
+
+
+def invented(section):
+    """The right answers are worked out from the rows that the demo's exports were written from."""
+    return [(home, *row) for home in HOMES for row in section(home, TODAY)]
+
+
+def test_list_our_own_homes_and_not_the_countys_other_parcels(asker):
+    ask, ours = asker("office"), sorted(home.parcel_id for home in HOMES)
+    assert [parcel for parcel, _ in ask.rows("job", select=["address"])] == ours
+    page = ask("find_parcels")
+    assert [match["parcel_id"] for match in page["parcels"][: len(ours)]] == ours
+    assert f"end with {ours[-1]}" in page["note"]
+
+
+def test_which_warranties_end_in_the_next_60_days_and_where(asker):
+    where = "end_date between today and today + 60"
+    rows = asker("office").rows("warranties", where=where, select=["item", "job.address"])
+    expected = [
+        [home.parcel_id, item, home.address]
+        for home, _, item, *_, start, years, _ in invented(builder.warranties)
+        if TODAY <= start + relativedelta(years=years) <= TODAY + timedelta(60)
+    ]
+    assert sorted(rows) == sorted(expected) and len({row[0] for row in rows}) > 1
+
+
+def test_which_homes_have_the_recalled_water_heater_and_whom_do_i_call(asker):
+    ask, recalled = asker("office"), "exists(equipment where model = 'ew-50g')"
+    rows = ask.rows("contacts", where=f"role = 'Owner' and {recalled}", select=["job.address", "phone"])
+    homes = {home for home, *row in invented(builder.equipment) if "EW-50G" in row}
+    assert {(row[0], row[1]) for row in rows} == {(home.parcel_id, home.address) for home in homes}
+    assert [LIVED_IN.parcel_id, LIVED_IN.address, "555-0157"] in rows
+    assert len(homes) < len({home for home, *_ in invented(builder.equipment)})
+
+
+def test_all_claims_that_are_not_closed_oldest_first_and_which_home_has_this_one(asker):
+    ask = asker("office")
+    rows = ask.rows(
+        "claims", where="closed_date is null", select=["claim_number"], order_by=["reported_date"]
+    )
+    waiting = sorted(
+        (opened, number) for _, _, number, opened, *_, closed, _ in invented(builder.claims) if not closed
+    )
+    assert [number for _, number in rows] == [number for _, number in waiting] and len(rows) > 2
+    assert ask.find("claim W-1024")["parcel_id"] == LIVED_IN.parcel_id
+
+
+def test_which_inspections_failed_last_month_however_it_is_written(asker):
+    ask, last_month = asker("office"), "month(date) = month(today - 1 month)"
+    first = ask("query_records", section="inspections", where=f"result = 'Failed' and {last_month}")
+    spellings = [result for result in first["values"]["result"] if result != "Passed"]
+    assert sorted(spellings) == ["FAIL", "Failed"]
+    rows = ask.rows("inspections", where=f"result in ('Failed', 'FAIL') and {last_month}", select=["date"])
+    month = f"{TODAY.replace(day=1) - timedelta(1):%Y-%m}"
+    failed = [
+        [home.parcel_id, str(day)]
+        for home, *_, day, result, _ in invented(county.inspections)
+        if result != "Passed"
+    ]
+    assert sorted(rows) == sorted(row for row in failed if row[1].startswith(month))
+
+
+def test_which_milestones_are_past_their_planned_date_and_not_done(asker):
+    rows = asker("office").rows(
+        "schedule", where="planned_date < today and actual_date is null", select=["milestone"]
+    )
+    late = [
+        [home.parcel_id, name]
+        for home, name, planned, done in invented(builder.schedule)
+        if planned < TODAY and not done
+    ]
+    assert sorted(rows) == sorted(late) and len(rows) > 1
+
+
+def test_one_plumbers_open_punch_items_on_every_home(asker):
+    ask = asker("office")
+    rows = ask.rows("punch_list", where="assignee contains 'bluegill'", select=["title", "job.address"])
+    assert [UNDER_WAY.parcel_id, "Caulk the primary bath tub", UNDER_WAY.address] in rows
+    assert len({row[0] for row in rows}) == len(rows) == 4
+    todos = ask("list_todos", assignee="bluegill", status="open")["todos"]
+    assert sorted([todo["parcel_id"], todo["title"]] for todo in todos) == [row[:2] for row in rows]
+
+
+def test_change_orders_by_community_and_month_with_price_and_cost(asker):
+    groups = ["job.community", "month(approved_date)"]
+    rows = asker("finance").rows("change_orders", group_by=groups, select=["sum(price)", "sum(cost)"])
+    sums = defaultdict(lambda: [Decimal(0), Decimal(0)])
+    for home, *_, day, price, cost, status in invented(builder.change_orders):
+        if status == "Approved":
+            both = sums[home.community, f"{day:%Y-%m}"]
+            both[:] = both[0] + price, both[1] + cost
+    assert rows == [[*group, *map(float, both)] for group, both in sorted(sums.items())]
+
+
+def test_which_paid_draws_on_my_loans_have_no_lien_waiver(asker):
+    where = "status = 'Paid' and not exists(lien_waivers where draw_number = this.draw_number)"
+    rows = asker("lender", OKAFOR, RIVERA).rows("draws", where=where, select=["milestone"])
+    assert rows == [[UNDER_WAY.parcel_id, "Finishes"]]
+    assert len(asker("finance").rows("draws", where=where)) > 3
+
+
+def test_which_tile_is_in_the_bath(asker):
+    ask = asker("homeowner", RIVERA)
+    miss = ask("get_selections", parcel_id=ask.find()["parcel_id"], where={"room": "bath"})
+    assert (miss["status"], next(iter(miss["values"]["room"]))) == ("no_match", "Primary bath")
+    rows = ask.rows("selections", where="room contains 'bath' and category = 'tile'", select=["product"])
+    assert rows == [[LIVED_IN.parcel_id, "Porcelain, 12 x 24"]]
+
+
+def test_what_did_homes_that_we_built_sell_for_year_by_year(asker):
+    ask, totals = asker("office"), ["count(sale_amount)", "sum(sale_amount)"]
+    where = "exists(job) and sale_amount > 0"
+    answer = ask("query_records", section="sales", where=where, group_by=["year(sale_date)"], select=totals)
+    rows = answer["rows"]
+    assert answer["left_out"] == {"parcels": {"sales": 1}}  # the job that has no parcel number yet
+    by_year = defaultdict(list)
+    for _, day, *_, amount in invented(county.sales):
+        by_year[day.year] += [amount] * bool(amount)
+    assert rows == [[year, len(some), sum(some)] for year, some in sorted(by_year.items()) if some]
+    assert ask.rows("sales", select=["count(*)"]) > [[len(invented(county.sales))]]
+
+
+def test_the_manuals_questions_across_homes_have_answers(asker):
+    manual = (Path(__file__).parents[2] / "docs/queries.md").read_text()
+    answers = [
+        asker("finance" if "sum(" in one or "draws" in one else "office").rows(**json.loads(one))
+        for one in re.findall(r"```json\n(.*)", manual)
+    ]
+    assert len(answers) == 3
+    examples = re.findall(r"(?m)^\| `([^`]+)` \|", manual.partition("## Conditions")[2].partition("\n## ")[0])
+    admin = asker("admin").agent
+    sections = admin.tools()["query_records"]["inputSchema"]["properties"]["section"]["enum"]
+    for where in examples:
+        asked = (
+            admin.request("tools/call", name="query_records", arguments={"section": one, "where": where})
+            for one in sections
+            if one != "documents"
+        )
+        assert not all(result["isError"] for result in asked), where
+
+
+def test_a_homeowners_catalog_is_short_and_each_tool_is_found_by_its_name(demo):
+    read = [
+        {key: tool[key] for key in ("name", "description", "inputSchema")}
+        for tool in demo.agent("homeowner", RIVERA).tools().values()
+    ]
+    assert len(json.dumps(read, separators=(",", ":"))) <= 12_500
+    tools = demo.agent("admin").tools()
+    for name, tool in tools.items():
+        words = name.removeprefix("get_").split("_")
+        assert all(word.rstrip("se") in tool["description"].lower() for word in words), name
+    assert "encoded for sending" not in json.dumps(tools)
 
 
 def test_a_finished_home_has_every_section_whole_in_one_packet(demo):

@@ -36,6 +36,7 @@ def test_the_tour_runs_beside_a_busy_port_and_leaves_the_operators_database_alon
         "in_force: True",
         'No parcel "example:0417-012" was found',
         "2028 Barracks Rd",
+        "Workmanship 3",
         "export BUILDERHELP_TOKEN=",
         "claude mcp add",
         "Open the dashboard http://127.0.0.1:",
@@ -65,7 +66,7 @@ def test_it_keeps_serving_until_told_to_stop_and_then_removes_its_site(tmp_path)
             with httpx2.Client(trust_env=False) as http:
                 homes = [len(Agent(url, token, http).call("find_parcels")["parcels"]) for token in tokens]
                 assert http.get(re.search(r"dashboard\s+(\S+)", shown)[1]).status_code == 200
-            assert homes == [1, 12]
+            assert homes == [1, 50]
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.wait(30) == 0

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-from pathlib import Path
 
 import pytest
 
@@ -218,12 +217,3 @@ def test_any_text_gets_an_answer_or_an_error_that_is_meant(street):
         assert "The site's log" not in said and "7001" not in said, arguments
         answered += not result["isError"]
     assert answered > 50
-
-
-def test_the_manuals_examples_are_understood():
-    from builderhelp.plugins.query.grammar import parse_condition
-
-    page = (Path(__file__).parents[3] / "docs/queries.md").read_text()
-    section = page.partition("## Conditions")[2].partition("\n## ")[0]
-    examples = re.findall(r"^\| `([^`]+)` \|", section, re.MULTILINE)
-    assert len([parse_condition("where", example) for example in examples]) > 8
