@@ -9,6 +9,7 @@ import msgspec
 from builderhelp.demo.county import Rows
 from builderhelp.demo.homes import (
     CUSTOMERS,
+    HOMES,
     LIVED_IN,
     MILESTONES,
     RESOLD,

@@ -30,10 +30,11 @@ async def query_records(
     where: Annotated[
         Condition,
         describe(
-            "SQL-like: = != < > between in contains like, is null, and/or/not. 'Text' ignores case; if unsure "
-            "of its wording, use contains. Dates: '2026-03-01', today + 60, month(f) = month(today - 1 month), "
-            "end_date - start_date > 30. Other sections on the same parcel: job.community = 'Elm'; "
-            "exists(claims where status = 'Open'); not exists(lien_waivers where draw_number = this.draw_number)"
+            "SQL-like: = != < > between in contains like, is null, and/or/not. "
+            "'Text' ignores case; if unsure of its wording, use contains. "
+            "Dates: '2026-03-01', today + 60, month(f) = month(today - 1 month), end_date - start_date > 30. "
+            "Other sections on the same parcel: job.community = 'Elm'; exists(claims where status = 'Open'); "
+            "not exists(lien_waivers where draw_number = this.draw_number)"
         ),
     ]
     | None = None,

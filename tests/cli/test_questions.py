@@ -305,7 +305,7 @@ def test_which_inspections_failed_last_month_however_it_is_written(asker):
         for home, *_, day, result, _ in invented(county.inspections)
         if result != "Passed"
     ]
-    assert sorted(rows) == sorted(row for row in failed if row[1].startswith(month))
+    assert sorted(rows) == sorted(row for row in failed if row[1].startswith(month)) and rows
 
 
 def test_which_milestones_are_past_their_planned_date_and_not_done(asker):
