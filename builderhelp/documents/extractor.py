@@ -16,7 +16,8 @@ _JOBS = "builderhelp.documents.jobs"
 _START_SECONDS = 120
 # The limit on a job is of processor time, so that a busy machine condemns no file. This is its backstop.
 _PATIENCE = 20
-_SECONDS_A_PAGE = 2  # to embed it
+_SECONDS_A_PAGE = 2  # to embed 2,000 characters
+_MODEL_SECONDS = 180
 
 
 class Read(Struct, tag=True):
@@ -40,8 +41,8 @@ Job = Read | ReadScans | Embed
 
 class Answer(Struct):
     extract: Extract | None = None
-    vectors: bytes = b""
-    fault: str | None = None
+    vectors: bytes | None = None
+    fault: str | None = None  # of the model or of Tesseract
 
 
 class ExtractorFault(Exception):
@@ -73,10 +74,15 @@ class Extractor:
 
     async def embed(self, model: str, extract: Extract) -> bytes:
         """Empty if the model fails on this file."""
-        answer = await self._ask(Embed(model, extract), self._seconds + _SECONDS_A_PAGE * len(extract.pages))
-        if answer.fault is not None:
-            raise ExtractorFault(f'The model "{model}" could not be loaded. {answer.fault}')
-        return answer.vectors
+        try:  # first with no text, so that a slow download is not held against the file
+            async with asyncio.timeout(_MODEL_SECONDS):
+                if (await self._ask(Embed(model, Extract()), _MODEL_SECONDS)).vectors is None:
+                    raise ExtractorFault("It ended the process that loaded it.")
+        except (TimeoutError, ExtractorFault) as fault:
+            cause = str(fault) or f"It took over {_MODEL_SECONDS} s."
+            raise ExtractorFault(f'The model "{model}" could not be loaded. {cause}') from None
+        seconds = self._seconds + _SECONDS_A_PAGE * sum(map(len, extract.pages)) / 2000
+        return (await self._ask(Embed(model, extract), seconds)).vectors or b""
 
     async def _ask(self, job: Job, seconds: float) -> Answer:
         """An empty answer if the job ended the process."""
@@ -85,7 +91,7 @@ class Extractor:
         try:
             async with asyncio.timeout(seconds * _PATIENCE):
                 process.stdin.write(framed((seconds, job)))
-                return await _receive(process)
+                answer = await _receive(process)
         except (TimeoutError, EOFError, OSError):
             await self.aclose()
             if process.returncode in (-signal.SIGTERM, -signal.SIGINT):
@@ -94,6 +100,9 @@ class Extractor:
         except BaseException:
             await self.aclose()
             raise
+        if answer.fault is not None:
+            raise ExtractorFault(answer.fault)
+        return answer
 
     async def _start(self) -> asyncio.subprocess.Process:
         # It parses files from outside, so it is given none of the site's secrets.

@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from contextlib import suppress
 from functools import cache
 
 import msgspec
@@ -63,7 +64,10 @@ def _answer(job: Job) -> Answer:
     if isinstance(job, Read):
         return Answer(read(job.format, job.body))
     if isinstance(job, ReadScans):
-        return Answer(read_scans(job.format, job.body, job.extract))
+        try:
+            return Answer(read_scans(job.format, job.body, job.extract))
+        except ocr.TesseractFault as fault:
+            return Answer(fault=str(fault))
     assert isinstance(job, Embed)
     try:
         model = _model(job.model)
@@ -75,7 +79,10 @@ def _answer(job: Job) -> Answer:
 
 def _limit(kind: int, value: int) -> None:
     _, highest = resource.getrlimit(kind)
-    resource.setrlimit(kind, (value if highest == resource.RLIM_INFINITY else min(value, highest), highest))
+    with suppress(ValueError):  # macOS refuses some
+        resource.setrlimit(
+            kind, (value if highest == resource.RLIM_INFINITY else min(value, highest), highest)
+        )
 
 
 def _serve() -> None:

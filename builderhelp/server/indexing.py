@@ -36,6 +36,8 @@ async def keep_indexing(site: OpenSite, is_chosen: Callable[[], Awaitable[bool]]
                 pause = max(least, _REST * report.looking_seconds) if report.is_finished else 0
                 if report.read:
                     log.info("documents indexed", files=report.read)
+            if faults and pause:
+                pause = max(pause, TURN_SECONDS)
             for fault in faults - logged:  # once for each outage
                 log.warning("documents could not all be indexed, and will be tried again", detail=fault)
             logged = faults

@@ -10,7 +10,10 @@ from pathlib import Path
 MAX_DEPTH = 10
 
 _UNSAFE_IN_A_NAME = re.compile(r"^\.|[%/\\]|^_(?=all$|by$)")
-_NOT_A_DOCUMENT = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini", re.IGNORECASE | re.DOTALL)
+# Hidden files, Office's locks, Windows' notes on a folder, and names that are no text.
+_NOT_A_DOCUMENT = re.compile(
+    r"^(\.|~\$|thumbs\.db$|desktop\.ini$)|[\x00-\x1f\x7f\ud800-\udfff]", re.IGNORECASE
+)
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
@@ -38,9 +41,7 @@ def is_real_folder(root: str, path: str) -> bool:
 def entries_of(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as found:
-            usable = (
-                one for one in found if one.name.isprintable() and not _NOT_A_DOCUMENT.fullmatch(one.name)
-            )
+            usable = (one for one in found if not _NOT_A_DOCUMENT.search(one.name))
             return sorted(usable, key=lambda entry: entry.name)
     except FileNotFoundError:  # moved while its parent was being read
         return []

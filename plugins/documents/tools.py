@@ -12,7 +12,12 @@ from .uris import URI, document_at, mime_type_of
 
 PAGES_BYTES = 18_000  # under 10,000 tokens even where the pages are tables of figures
 
-_SHOWN_AS_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_SIGNATURES = {
+    "image/png": b"\x89PNG",
+    "image/jpeg": b"\xff\xd8",
+    "image/gif": b"GIF8",
+    "image/webp": b"RIFF",
+}
 _SCAN = "(This page is a scan, whose text could not be read.)"
 _CUT = "\n(The rest of this page is too long to send. search_documents finds passages in all of it.)"
 
@@ -38,9 +43,17 @@ async def read_document(
         )
     parcel, path = await context.parcel(unquote(named["parcel"])), unquote(named["path"])
     document = await document_at(parcel, named["source"], path)
-    if (mime_type := mime_type_of(path)) in _SHOWN_AS_IMAGES:
-        return Image(await document.content(), mime_type)
+    if mime_type_of(path) in _SIGNATURES:
+        return _image(await document.content())
     return _pages_from(document.name, await document.pages(), page or 1)
+
+
+def _image(body: bytes) -> Image:
+    """By what it is, and not by its name: a model refuses a whole turn for one image of the wrong type."""
+    for mime_type, signature in _SIGNATURES.items():
+        if body.startswith(signature):
+            return Image(body, mime_type)
+    raise ToolError("It is damaged, or is not what its name says.")
 
 
 def _pages_from(name: str, pages: Sequence[str | None], first: int) -> str:

@@ -15,7 +15,7 @@ from builderhelp.engine.limits import Limits
 from builderhelp.site.folder import find_site
 from builderhelp.store.records.documents import StoreTexts
 from builderhelp.testing import ScratchSite
-from tests.documents.making import endless_pdf, found, index, pdf, put, unsearched, uris
+from tests.documents.making import endless_pdf, found, index, pdf, put, scan, unsearched, uris
 
 
 def stored_pages(site):
@@ -127,3 +127,12 @@ def test_the_text_survives_a_backup_and_a_move_to_postgres(site, tmp_path, postg
         assert found(ann, "gutters") == [("a.pdf", 2)]
         assert "Gutters" in ann.call("read_document", uri=uris(ann)["a.pdf"])
         assert index(new).read == 0
+
+
+def test_a_broken_tesseract_condemns_no_scan(site, ann, monkeypatch, tmp_path):
+    put(site, "1/shared/a.pdf", pdf(scan("Gutters are cleared in the spring and in the autumn.")))
+    with monkeypatch.context() as patch:
+        patch.setenv("TESSDATA_PREFIX", str(tmp_path))
+        assert "Tesseract does not work" in index(site).faults[0]
+    assert index(site).faults == []
+    assert found(ann, "gutters") == [("a.pdf", 1)]

@@ -221,3 +221,24 @@ def test_the_warranty_prompt_brings_the_passages_that_bear_on_it(site, ann):
     assert [(one["name"], one["page"]) for one in from_documents()["passages"]] == [("Heater.pdf", 2)]
     (site.folder / "files").rename(site.folder / "unmounted")
     assert from_documents()["unsearched"][0]["name"] == "All documents"
+
+
+def test_a_picture_goes_by_what_it_is(site, ann):
+    put(site, "1/shared/a.jpg", png(scan("Plan")))
+    put(site, "1/shared/b.png", "<html>")
+    (image,) = ann.request("tools/call", name="read_document", arguments={"uri": uris(ann)["a.jpg"]})[
+        "content"
+    ]
+    assert image["mimeType"] == "image/png"
+    assert "damaged" in ann.error("read_document", uri=uris(ann)["b.png"])
+
+
+def test_a_file_is_found_and_read_whatever_its_name(site, ann):
+    names = ["Rules\xa0final.TXT", "100% of %41?.txt", "Pen\u0303a.md", "1,200.00.txt"]
+    for number, name in enumerate(names):
+        put(site, f"1/shared/{name}", f"Gutters {number}")
+    index(site)
+    passages = search(ann, "gutters")["passages"]
+    assert {one["name"] for one in passages} == set(names)
+    for one in passages:
+        assert one["text"] in ann.call("read_document", uri=one["uri"])
