@@ -47,7 +47,7 @@ def random_files(chance, world):
     for source in world.sources:
         for row in chance.sample(source.rows, min(5, len(source.rows))):
             field = chance.choice(
-                ["address", "amount", *["buyer"] * ("buyer" in row and not source.is_lookup)]
+                ["address", "amount", *["buyer"] * bool(row.get("buyer") and not source.is_lookup)]
             )
             files.append(file(f"_by/{source.name}.{field}/{row[field]}/", by=(source, field, row[field])))
     return files
