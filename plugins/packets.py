@@ -15,6 +15,7 @@ from builderhelp import (
     Resource,
     Section,
     Tool,
+    ToolError,
     describe,
     hookimpl,
     label,
@@ -104,9 +105,19 @@ async def find_parcels(
     ]
     | None = None,
     cursor: Cursor | None = None,
+    latitude: float | None = None,
+    longitude: float | None = None,
+    within_meters: Annotated[float, describe("Of latitude, longitude. Unset: the parcel there")]
+    | None = None,
 ) -> ParcelMatches:
     """Search parcels, to find a parcel_id or customer_id. With no query, lists the builder's homes first."""
-    return await context.find_parcels(query, cursor)
+    if latitude is None and longitude is None and within_meters is None:
+        return await context.find_parcels(query, cursor)
+    if latitude is None or longitude is None:
+        raise ToolError("Give both latitude and longitude. A parcel's packet has its own, under place.")
+    if query and query.strip():
+        raise ToolError("Give either query, or latitude and longitude.")
+    return await context.find_nearby(latitude, longitude, within_meters, cursor)
 
 
 @resource(

@@ -57,7 +57,7 @@ async def list_sources(site: OpenSite) -> list[Listed]:
             state="empty",
         )
         generations = assembly.state.imported[name].generations if name in assembly.state.imported else ()
-        if any(source.origin.stored for source in own):
+        if generations and any(source.origin.stored or file.is_import for source in own):
             one.stored_rows = sum(generation.row_count for generation in generations)
             one.stored_at = min(generation.imported_at for generation in generations)
             is_stale = now - one.stored_at >= file.seconds("stale_after")

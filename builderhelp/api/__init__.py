@@ -50,6 +50,7 @@ from builderhelp.api.offers import (
     resource,
     tool,
 )
+from builderhelp.api.places import LotMap, MapPiece, Place
 from builderhelp.api.results import (
     RESULT_BYTES,
     Audio,
@@ -104,6 +105,8 @@ __all__ = [
     "Kind",
     "Link",
     "Lookup",
+    "LotMap",
+    "MapPiece",
     "Match",
     "Message",
     "NotFound",
@@ -114,6 +117,7 @@ __all__ = [
     "ParcelMatches",
     "Passage",
     "Passages",
+    "Place",
     "Prompt",
     "Query",
     "Reader",

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from builderhelp.api.documents import Documents, Passages
+from builderhelp.api.places import LotMap
 from builderhelp.api.results import RESULT_BYTES, Packet, ParcelMatches, Row, RowFilter, Section
 from builderhelp.api.scans import Scan
 from builderhelp.api.tables import Database
@@ -99,6 +100,10 @@ class Parcel(Handle):
         """The owner packet."""
 
     @abstractmethod
+    async def lot_map(self) -> LotMap | None:
+        """Its outline and overlays, simplified for drawing. None if the caller has no outline of it."""
+
+    @abstractmethod
     async def customer_ids(self) -> list[str]:
         """The customers who hold the parcel today, of those that the caller reaches."""
 
@@ -160,6 +165,12 @@ class Context(ABC):
     @abstractmethod
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         """Searches the parcels in reach, by the fields that the caller may see."""
+
+    @abstractmethod
+    async def find_nearby(
+        self, latitude: float, longitude: float, meters: float | None = None, cursor: str | None = None
+    ) -> ParcelMatches:
+        """The parcels in reach within that distance, nearest first; without one, the parcel at the point."""
 
     @abstractmethod
     def scan(self) -> AbstractAsyncContextManager[Scan]:

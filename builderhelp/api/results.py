@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from builderhelp.api.places import Place
+
 Status = Literal["ok", "empty", "no_match", "truncated", "unavailable", "not_covered"]
 Kind = Literal["text", "number", "date", "boolean", "unknown"]
 Row = dict[str, Any]
@@ -40,6 +42,7 @@ class Packet(Struct, omit_defaults=True, gc=False):
     parcel_id: str
     sections: dict[str, Section]
     note: str | None = None
+    place: Place | None = None
 
 
 class RowFilter(Struct, frozen=True, kw_only=True):
@@ -59,6 +62,7 @@ class ParcelMatch(Struct, omit_defaults=True):
     other_customer_ids: Annotated[list[str] | None, Meta(description="Held it before, or will")] = None
     customer_names: dict[str, str] | None = None
     fields: dict[str, str] | None = None
+    distance_meters: float | None = None
 
 
 class ParcelMatches(Struct, omit_defaults=True):

@@ -55,7 +55,8 @@ def staged(snapshot: Snapshot, without: Collection[str] = ()) -> Snapshot:
     generations = itertools.count(_FIRST_STAND_IN)
 
     def stand_in(source: Source) -> Source:
-        return replace(source, origin=Stored(next(generations), 0.0)) if source.origin.is_live else source
+        is_elsewhere = source.origin.is_live or source.origin.is_overlay
+        return replace(source, origin=Stored(next(generations), 0.0)) if is_elsewhere else source
 
     sections = {
         name: replace(entry, sources=tuple(map(stand_in, entry.sources)))

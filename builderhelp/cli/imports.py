@@ -105,11 +105,16 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
     callback=column_pairs,
     help=f"{', '.join(COLUMN_TYPES)}.",
 )
-@click.option("--sheet", metavar="S", help="The workbook's sheet.")
+@click.option("--sheet", metavar="S", help="The workbook's sheet, or the GeoPackage's layer.")
 @click.option("--member", metavar="NAME", help="The file within a zip.")
 @click.option("--separator", metavar="CHAR", help="What stands between the cells of a line.")
 @click.option("--headings", metavar="A,B,...", callback=_columns, help="For a file with no header.")
 @click.option("--no-header", is_flag=True, default=None, help="Its columns are then column_1 and so on.")
+@click.option("--overlay", is_flag=True, help="Its rows are polygons with no parcel id, such as flood zones.")
+@click.option("--crs", metavar="EPSG:N", help="The projection of its coordinates, if it states none.")
+@click.option("--latitude", metavar="COL", help="The column of each parcel's latitude, if not so headed.")
+@click.option("--longitude", metavar="COL", help="And of its longitude.")
+@click.option("--no-outlines/--outlines", default=None, help="Take the rows without their shapes; or with.")
 @click.option("--dates", type=click.Choice(["month-first", "day-first"]), help="How to read 01/02/2024.")
 @click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for 1.234 and 1,234."

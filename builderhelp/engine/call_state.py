@@ -64,6 +64,7 @@ class CallState(Context):
         "fetching",
         "fresh_until",
         "is_open",
+        "last_outline",
         "loaded",
         "now",
         "parcels",
@@ -84,6 +85,7 @@ class CallState(Context):
         self.customers: list[str] = []
         self.sections: tuple[str, ...] = ()  # those scanned
         self.fetching: dict[tuple[Origin, str], Future[Fetched]] | None = None  # begun to place an id
+        self.last_outline: tuple[str, Any] | None = None  # see places/outlines.py
         self.is_open = True
         self.loaded: list[dict[str, Section]] = []
         self._answers: dict[str, Any] = {}  # the client's, to questions

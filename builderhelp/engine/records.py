@@ -9,11 +9,24 @@ from msgspec import Struct
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api import Database
+from builderhelp.places.grid import Box, Layer
 
 NAME_FIELD = "name"  # the one field of the index of customers' names
 KEYS_A_READ = 256
 
 KeyedBlock = tuple[str, str | None, bytes]  # a parcel's or customer's id, whose rows these are, and the rows
+
+# A generation; a parcel and whose row it came with, or else an overlay's row as a block; and the WKB.
+StoredShape = tuple[int, str, str | None, bytes, bytes]
+
+
+class OutlineIndex(Protocol):
+    async def of_parcels(
+        self, generations: tuple[int, ...], parcels: Sequence[str]
+    ) -> Sequence[StoredShape]: ...
+
+    async def meeting(self, generation: int, layer: Layer, box: Box) -> Sequence[StoredShape]:
+        """Those whose own box meets this one."""
 
 
 class SearchIndex(Protocol):
@@ -54,6 +67,7 @@ def parcel_change(parcel: str, section: str, customer: str | None) -> Change:
 class Records(Protocol):
     database: Database
     search: SearchIndex
+    outlines: OutlineIndex
 
     async def blocks(self, generations: tuple[int, ...], key: str) -> Sequence[tuple[int, str | None, bytes]]:
         """Generation, customer and body of each block under a parcel or customer id, in order."""

@@ -1,9 +1,10 @@
 """A file held against the last of its source. An export that failed seldom says so itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from builderhelp.api import Kind, SiteError, field_name
 from builderhelp.importer.plan import ImportPlan
+from builderhelp.places.grid import common
 from builderhelp.store.records.imports import ColumnTally, FileTally, Generation
 from builderhelp.values.columns import TableColumn, fold
 from builderhelp.values.headings import hint_of, is_amount
@@ -32,6 +33,33 @@ def refuse_damaged(
     faults += _retyped(plan, earlier, tally, kinds) if earlier else ()
     if faults:
         raise SiteError(f"it looks damaged: {'; '.join(faults[:ENOUGH])}. Export it again. {FORCE}")
+
+
+def refuse_lost_outlines(plan: ImportPlan, drafts: Sequence[Generation]) -> None:
+    for draft in () if plan.options.force or plan.recipe.no_outlines else drafts:
+        earlier, now = plan.found.generations.get(draft.jurisdiction), draft.layer
+        if earlier is None or not (before := earlier.layer) or not before.count:
+            continue
+        count = now.count if now and now.has_areas >= before.has_areas else 0
+        # Points in columns are held to the checks on columns.
+        if not before.fields and count * earlier.row_count * 2 < before.count * draft.row_count:
+            fault = f"only {count:,} of its rows have a shape, and {before.count:,} had"
+            raise SiteError(f"it looks damaged: {fault}. Export it again with its geometry. {FORCE}")
+        if now and now.has_areas and not (plan.options.crs or common(now.extent, before.extent)):
+            fault = "its shapes lie nowhere near those that it had"
+            raise SiteError(
+                f"it looks damaged: {fault}. Check its projection, or name it with --crs. {FORCE}"
+            )
+
+
+def stray_overlay(drafts: Sequence[Generation], others: Sequence[tuple[str, Generation]]) -> Iterator[str]:
+    """A wrong projection puts a map somewhere else, and says nothing."""
+    for draft in drafts:
+        if draft.layer and draft.layer.is_overlay and draft.layer.count:
+            layers = (one.layer for _, one in others if one.jurisdiction == draft.jurisdiction)
+            extents = [one.extent for one in layers if one and one.has_areas and not one.is_overlay]
+            if extents and not any(common(one, draft.layer.extent) for one in extents):
+                yield f"The overlay lies outside every outline of {draft.jurisdiction}. Check its projection."
 
 
 def _cut_short(before: FileTally | None, now: FileTally, rows_gone: int) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Which columns of a file are served, under which names and types."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
@@ -8,6 +9,9 @@ from builderhelp.importer.plan import ImportPlan
 from builderhelp.sources.definition import by_field
 from builderhelp.sources.labelling import PASSED_OVER
 from builderhelp.values.columns import TableColumn, columns_named, fold, require_columns
+
+# What a GIS adds to each polygon. Served, it would keep two polygons of one zone from being one row.
+_BOOKKEEPING = re.compile(r"(?:objectid|(?:ogc_)?fid|globalid|shape_.*|st_(?:area|length).*)(?:_\d+)?")
 
 
 def as_known(columns: Sequence[TableColumn], plan: ImportPlan) -> tuple[TableColumn, ...]:
@@ -64,7 +68,10 @@ def served_fields(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[str]
 def _listed_fields(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[str]:
     options, listed = plan.options, plan.definition.fields
     if not listed and not options.fields and not plan.found.generations:
-        return [column.field for column in columns if column.field not in options.left_out]
+        own = (
+            one for one in columns if not (plan.is_overlay and _BOOKKEEPING.fullmatch(one.heading.lower()))
+        )
+        return [column.field for column in own if column.field not in options.left_out]
     chosen = [column.field for name in options.fields for column in require_columns(name, columns, "--field")]
     # A label names a new column, but does not bring back one that was taken off the list.
     stored = {name for generation in plan.found.generations.values() for name in generation.kinds}

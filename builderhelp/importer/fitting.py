@@ -78,7 +78,7 @@ def fit_template(
     if is_remembered:
         return _remap(options, template, definition, recipe, chosen)
 
-    if not (options.parcel or options.job or options.address):
+    if not (options.parcel or options.job or options.address or options.overlay or definition.overlay):
         options = replace(options, **_home_keys(template, options, found, samples, first, site))
     if template.name == JOB and options.parcel and not options.job and JOB_NUMBER not in chosen:
         options = replace(options, job=next(map(_name, key_columns(JOB_NUMBER, columns)), None))

@@ -64,6 +64,8 @@ class KeyColumns(Struct, frozen=True, kw_only=True):
 
     def ids(self, batch: Batch) -> list[str]:
         """Each row's id as written: the first that it has of its parcel, job, address and customer."""
+        if not self.all():  # an overlay
+            return list(map(str, batch.lines))
         if self.identifying() == self.address:
             return self._addresses(batch)
         parts = [batch.columns[key] for key in self.identifying()]

@@ -175,6 +175,8 @@ def definition_changes(
         )
         if customer != field_name(definition.customer or ""):
             changes["customer"] = customer
+    if options.overlay:
+        changes |= {"overlay": True, "rows": "parcel"}
     if options.public_record:
         changes["public_record"] = True
     changes["fields"] = served_fields(plan, columns)

@@ -61,6 +61,11 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     separator: str | None = None
     headings: tuple[str, ...] | None = None
     no_header: bool | None = None
+    overlay: bool = False
+    crs: str | None = None
+    latitude: str | None = None
+    longitude: str | None = None
+    no_outlines: bool | None = None
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     newest_by: str | None = None

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from builderhelp.api import SiteError
+from builderhelp.importer.formats.shapefile import companions
 
 MAX_FILES = 1000
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+://)(?:[^?#]*@)?([^?#;]*)", re.IGNORECASE)
@@ -57,6 +58,7 @@ async def gathered(places: Sequence[str]) -> AsyncIterator[Gathered]:
                 raise SiteError(f"{shown(place)}: it cannot be read: {error.strerror}.") from None
             remembered.append(lasting)
             for path in found:
+                path = companions(path).get(".dbf", path)  # a Shapefile is one table, whichever part is named
                 paths.setdefault(os.path.realpath(path), path)  # two patterns may fit one file
             if len(paths) > MAX_FILES:
                 raise SiteError(f"{shown(place)}: that makes over {MAX_FILES:,} files. Name fewer.")
@@ -113,7 +115,7 @@ def _copy(pipe: Path, copy: Path) -> None:
 
 def _digest(paths: Sequence[Path]) -> str:
     whole = hashlib.sha256()
-    for path in paths:
+    for path in (one for own in paths for one in companions(own).values() or [own]):
         try:
             with path.open("rb") as file:
                 whole.update(hashlib.file_digest(file, "sha256").digest())

@@ -34,6 +34,7 @@ from builderhelp.importer.options import AskToShow, Progress
 from builderhelp.importer.owners import Owners
 from builderhelp.importer.placement import Placer
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, Parent, layout_of
+from builderhelp.importer.positions import Positions
 from builderhelp.importer.printed_reports import GROUP, IdsInNames, with_groups
 from builderhelp.importer.report import LAYOUT, Ledger
 from builderhelp.importer.scanning import Scan, scan
@@ -107,17 +108,21 @@ def take_in(
             lambda done: progress("Reading", done * READ_SHARE),
             chosen,
             named,
+            Positions(plan, table, staging.outlines, ledger),
         )
         chosen.refuse_doubts()
-        refuse_dates_as_ids(table.columns[keys.identifying()[0]], scanned.samples)
+        if not plan.is_overlay:
+            refuse_dates_as_ids(table.columns[keys.identifying()[0]], scanned.samples)
         readings = _readings(plan, scanned.surveys, declared, FileTraits(table.grid.dialect, table.where))
         ids = [table.columns[key] for key in keys.all()]
         kinds, notes = {column: reading.kind for column, reading in readings.items()}, list(table.grid.notes)
-        plan = _without_decimals(plan, scanned.samples[table.columns[keys.identifying()[0]]], site, notes)
+        if not plan.is_overlay:
+            own = scanned.samples[table.columns[keys.identifying()[0]]]
+            plan = _without_decimals(plan, own, site, notes)
         by_name = {column.field: kind for column, kind in kinds.items()}
         labelling = label_columns(plan, scanned.surveys, by_name, ids, ask)
         # The id's columns stay out, so that every row has a field ahead of its fence.
-        fenced = fenced_fields(plan, labelling, [column for column in readings if column not in ids])
+        fenced = fenced_fields(plan, labelling, [column for column in readings if ids and column not in ids])
         ordered_by = ordering_field(plan, labelling, kinds, notes)
         cover = [
             field_name(one) for one in (plan.definition.in_force_until, *(plan.definition.term or ())) if one
@@ -168,7 +173,7 @@ def take_in(
         searched=[
             one
             for one in searched
-            if one in labelling.fields and (one not in borrowed or plan.found.name == JOB)
+            if ids and one in labelling.fields and (one not in borrowed or plan.found.name == JOB)
         ],
         notes=tuple(notes),
         warnings=tuple(warnings),
@@ -192,6 +197,9 @@ def _keyed(
     table: Table, plan: ImportPlan, site: SiteIds, ledger: Ledger
 ) -> tuple[Table, KeyColumns, tuple[int, IdsInNames] | None]:
     """With its columns named and its groups' ids filled in; and any column of names that hold ids."""
+    if plan.is_overlay:
+        keys = KeyColumns(parcel=(), customer=None, jurisdiction=None, job=None)
+        return replace(table, columns=as_known(table.columns, plan)), keys, None
     names, jurisdiction, is_grouped = plan.key_names, plan.jurisdiction or "", False
     if len(own := names.parcel or [names.job or ""]) == 1 and own[0]:
         table, is_grouped = with_groups(table, own[0], ledger)

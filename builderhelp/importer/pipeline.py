@@ -11,7 +11,7 @@ from builderhelp.api import field_name
 from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JOB
 from builderhelp.importer import safeguards
-from builderhelp.importer.damage import refuse_damaged
+from builderhelp.importer.damage import refuse_damaged, refuse_lost_outlines, stray_overlay
 from builderhelp.importer.findings import field_reports, suggested_template, template_report
 from builderhelp.importer.fitting import Changes, fit_template
 from builderhelp.importer.helper_process import Helper, open_helper
@@ -131,7 +131,9 @@ class _Import:
             columns, places = list(intake.readings), self._staging.counts
             changes = definition_changes(plan, columns, intake.labelling, places, intake.searched)
             text = edited(found, self._template_keys, changes)
-        drafts = self._drafts(intake, text)
+        drafts = await asyncio.to_thread(self._drafts, intake, text)
+        async with self._refusing():
+            refuse_lost_outlines(plan, drafts)
         kept = [one for place, one in found.generations.items() if place not in self._staging.counts]
         trial = try_definition(site, ImportedSource(found.name, text, (*drafts, *kept)), found.imported)
         if plan.jurisdiction is None and kept:
@@ -182,11 +184,12 @@ class _Import:
             searched=trial.searched,
             jobs_placed={one.job: one.new for one in placings},
             joins=[joins for _, joins in written],
+            outlines=self._staging.outlines.report(),
             customers=customers.report if customers else None,
             moves=moves,
             visibility=trial.visibility,
             notes=[*intake.notes, *self._notes],
-            warnings=[*intake.warnings, *warnings],
+            warnings=[*intake.warnings, *warnings, *stray_overlay(drafts, self._ids.others)],
         )
 
     @asynccontextmanager
@@ -254,6 +257,7 @@ class _Import:
                 id_rules=(*self._plan.recipe_in(place).id_rules,),
                 fenced=intake.fenced,
                 tally=tally,
+                layer=self._staging.outlines.layer(place),
             )
             for place, count in sorted(self._staging.counts.items())
         ]

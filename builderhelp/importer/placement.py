@@ -60,6 +60,9 @@ class Placer:
             staging.add(plan.jurisdiction, ())
 
     def stage(self, batch: PackedBatch, days: Sequence[object], bodies: list[str]) -> None:
+        if self._plan.is_overlay:
+            self._staging.add_polygons(self._plan.jurisdiction or "", batch.lines, bodies)
+            return
         ids, customers = batch.ids.split(JOINT), self._customers(batch)
         if NAMED in batch.ids:
             ids, _, names = map(list, zip(*(one.partition(NAMED) for one in ids), strict=True))
@@ -106,14 +109,16 @@ class Placer:
     ) -> None:
         customers = self._owners.by_name(keys, customers) if self._plan.customer else customers
         if not self._plan.takes_customers:
+            self._staging.outlines.place(jurisdiction, lines, keys, customers)
             self._staging.add_columns(jurisdiction, keys, days, customers, bodies)
             return
-        rows = (
+        rows = [
             (key, day, own, body) if own else self._owners.claim(jurisdiction, line, (key, day, taken, body))
             for line, key, day, own, taken, body in zip(
                 lines, keys, days, customers, of_records or [""] * len(keys), bodies, strict=True
             )
-        )
+        ]
+        self._staging.outlines.place(jurisdiction, lines, keys, (row[2] if row else "" for row in rows))
         self._staging.add(jurisdiction, filter(None, rows))
 
     def _add_jobs(self, jobs: Sequence[str], keys: Sequence[str]) -> None:

@@ -48,6 +48,10 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
         return self.recipe.holders or bool(self.parent and self.parent.customer)
 
     @property
+    def is_overlay(self) -> bool:
+        return self.options.overlay or self.definition.overlay
+
+    @property
     def template(self) -> Template | None:
         return template_behind(self.found.name, self.definition)
 
@@ -125,7 +129,7 @@ def jurisdiction_name(written: str) -> str | None:
 
 def layout_of(recipe: Recipe) -> FileLayout:
     headings = tuple(recipe.headings) if recipe.headings or recipe.no_header else None
-    return FileLayout(recipe.sheet, recipe.separator, headings, recipe.member)
+    return FileLayout(recipe.sheet, recipe.separator, headings, recipe.member, not recipe.no_outlines)
 
 
 def recipe_for(options: ImportOptions, found: FoundSource) -> tuple[Recipe, bool]:
@@ -157,6 +161,8 @@ def make_plan(options: ImportOptions, found: FoundSource, definition: SourceDefi
     recipes = definition.imports
     jurisdiction, (recipe, _) = _jurisdiction(options, definition, recipes), recipe_for(options, found)
     IdRules(recipe.id_rules)
+    if options.overlay or definition.overlay:
+        recipe = _of_overlay(options, found, recipe, jurisdiction)
     if jurisdiction is not None:
         recipe = replace(recipe, jurisdiction_column=None)
     parent = _parent(recipe, jurisdiction, found)
@@ -234,6 +240,19 @@ def _remembered(jurisdiction: str | None, definition: SourceDefinition, recipes:
     return Recipe(
         parcel=definition.parcel_columns or other.parcel, id_rules=definition.id_rules, via=other.via
     )
+
+
+def _of_overlay(
+    options: ImportOptions, found: FoundSource, recipe: Recipe, jurisdiction: str | None
+) -> Recipe:
+    if any(not (one.layer and one.layer.is_overlay) for one in found.generations.values()):
+        raise SiteError(f"{source_path(found.name)} is keyed on ids. Give the overlay another name.")
+    keys = (options.parcel, options.customer, recipe.job, recipe.address, recipe.via, recipe.id_rules)
+    if any(keys) or recipe.latitude or recipe.no_outlines or options.rows not in (None, "parcel"):
+        raise SiteError("An overlay is joined by its polygons, so it takes no option about ids or points.")
+    if not jurisdiction:
+        raise SiteError("Say whose parcels this overlay lies over, with --jurisdiction.")
+    return replace(recipe, parcel=[])
 
 
 def _by_customer(recipe: Recipe) -> Recipe:

@@ -25,7 +25,7 @@ def with_groups(table: Table, name: str, ledger: Ledger) -> tuple[Table, bool]:
     first = next(table.batches, None)
     table = replace(table, batches=chain([first] if first else [], table.batches))
     named = columns_named(name, table.columns)
-    if first is None or not (len(named) == 1 or (not named and fold(name) == GROUP.field)):
+    if first is None or first.shapes or not (len(named) == 1 or (not named and fold(name) == GROUP.field)):
         return table, False
     groups = _Groups(table.columns, table.columns.index(named[0]) if named else None, ledger)
     if not groups.fit(first):

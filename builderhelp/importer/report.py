@@ -31,6 +31,7 @@ class Reason(StrEnum):
     WORDS = "words in place of an id"
     NO_HOME = "no home has that address"
     SEVERAL_HOMES = "several homes have that address"
+    NO_POLYGON = "no polygon"
     NO_PARENT = "no such record in the source it hangs off"
     SEVERAL_PARENTS = "its record is on several parcels or customers"
 
@@ -132,6 +133,17 @@ class TemplateReport(Struct, frozen=True):
     unmatched: Sequence[str]  # the fields that have none
 
 
+class OutlineReport(Struct, frozen=True):
+    """Counts of the rows that were taken."""
+
+    areas: int
+    points: int
+    repaired: int
+    missing: int
+    fields: Sequence[str]  # the columns that gave the points
+    is_overlay: bool
+
+
 class ImportReport(Struct, frozen=True, kw_only=True):
     """`rows_read`, which is every row but the header, is `rows_taken` plus `rows_set_aside`."""
 
@@ -154,6 +166,7 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     searched: Sequence[str]
     jobs_placed: Mapping[str, str]
     joins: Sequence[JoinReport]
+    outlines: OutlineReport | None
     customers: CustomerReport | None
     moves: Sequence[Move]
     visibility: Visibility | None

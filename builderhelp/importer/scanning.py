@@ -17,6 +17,7 @@ from builderhelp.importer.formats.table import Batch, PackedBatch, Table
 from builderhelp.importer.helper_process import Helper
 from builderhelp.importer.key_columns import KeyColumns
 from builderhelp.importer.placement import NAMED
+from builderhelp.importer.positions import Positions
 from builderhelp.importer.printed_reports import IdsInNames
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.importer.row_filter import sift
@@ -50,6 +51,7 @@ def scan(
     progress: Callable[[float], None],
     chosen: ChosenRows | None = None,
     named: tuple[int, IdsInNames] | None = None,
+    positions: Positions | None = None,
 ) -> Scan:
     """`named` is a column whose ids may stand within longer names."""
     for line in table.lines_above:
@@ -62,9 +64,11 @@ def scan(
             ends_short = ends_short if batch.ends_short is None else batch.ends_short
             progress(batch.done)
             ids = keys.ids(batch)
-            if keep := sift(batch, ids, keys, table.columns, ledger):
+            if keys.all() and (keep := sift(batch, ids, keys, table.columns, ledger)):
                 batch, ids = batch.only(keep), list(compress(ids, keep))
             if chosen and (keep := chosen.keep(batch)):
+                batch, ids = batch.only(keep), list(compress(ids, keep))
+            if positions and (keep := positions.keep(batch)):
                 batch, ids = batch.only(keep), list(compress(ids, keep))
             if ids:
                 if named:

@@ -7,12 +7,13 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, count, islice
+from itertools import chain, count, islice, repeat
 from typing import IO, Any, Literal
 
 from builderhelp.api import SiteError
 from builderhelp.engine.block_format import block_of
 from builderhelp.importer.formats.table import fewer_if_wide
+from builderhelp.importer.outlines import StagedOutlines
 from builderhelp.store.records.imports import MAX_BLOCK_ROWS, BlockRow
 
 LINE_END = "\1"  # which no line may hold
@@ -102,6 +103,7 @@ class Staging:
         )
         self._numbers = map(str, count(_FIRST_NUMBER))
         self.counts: Counter[str] = Counter()  # rows in each jurisdiction
+        self.outlines = StagedOutlines(db, self._insert)
 
     def add(self, jurisdiction: str, rows: Iterable[StagedRow]) -> None:
         self.add_columns(jurisdiction, *(list(zip(*rows, strict=True)) or [()] * 4))
@@ -125,6 +127,12 @@ class Staging:
         lines = zip(keys, order, self._numbers, customers, bodies, strict=False)
         with needing_room():
             self._sorter.add(jurisdiction, list(map(_APART.join, lines)))
+
+    def add_polygons(self, jurisdiction: str, lines: Sequence[int], bodies: Sequence[str]) -> None:
+        """An overlay's rows are on no parcel, and are kept with their shapes."""
+        self.counts[jurisdiction] += len(lines)
+        blocks = (f"[{body}]".encode() for body in bodies)
+        self.outlines.place(jurisdiction, lines, repeat(None), repeat(""), blocks)
 
     def _insert(self, table: str, *columns: Sequence[object]) -> None:
         """Many rows to a statement is over twice as quick."""

@@ -12,6 +12,7 @@ from builderhelp.importer.report import (
     CustomerReport,
     ImportReport,
     JoinReport,
+    OutlineReport,
     Reason,
     UndoReport,
     Visibility,
@@ -44,13 +45,15 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         f"{verb} {report.rows_taken:,} of {counted(report.rows_read, 'row')} "
         f"as {report.source}, {_KEYED.get(places) or f'in {places}'}."
     )
+    is_overlay = report.outlines and report.outlines.is_overlay
     for part in (
         _for_the_customer(report),
         _template(report),
         report.notes,
         _set_aside(report),
         _fields(report),
-        (line for joins in report.joins for line in _joins(joins, report.source)),
+        _outlines(report.outlines) if report.outlines else (),
+        (line for joins in (() if is_overlay else report.joins) for line in _joins(joins, report.source)),
         _customers(report.customers) if report.customers else (),
         [*_jobs_placed(report), *moves_summary(report.moves, report.dry_run)],
         visibility_summary(report.visibility),
@@ -180,6 +183,18 @@ def _fields(report: ImportReport) -> Iterator[str]:
         yield f"find_parcels searches: {', '.join(report.searched)}"
     if report.missing_fields:
         yield f"Served, but missing from this file: {', '.join(report.missing_fields)}"
+
+
+def _outlines(report: OutlineReport) -> Iterator[str]:
+    found = [counted(report.areas, "polygon" if report.is_overlay else "outline")] * bool(report.areas)
+    source = f" from {' and '.join(report.fields)}" * bool(report.fields)
+    found += [counted(report.points, "point") + source] * bool(report.points)
+    yield f"On the map: {', '.join(found) or 'nothing'}."
+    if report.repaired:
+        yield f"  Repaired {counted(report.repaired, 'invalid polygon')}."
+    if report.missing:
+        lack = "latitude and longitude in degrees" if report.fields else "polygon or point"
+        yield f"  No {lack} in {counted(report.missing, 'row')}."
 
 
 def _joins(joins: JoinReport, source: str) -> Iterator[str]:

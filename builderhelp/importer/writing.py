@@ -23,6 +23,7 @@ from builderhelp.store.backends.database import Database
 from builderhelp.store.records import imports
 from builderhelp.store.records.aliases import renamed_ids
 from builderhelp.store.records.imports import BlockRow, Generation, Publication
+from builderhelp.store.records.outlines import write_outlines
 from builderhelp.store.search_index import begin_index, finish_index, write_index
 from builderhelp.values.toml_file import blaming
 
@@ -91,6 +92,9 @@ class Writer:
                 covered.update(block[1].partition(":")[0] for block in blocks)
         if index:
             await index.finish()
+        for shapes in self._staging.outlines.chunks(jurisdiction, number, is_erased):
+            if not self._dry_run:
+                await write_outlines(database, shapes)
         self.rows_of_erased += draft.row_count - row_count
         elsewhere = tuple(sorted(covered - {jurisdiction}))
         return msgspec.structs.replace(draft, id=number, row_count=row_count, also_covers=elsewhere)

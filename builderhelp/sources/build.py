@@ -16,6 +16,7 @@ from builderhelp.api.ids import JOB, IdRules, field_name
 from builderhelp.api.offers import OPEN
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.source import Origin, Source, Stored
+from builderhelp.engine.places.overlays import StoredOverlay, as_overlay
 from builderhelp.sources.definition import Recipe, SourceDefinition, SourceFile, by_field
 from builderhelp.sources.labelling import described_fields, ordering_date
 from builderhelp.store.records.imports import Generation, ImportedSource
@@ -143,16 +144,18 @@ def sources_of_import(
     anywhere: dict[str, Kind] = {name: kind for one in generations for name, kind in one.kinds.items()}
     sources = []
     for generation in generations:
+        stored = Stored(
+            generation.id,
+            generation.imported_at,
+            Layout(frozenset(generation.kinds), frozenset(generation.fenced)),
+            source.seconds("fresh_for"),
+            source.seconds("stale_after"),
+            generation.row_count,
+            generation.layer,
+        )
         described = describe_source(
             source,
-            Stored(
-                generation.id,
-                generation.imported_at,
-                Layout(frozenset(generation.kinds), frozenset(generation.fenced)),
-                source.seconds("fresh_for"),
-                source.seconds("stale_after"),
-                generation.row_count,
-            ),
+            stored,
             labels,
             jurisdictions=[generation.jurisdiction, *generation.also_covers],
             keyed_on_customer=not generation.jurisdiction,
@@ -160,6 +163,8 @@ def sources_of_import(
             id_rules=generation.id_rules,
         )
         fitted = _as_tallied(described, source, generation)
+        if generation.layer and generation.layer.is_overlay:
+            fitted = as_overlay(fitted, StoredOverlay(stored))
         sources.append(narrowed(fitted, generation.jurisdiction, filed_ids))
     return sources
 

@@ -44,6 +44,10 @@ class Recipe(Conventions, frozen=True, kw_only=True, forbid_unknown_fields=True)
     separator: str | None = None
     headings: list[str] = []
     no_header: bool = False
+    crs: str | None = None
+    latitude: str | None = None
+    longitude: str | None = None
+    no_outlines: bool = False
     newest_by: str | None = None
 
     @property
@@ -66,6 +70,7 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     jurisdiction: str | None = None
     parcel: str | list[str] | None = None
     customer: str | None = None
+    overlay: bool = False  # its rows are polygons, and bear no id
     rows: Ownership | None = None
     customers: list[str] | None = None  # switches it on for these alone
     id_rules: list[str] = []

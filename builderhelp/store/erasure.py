@@ -26,6 +26,7 @@ from builderhelp.store.backends.sqlite import SqliteDatabase
 from builderhelp.store.changes import announce
 from builderhelp.store.records.documents import CustomerDocument, documents_of, erase_documents
 from builderhelp.store.records.imports import LastImport
+from builderhelp.store.records.outlines import outlines
 from builderhelp.store.records.plugin_tables import declared_tables
 from builderhelp.store.records.reading import grant_of, link_of
 from builderhelp.store.search_index import drop_index
@@ -137,6 +138,7 @@ async def erase_records(
 
 async def _erase_rows(connection: AsyncConnection, data: CustomerData) -> None:
     await connection.execute(delete(tables.blocks).where(_theirs(data.id)))
+    await connection.execute(delete(outlines).filter_by(customer=data.id))
     counts: Counter[int] = Counter()
     for block in data.stored:
         counts[block.generation] += len(block.rows)

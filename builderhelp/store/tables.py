@@ -61,6 +61,7 @@ generations = Table(
     Column("fenced", Text, nullable=False, server_default="[]"),
     Column("tally", Text, nullable=False, server_default="null"),
     Column("owners", Text, nullable=False, server_default="null"),  # see importer/owners.py
+    Column("layer", Text, nullable=False, server_default="null"),  # see places/grid.py
     sqlite_autoincrement=True,
 )
 blocks = Table(

@@ -10,6 +10,7 @@ from builderhelp.engine.call_state import CallState, Peer
 from builderhelp.engine.calls import input_requests
 from builderhelp.engine.calls.handles import BoundCustomer, BoundParcel, standing_to_customer
 from builderhelp.engine.calls.scan import open_scan
+from builderhelp.engine.places.nearby import find_nearby
 from builderhelp.engine.records import Change, parcel_change
 from builderhelp.engine.refusals import BadRequest, CapabilityMissing, InputRequired
 from builderhelp.engine.rows.parcel_ids import no_such_parcel, only_parcel, parcels_named
@@ -64,6 +65,12 @@ class Call(CallState):
     async def find_parcels(self, query: str | None = None, cursor: str | None = None) -> ParcelMatches:
         self.check_open()
         return await find_parcels(self, query, cursor)
+
+    async def find_nearby(
+        self, latitude: float, longitude: float, meters: float | None = None, cursor: str | None = None
+    ) -> ParcelMatches:
+        self.check_open()
+        return await find_nearby(self, latitude, longitude, meters, cursor)
 
     def scan(self) -> AbstractAsyncContextManager[Scan]:
         return open_scan(self)

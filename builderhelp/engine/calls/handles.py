@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from builderhelp.access.reach import Reach, Standing
-from builderhelp.api import RESULT_BYTES, Documents, Packet, Passages, Row, RowFilter, Section
+from builderhelp.api import RESULT_BYTES, Documents, LotMap, Packet, Passages, Row, RowFilter, Section
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
 from builderhelp.engine.block_format import each_encoded, encode, exact_values, values_of
@@ -17,11 +17,14 @@ from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan
 from builderhelp.engine.documents.listing import list_documents
 from builderhelp.engine.documents.searching import search_documents
+from builderhelp.engine.places.lot_map import lot_map
+from builderhelp.engine.places.outlines import outline_of
 from builderhelp.engine.rows import paging
 from builderhelp.engine.rows.filters import Narrowing, Sums
 from builderhelp.engine.rows.reader import Reached, VisibleRows, allowed_plan, read_rows
 from builderhelp.engine.rows.sections import sections_of
 
+_PLACE_BYTES = 100
 _LONG_BYTES = 200_000
 _MANY_ROWS = RESULT_BYTES // 4  # more than fit a page, so paging will take them as they are
 
@@ -117,8 +120,11 @@ class BoundParcel(Bound, Parcel):
     keyed_on = "parcel"
 
     async def packet(self, sections: Sequence[str] | None = None, size: int = RESULT_BYTES) -> Packet:
-        loaded, rows_size = sections_of(self, await read_rows(self, self.plan(sections)))
-        packet = Packet(self.id, loaded)
+        plan, place = self.plan(sections), None
+        if self.call.admission.catalog.outlined and (outline := await outline_of(self)):
+            place, size = outline.place, size - _PLACE_BYTES
+        loaded, rows_size = sections_of(self, await read_rows(self, plan))
+        packet = Packet(self.id, loaded, None, place)
         notes = []
         if sections and not loaded.keys() >= set(sections):
             notes.append(f"Not all of those sections exist. These do: {', '.join(self._section_names())}.")
@@ -128,6 +134,9 @@ class BoundParcel(Bound, Parcel):
         if notes:
             packet.note = " ".join(notes)
         return packet
+
+    async def lot_map(self) -> LotMap | None:
+        return await lot_map(self, self.plan(None))
 
     async def customer_ids(self) -> list[str]:
         self.call.check_open()

@@ -224,6 +224,8 @@ class _Scan(Scan):
                 batch.stood_in.add(handle.id)
             if found.status == "unavailable":
                 batch.unavailable.add(handle.id)
+            elif found.status == "not_covered" and handle.id not in batch.rows:
+                batch.not_covered.add(handle.id)
             for row in exact_values(found.rows):
                 kept = row if fields is None else {name: row[name] for name in fields if name in row}
                 batch.rows.setdefault(handle.id, []).append(kept)

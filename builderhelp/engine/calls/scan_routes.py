@@ -1,6 +1,7 @@
 """How a scan gets at each kind of source: in the store, through a copy, or by asking parcel by parcel."""
 
 import asyncio
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -11,6 +12,7 @@ from builderhelp.api import Batch, Unavailable
 from builderhelp.engine.call_state import CallState
 from builderhelp.engine.calls.handles import Bound
 from builderhelp.engine.catalog.views import SectionView, SourceView
+from builderhelp.engine.places.overlays import StoredOverlay
 from builderhelp.engine.records import KEYS_A_READ
 
 log = structlog.get_logger()
@@ -32,9 +34,11 @@ class Routes:
         return self._reach.everything or len(own) > self._most_asked(view)
 
     def _most_asked(self, view: SourceView) -> int:
-        return (
-            self._limits.scanned_live_ids if view.source.origin.is_live else self._limits.scanned_lookup_ids
-        )
+        origin = view.source.origin
+        if isinstance(origin, StoredOverlay):
+            return sys.maxsize
+        is_remote = origin.is_live or origin.is_overlay
+        return self._limits.scanned_live_ids if is_remote else self._limits.scanned_lookup_ids
 
     def _too_many(self, view: SourceView) -> str:
         cure = " A source that the office has synced has no such limit." * view.source.origin.is_live
@@ -64,6 +68,9 @@ class Routes:
             named = await self._own(section)
         else:
             for view in section.sources:
+                if isinstance(view.source.origin, StoredOverlay):  # it may lie over any parcel
+                    generations += self._call.admission.catalog.snapshot.parcel_generations
+                    continue
                 generations += [one.generation for one in view.source.origin.stored]
                 try:
                     named.update(() if view.source.origin.stored else await self._unstored(view))

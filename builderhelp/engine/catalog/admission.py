@@ -25,7 +25,7 @@ from builderhelp.api import Caller
 from builderhelp.engine.catalog.entries import PromptEntry, ResourceEntry, ToolEntry, advice
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import KeyedOn
-from builderhelp.engine.catalog.views import Plan, SectionView, SourceView, plan_for
+from builderhelp.engine.catalog.views import Plan, SectionView, SourceView, outlined, plan_for
 from builderhelp.engine.records import Records
 from builderhelp.engine.refusals import BadRequest, NotAdmitted, Refusal, ScopeMissing
 
@@ -53,6 +53,7 @@ class Catalog:
                 views = tuple(SourceView(source, viewpoint.labels) for source in sources)
                 self.sections[name] = SectionView(entry, views)
         self.scanned = {name: section for name, section in self.sections.items() if section.entry.in_packet}
+        self.outlined = outlined(self.sections)
         self.tools = {
             name: tool
             for name, tool in snapshot.tools.items()

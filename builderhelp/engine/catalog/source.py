@@ -14,6 +14,7 @@ from builderhelp.api.ids import IdRules
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.schemas import Schema
 from builderhelp.engine.catalog.signatures import Signature
+from builderhelp.places.grid import Layer
 from builderhelp.values import terms
 
 PARCEL_FIELD = "parcel_id"
@@ -37,22 +38,26 @@ class Fetched(Struct, gc=False):
     fresh_until: float
     stale_because: str | None = None
     outage: str | None = None  # why there is nothing newer, for a caller who may see none of these rows
+    not_covered: str | None = None  # why an overlay has nothing to say of this parcel
+    if_empty: str | None = None  # what it means that there are no rows
 
 
 class RowRequest(Struct, gc=False):
-    """What an origin is asked. All but the first two are for a plugin's lookup."""
+    """What an origin is asked. All but the first two are for a plugin's lookup, or an overlay."""
 
     key: str  # a full parcel id, or a customer's id
     now: float
     context: Any = None
     handle: Any = None
     options: Mapping[str, Any] | None = None
+    view: Any = None
 
 
 class Origin(Struct, frozen=True):
     """Where a source's rows come from: the store, a back end, or a plugin's lookup."""
 
     is_live: ClassVar[bool] = False  # whether it asks a back end, which may hold parcels unknown here
+    is_overlay: ClassVar[bool] = False  # whether its rows are the polygons that meet a parcel
 
     async def fetch(self, request: RowRequest) -> Fetched:
         """Raises `Unavailable`, or whatever a plugin does."""
@@ -102,6 +107,7 @@ class Stored(Origin, frozen=True):
     fresh_for: float = math.inf
     stale_after: float = math.inf
     row_count: int = 0
+    layer: Layer | None = None  # the shapes that came with them
 
     async def fetch(self, request: RowRequest) -> Fetched:
         """Their age alone: the reader takes the blocks of all stored sources in one statement."""

@@ -10,6 +10,7 @@ from builderhelp.access.fields import Field, hides_amounts, judge_field, readabl
 from builderhelp.access.rows import Sight
 from builderhelp.engine.block_format import Projection
 from builderhelp.engine.catalog.source import IN_FORCE, SectionEntry, Source, Stored
+from builderhelp.places.grid import Layer
 from builderhelp.values.wording import timestamp
 
 
@@ -43,6 +44,9 @@ class SourceView:
 
     def fields_for(self, sight: Sight, suppressed: bool = False) -> list[Field]:
         return [field for field in self.source.fields if self.judge(field, sight, suppressed)[0]]
+
+    def shows(self, names: Sequence[str], sight: Sight, suppressed: bool) -> bool:
+        return not names or {field.name for field in self.fields_for(sight, suppressed)}.issuperset(names)
 
     def is_screened(self, field: Field) -> bool:
         labels = readable_labels(self._role_labels, Sight.WHOLE, suppressed=False)
@@ -81,6 +85,21 @@ class SectionView(Struct, frozen=True):
             if view.source.in_force_until in fields:
                 fields[IN_FORCE.name] = IN_FORCE
         return list(fields.values())
+
+
+def outlined(sections: Mapping[str, SectionView]) -> dict[int, tuple[SourceView, Layer]]:
+    """The generations that say where parcels are, best first: outlines before points, and then `property`."""
+    ranked = {
+        (not one.layer.has_areas, name != "property", name, view.source.name, one.generation): (
+            view,
+            one.layer,
+        )
+        for name, section in sections.items()
+        for view in section.sources
+        for one in view.source.origin.stored
+        if one.layer is not None
+    }
+    return {rank[-1]: ranked[rank] for rank in sorted(ranked)}
 
 
 class Plan(Struct, frozen=True):

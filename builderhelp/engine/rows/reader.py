@@ -71,7 +71,7 @@ async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | N
     for view in plan.ageing:
         fetched[view.key] = await view.source.origin.fetch(RowRequest(reached.id, call.now))
     if plan.fetched:
-        fetches = [_fetch(reached, view.source, options) for view in plan.fetched]
+        fetches = [_fetch(reached, view, options) for view in plan.fetched]
         answers = [await fetches[0]] if len(fetches) == 1 else await asyncio.gather(*fetches)
         for view, answer in zip(plan.fetched, answers, strict=True):
             fetched[view] = answer
@@ -171,15 +171,16 @@ def _with_in_force(view: SourceView, shown: list[bytes], today: date) -> bytes:
     return encode(rows)[1:-1]
 
 
-async def _fetch(reached: Reached, source: Source, options: Mapping[str, Any] | None) -> Fetched | str:
+async def _fetch(reached: Reached, view: SourceView, options: Mapping[str, Any] | None) -> Fetched | str:
     """A source's rows, or the reason that it has none to give."""
-    call, origin = reached.call, source.origin
+    call, source = reached.call, view.source
+    origin = source.origin
     try:
         if origin.is_live:  # it keeps its own deadline
             begun = call.fetching.pop((origin, reached.id), None) if call.fetching else None
             return await (begun or origin.fetch(RowRequest(reached.id, call.now)))
         handle = type(reached)(call, reached.id, reached.standing, reached.name, (*reached.within, source))
-        work = origin.fetch(RowRequest(reached.id, call.now, call, handle, options))
+        work = origin.fetch(RowRequest(reached.id, call.now, call, handle, options, view))
         return await within(call.admission.catalog.snapshot.timeouts.lookup_seconds, work)
     except Unavailable as error:
         return str(error)

@@ -52,14 +52,22 @@ def _dated(call: CallState, section: Section, fetched: Fetched | str) -> Section
     if fetched.outage is not None and not section.rows:
         return _unavailable(call, section.source, fetched.outage)
     section.as_of = timestamp(int(fetched.as_of))
+    if fetched.not_covered is not None:
+        section.status, section.reason = "not_covered", fetched.not_covered
+    elif fetched.if_empty is not None:
+        section.reason = fetched.if_empty
     if fetched.fresh_until < call.fresh_until:
         call.fresh_until = fetched.fresh_until
     if fetched.stale_because is not None:
         section.stale, section.reason = True, fetched.stale_because
+        if fetched.not_covered or fetched.if_empty:
+            section.reason += f" {fetched.not_covered or fetched.if_empty}"
     return section
 
 
 def _merged(first: Section, second: Section) -> Section:
+    if "not_covered" in (first.status, second.status):  # an overlay of somewhere else
+        return first if second.status == "not_covered" else second
     rows = as_encoded(first.rows, second.rows)
     down = [part for part in (first, second) if part.status == "unavailable"]
     return Section(

@@ -49,7 +49,7 @@ async def find_parcels(call: CallState, query: str | None, cursor: str | None) -
     return page
 
 
-def _fitting(matches: Sequence[ParcelMatch], most: int) -> int:
+def fitting(matches: Sequence[ParcelMatch], most: int) -> int:
     """How many of them make a page."""
     count = min(most, len(matches))
     while count > 1 and len(encode(matches[:count])) > _PAGE_BYTES:
@@ -62,7 +62,7 @@ async def _listed(call: CallState, cursor: str | None) -> ParcelMatches:
     found, profiles = await own_homes_first(call, start, LISTED_PARCELS + 1), Profiles(call)
     parcels = [parcel for _, parcel in found[:LISTED_PARCELS]]
     matches = [profile.match for profile in await read_each(profiles.of, parcels)]
-    count = _fitting(matches, LISTED_PARCELS)
+    count = fitting(matches, LISTED_PARCELS)
     # So that one who wants the builder's homes knows where to stop.
     last_own = [
         own for (is_past, own), (next_is_past, _) in pairwise(found[: count + 1]) if next_is_past > is_past
@@ -118,7 +118,7 @@ class _Search:
         if not found:
             return await self._last_resort() if cursor is None else ParcelMatches([])
 
-        count = _fitting([match for _, _, match in found], FOUND_PARCELS)
+        count = fitting([match for _, _, match in found], FOUND_PARCELS)
         number, _, last = found[count - 1]
         is_exact = number == _BY_ID or interpretations[number].is_exact
         return ParcelMatches(
@@ -132,7 +132,7 @@ class _Search:
         matches = [(await self._profile(parcel)).match for parcel in found]
         for match in matches:
             match.fields = (match.fields or {}) | found[match.parcel_id]
-        count = _fitting(matches, FOUND_PARCELS)
+        count = fitting(matches, FOUND_PARCELS)
         more = count < len(matches) and (_BY_RECORD, matches[count - 1].parcel_id)
         return ParcelMatches(matches[:count], self._call.cursor(purpose, more) if more else None)
 

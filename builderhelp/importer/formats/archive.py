@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.header import Sought, filled, likeliest_header
 from builderhelp.importer.formats.other_formats import NotATable, refuse_other_package
-from builderhelp.importer.formats.table import Grid, GridRows, top_rows
+from builderhelp.importer.formats.table import Beside, Grid, GridRows, top_rows
 
 MAX_UNZIPPED_BYTES = 4 << 30
 MAX_GROWTH = 500  # a padded DBF grows a hundredfold
@@ -35,7 +35,7 @@ _ABOUT_THE_TABLE = re.compile(
     r"read[ _-]?me|layout|dictionary|metadata|licen[cs]e\b|disclaimer|schema|code[ _-]?book", re.IGNORECASE
 )
 
-Read = Callable[[BinaryIO, str, bytes | None], Grid]  # from a file, its name, and what its .cpg says
+Read = Callable[[BinaryIO, str, Beside, ExitStack], Grid]  # from a file and its name
 
 
 def is_archive(file: BinaryIO) -> bool:
@@ -55,18 +55,20 @@ def read_archive(file: BinaryIO, sought: Sought, member: str | None, read: Read,
     _refuse_unreadable(tables)
 
     def grid_of(table: ZipInfo, keep: ExitStack) -> Grid:
-        copy = keep.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        code_page = None
-        with _unzipping():
-            with archive.open(table) as packed:
+        def unpacked(one: ZipInfo) -> BinaryIO:
+            _refuse_unreadable([one])
+            copy = keep.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            with _unzipping(), archive.open(one) as packed:
                 shutil.copyfileobj(packed, copy)
-            for one in files:
-                if _path(one) == _path(table).with_suffix(".cpg"):
-                    _refuse_unreadable([one])
-                    with archive.open(one) as packed:
-                        code_page = packed.read(100)
-        copy.flush()
-        return read(copy, _name(table), code_page)
+                copy.seek(0)
+            return copy
+
+        def beside(suffix: str) -> BinaryIO | None:
+            return next(
+                (unpacked(one) for one in files if _path(one) == _path(table).with_suffix(suffix)), None
+            )
+
+        return read(unpacked(table), _name(table), beside, keep)
 
     chosen = tables[0] if len(tables) == 1 else _choose(tables, sought, grid_of)
     with _within(chosen):

@@ -16,7 +16,8 @@ from msgspec import Struct
 
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.other_formats import NotATable
-from builderhelp.importer.formats.table import BATCH_ROWS, Grid, GridRows, fewer_if_wide
+from builderhelp.importer.formats.shapefile import with_shapes
+from builderhelp.importer.formats.table import BATCH_ROWS, Beside, Grid, GridRows, fewer_if_wide
 from builderhelp.values.converter import spell
 
 # A version, the day of the last change, three lengths, and two bytes that are always zero.
@@ -52,8 +53,8 @@ class _Field(Struct, frozen=True):
     end: int
 
 
-def read_dbase(file: BinaryIO, code_page: bytes | None) -> Grid:
-    """`code_page` is what the .cpg file beside it says."""
+def read_dbase(file: BinaryIO, beside: Beside, has_shapes: bool) -> Grid:
+    code_page = cpg.read(100) if (cpg := beside(".cpg")) else None
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     version, count, start, length, language = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
@@ -91,7 +92,8 @@ def read_dbase(file: BinaryIO, code_page: bytes | None) -> Grid:
         notes.append(
             f"Memo and binary columns were left out: {names}. To have them, export the table as CSV."
         )
-    return Grid(batches=batches(), dialect="typed", place="record", notes=tuple(notes))
+    grid = Grid(batches=batches(), dialect="typed", place="record", notes=tuple(notes))
+    return with_shapes(grid, beside, count) if has_shapes else grid
 
 
 def _fields(described: bytes, length: int) -> list[_Field]:

@@ -14,11 +14,13 @@ from builderhelp.api import SiteError
 from builderhelp.importer.formats.archive import is_archive, read_archive
 from builderhelp.importer.formats.dbase import DBASE, read_dbase
 from builderhelp.importer.formats.delimited import read_delimited
+from builderhelp.importer.formats.geopackage import GEOPACKAGE, read_geopackage
 from builderhelp.importer.formats.header import Sought
 from builderhelp.importer.formats.json_records import read_json
 from builderhelp.importer.formats.other_formats import NotATable, first_text, refuse_other_format
 from builderhelp.importer.formats.several import as_one
-from builderhelp.importer.formats.table import Grid, Table, read_table
+from builderhelp.importer.formats.shapefile import companions
+from builderhelp.importer.formats.table import Beside, Grid, Table, read_table
 from builderhelp.importer.formats.workbook import read_workbook
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -33,6 +35,7 @@ class FileLayout(Struct, frozen=True):
     separator: str | None = None
     headings: tuple[str, ...] | None = None  # for a file without a header; if empty, column_1 and so on
     member: str | None = None  # of a zip
+    has_shapes: bool = False  # whether to read any that come with the rows
 
 
 def open_table(
@@ -62,16 +65,13 @@ def open_grid(path: Path, wanted: Collection[str], sheet: str | None = None) -> 
 
 @contextmanager
 def _open(path: Path, sought: Sought, layout: FileLayout) -> Iterator[Grid]:
-    def read(file: BinaryIO, name: str, code_page: bytes | None) -> Grid:
-        return _read(file, name, code_page, sought, layout)
+    def read(file: BinaryIO, name: str, beside: Beside, keep: ExitStack) -> Grid:
+        return _read(file, name, beside, sought, layout, keep)
 
     with ExitStack() as stack:
         try:
-            file: BinaryIO = stack.enter_context(path.open("rb"))
-            beside = (
-                path.with_suffix(suffix) for suffix in (".cpg", ".CPG") if path.suffix.lower() == ".dbf"
-            )
-            code_page = next((one.read_bytes()[:100] for one in beside if one.is_file()), None)
+            others = {suffix: stack.enter_context(one.open("rb")) for suffix, one in companions(path).items()}
+            file: BinaryIO = others.get(".dbf") or stack.enter_context(path.open("rb"))
         except OSError as error:
             raise SiteError(f"it cannot be read: {error.strerror}.") from None
         if not file.seekable():  # a pipe
@@ -83,7 +83,7 @@ def _open(path: Path, sought: Sought, layout: FileLayout) -> Iterator[Grid]:
                 file, Sought() if layout.headings is not None else sought, layout.member, read, stack
             )
         else:
-            yield read(file, path.name, code_page)
+            yield read(file, path.name, others.get, stack)
 
 
 def _start(file: BinaryIO) -> bytes:
@@ -93,16 +93,20 @@ def _start(file: BinaryIO) -> bytes:
     return start
 
 
-def _read(file: BinaryIO, name: str, code_page: bytes | None, sought: Sought, layout: FileLayout) -> Grid:
+def _read(
+    file: BinaryIO, name: str, beside: Beside, sought: Sought, layout: FileLayout, stack: ExitStack
+) -> Grid:
     start = _start(file)
     if start.startswith(_ZIP) and is_archive(file):
         raise NotATable("it is a zip inside a zip. Unpack the outer one first.")
     if start.startswith((*_ZIP, _OLD_OFFICE)):
         return read_workbook(file, sought, layout.sheet)
+    if GEOPACKAGE.match(start):
+        return read_geopackage(file, sought, layout.sheet, stack)
     refuse_other_format(start)
     if DBASE.match(start):
-        return read_dbase(file, code_page)
+        return read_dbase(file, beside, layout.has_shapes)
     text = first_text(start)
     if _JSON.match(text) or (text and "json" in PurePath(name).suffix.lower()):
-        return read_json(file)
+        return read_json(file, layout.has_shapes)
     return read_delimited(file, sought, layout.separator, layout.headings)

@@ -1,15 +1,18 @@
 """JSON: a list of records, one record a line, GeoJSON and ArcGIS features, or a portal's download."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.portals import portal_table
 from builderhelp.importer.formats.table import BATCH_ROWS, MAX_COLUMNS, Grid, GridRows
+from builderhelp.places.wkb import RawShapes, from_json
 from builderhelp.values.converter import spell
 
 MAX_JSON_BYTES = 256 << 20
@@ -19,7 +22,7 @@ Record = Mapping[str, object]
 Held = TypeVar("Held")
 
 
-def read_json(file: BinaryIO) -> Grid:
+def read_json(file: BinaryIO, has_shapes: bool) -> Grid:
     data = file.read(MAX_JSON_BYTES + 1)
     if len(data) > MAX_JSON_BYTES:
         raise SiteError(
@@ -35,8 +38,37 @@ def read_json(file: BinaryIO) -> Grid:
             raise SiteError("it holds several downloads, one after another. Save each in its own file.")
         names, rows = listed
         return _grid(names, rows, lambda row: row)
-    found = _records(documents[0]) if len(documents) == 1 else documents
-    return record_grid([_attributes(record, number) for number, record in enumerate(found, 1)])
+    found: list[Any] = _records(documents[0]) if len(documents) == 1 else documents
+    records = [_attributes(record, number) for number, record in enumerate(found, 1)]
+    geometries = [
+        one.get("geometry") if own is not one else None for one, own in zip(found, records, strict=True)
+    ]
+    if not (has_shapes and any(geometries)):
+        return record_grid(records)
+    grid = record_grid(records if any(records) else [{"Type": "Area"}] * len(records))
+    return replace(grid, batches=_with_shapes(grid.batches, geometries, _crs(documents[0])))
+
+
+def _with_shapes(
+    batches: Iterator[GridRows], geometries: Sequence[object], crs: str | None
+) -> Iterator[GridRows]:
+    yield next(batches)  # the header
+    for rows in batches:
+        yield replace(
+            rows, shapes=RawShapes([from_json(geometries[number - 1]) for number in rows.lines], crs)
+        )
+
+
+def _crs(document: Any) -> str | None:
+    """As ArcGIS states it, or GeoJSON did before 2016. Since then, GeoJSON is in degrees."""
+    stated = (document.get("spatialReference") or document.get("crs")) if isinstance(document, dict) else None
+    if not isinstance(stated, dict):
+        return None
+    stated = {**stated, **_properties(stated)}
+    name = str(next(filter(None, map(stated.get, ("latestWkid", "wkid", "wkt", "code", "name", "href"))), ""))
+    if code := re.fullmatch(r"(?i)[^\[]*?(EPSG|ESRI)\b[^\[]*?(\d+)", name):  # also as a URN or an address
+        return f"{code[1]}:{code[2]}"
+    return None if re.search(r"CRS:?8[34]$", name) else name or None
 
 
 def record_grid(records: Sequence[Record]) -> Grid:
@@ -66,7 +98,7 @@ def _skip_space(text: str, position: int) -> int:
     return position
 
 
-def _records(document: object) -> list[object]:
+def _records(document: object) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     if document.get("exceededTransferLimit") or _properties(document).get("exceededTransferLimit"):

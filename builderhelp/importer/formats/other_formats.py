@@ -7,7 +7,7 @@ from builderhelp.api import SiteError
 
 _EXPORT = "Export the table as CSV or Excel."
 _UNPACK = "Unpack it first."
-_FROM_GIS = "Export the layer as CSV, GeoJSON or a zipped Shapefile; QGIS does that."
+_FROM_GIS = "Export the layer as CSV, GeoJSON, a GeoPackage or a Shapefile; QGIS does that."
 _BY_FIRST_BYTES = {
     rb"%PDF": f"a PDF. {_EXPORT}",
     rb"\x1f\x8b": f"compressed with gzip. {_UNPACK}",
@@ -18,12 +18,11 @@ _BY_FIRST_BYTES = {
     rb"Rar!\x1a": f"a RAR archive. {_UNPACK}",
     rb".{257}ustar[\0 ]": f"a tar archive. {_UNPACK}",
     rb"PK\x07\x08": f"one part of a split zip. {_UNPACK}",
-    rb"SQLite format 3\0.{52}GP": f"a GeoPackage. {_FROM_GIS}",
     rb"SQLite format 3\0": f"an SQLite database. {_EXPORT}",
     rb"\0\x01\0\0Standard (?:Jet|ACE) DB": f"an Access database. {_EXPORT}",
     rb"PAR1[\0-\x1f]": "a Parquet file. Export the table as CSV.",
     rb"ARROW1\0": "an Arrow file. Export the table as CSV.",
-    rb"\0\0\x27\x0a": "the shapes of a Shapefile. Import the .dbf file beside it, or the whole zip.",
+    rb"\0\0\x27\x0a": "the shapes of a Shapefile, without its .dbf. Put that beside it, or zip them all.",
     rb"fgb\x03": f"a FlatGeobuf file. {_FROM_GIS}",
     rb"\{\\rtf": f"an RTF document. {_EXPORT}",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*": f"a picture. {_EXPORT}",

@@ -123,4 +123,5 @@ def _arranged(batch: Batch, places: Sequence[int | None], offset: int) -> Batch:
         texts=[JOINT.join(blank) if place is None else batch.texts[place] for place in places],
         done=batch.done,
         overlong=frozenset(offset + line for line in batch.overlong),
+        shapes=batch.shapes,
     )

@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, compress
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.header import HEADER_WITHIN, Sought, filled, find_header, is_header
+from builderhelp.places.wkb import RawShapes
 from builderhelp.values.columns import TableColumn, fold, name_columns
 from builderhelp.values.conventions import Dialect
 from builderhelp.values.survey import JOINT
@@ -21,11 +22,14 @@ _BATCH_CHARACTERS = 4_000_000
 MAX_COLUMNS = 2000
 LINES_A_FILE = 10**9  # in a table of several files, each file's lines are numbered from a multiple of this
 
+Beside = Callable[[str], BinaryIO | None]  # opens the file of the same name with this suffix, if there is one
+
 
 class GridRows(Struct, frozen=True):
     lines: Sequence[int]  # where each row starts, as an editor or a spreadsheet numbers it
     cells: list[list[str]]
     done: float = 0.0  # the share of the file that has been read
+    shapes: RawShapes | None = None
 
 
 class Grid(Struct, frozen=True, kw_only=True):
@@ -57,10 +61,13 @@ class Batch(Struct, frozen=True):
     ends_short: bool | None = (
         None  # whether its last row lacks cells that the others have; None if all are blank
     )
+    shapes: RawShapes | None = None
 
     def only(self, keep: Sequence[bool]) -> "Batch":
         columns = [list(compress(cells, keep)) for cells in self.columns]
-        return Batch(list(compress(self.lines, keep)), columns, list(map(JOINT.join, columns)), self.done)
+        shapes = self.shapes and replace(self.shapes, each=list(compress(self.shapes.each, keep)))
+        texts = list(map(JOINT.join, columns))
+        return Batch(list(compress(self.lines, keep)), columns, texts, self.done, shapes=shapes)
 
 
 class PackedBatch(Struct, frozen=True):
@@ -189,7 +196,8 @@ def _by_column(rows: GridRows, width: int) -> Batch:
         ends_short = lengths[-1] < usual if lengths else None
         cells = [(row + [""] * width)[:width] for row in cells]
     columns = [tidy(column) for column in zip(*cells, strict=True)]
-    return Batch(rows.lines, columns, list(map(JOINT.join, columns)), rows.done, overlong, ends_short)
+    texts = list(map(JOINT.join, columns))
+    return Batch(rows.lines, columns, texts, rows.done, overlong, ends_short, rows.shapes)
 
 
 def _overlong(rows: GridRows, width: int) -> frozenset[int]:

@@ -26,6 +26,7 @@ from builderhelp.engine.records import Change
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
+from builderhelp.store.records.outlines import move_outlines
 from builderhelp.store.records.plugin_tables import declared_tables
 from builderhelp.store.search_index import drop_index
 
@@ -241,11 +242,13 @@ async def move_rows(connection: AsyncConnection, generation: int, new_ids: Mappi
     own = update(blocks).filter_by(generation=generation)
     for old, new in new_ids.items():
         if (await connection.execute(own.filter_by(key=old).values(key=f" {old}"))).rowcount:
+            await move_outlines(connection, generation, old, f" {old}")
             lifted[f" {old}"] = new
     for old, new in lifted.items():
         there = select(func.count()).select_from(blocks).filter_by(generation=generation, key=new)
         position = blocks.c.position + await connection.scalar(there)
         await connection.execute(own.filter_by(key=old).values(key=new, position=position))
+        await move_outlines(connection, generation, old, new)
     if lifted:
         generations = tables.generations
         row = (await connection.execute(select(generations).filter_by(id=generation))).one()

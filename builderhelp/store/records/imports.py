@@ -16,12 +16,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.api import Kind, SiteError
 from builderhelp.engine.records import Change
+from builderhelp.places.grid import Layer
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
 from builderhelp.store.records.aliases import Move, apply_moves
 from builderhelp.store.records.definitions import supersede, superseded_digests
 from builderhelp.store.records.jobs import Placing, place_jobs
+from builderhelp.store.records.outlines import delete_some_outlines
 from builderhelp.store.search_index import drop_index
 from builderhelp.values.dates import DateOrder
 from builderhelp.values.numbers import DecimalMark
@@ -31,7 +33,7 @@ _BLOCKS_A_DELETE = 2500
 _RETIRED_SECONDS = 10  # by then no worker reads a generation that has stopped being live
 _ABANDONED_SECONDS = 86400  # on a shared store, where another machine may still be writing
 _BLOCKS_A_STATEMENT = 200
-_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced", "tally")
+_JSON_COLUMNS = ("kinds", "also_covers", "id_rules", "fenced", "tally", "layer")
 
 # Generation, full parcel id or customer id, position under that key, customer, and rows as a JSON array.
 BlockRow = tuple[int, str, int, str | None, bytes | bytearray]
@@ -73,6 +75,7 @@ class Generation(Struct, frozen=True):
     id_rules: tuple[str, ...] = ()  # those that made its keys
     fenced: tuple[str, ...] = ()  # the fields that its blocks set apart: see engine/block_format.py
     tally: FileTally | None = None  # None for a live source's copy, and for an import by 0.1.0
+    layer: Layer | None = None  # its outlines, if it has any
 
 
 class ImportedSource(Struct, frozen=True):
@@ -268,12 +271,13 @@ async def discard(database: Database, generation: int) -> None:
         async with database.writing() as connection:
             began = time.monotonic()
             last = await connection.scalar(last_of_batch)
-            if last is None:
+            if last is not None:
+                await connection.execute(delete(blocks).where(own, blocks.c.key <= last))
+            elif not await delete_some_outlines(connection, generation):
                 await connection.execute(delete(blocks).where(own))
                 await connection.execute(delete(_generations).where(unused))
                 await drop_index(connection, generation)
                 return
-            await connection.execute(delete(blocks).where(own, blocks.c.key <= last))
         # SQLite keeps no queue: a waiting writer looks now and then, and must find the lock free.
         await asyncio.sleep((time.monotonic() - began) / 2)
 

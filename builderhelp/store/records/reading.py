@@ -10,12 +10,13 @@ from typing import Any
 from builderhelp.access.reach import Grant, Link
 from builderhelp.access.roles import Identity
 from builderhelp.api import Database as PluginDatabase
-from builderhelp.engine.records import KEYS_A_READ, Change, SearchIndex
+from builderhelp.engine.records import KEYS_A_READ, Change, OutlineIndex, SearchIndex
 from builderhelp.engine.timeouts import read_each
 from builderhelp.store import tables
 from builderhelp.store.auth import revocations
 from builderhelp.store.backends.database import Database, Rows
 from builderhelp.store.changes import announce
+from builderhelp.store.records.outlines import StoreOutlines
 from builderhelp.store.records.plugin_tables import PluginTables
 from builderhelp.store.records.search_reading import StoreSearch
 
@@ -61,6 +62,7 @@ class StoreRecords:
         self._database = database
         self.database: PluginDatabase = PluginTables(database)
         self.search: SearchIndex = StoreSearch(database)
+        self.outlines: OutlineIndex = StoreOutlines(database)
         self._blocks_sql = lru_cache(maxsize=4096)(self._prepare_blocks)
         self._exists_sql = lru_cache(maxsize=16)(self._prepare_exists)
 

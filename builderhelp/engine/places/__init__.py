@@ -1,0 +1,1 @@
+"""Where parcels are: their outlines, search by position, and overlays."""
