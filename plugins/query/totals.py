@@ -109,9 +109,9 @@ class Groups(Scope):
         self._rows, self._aliases = rows, aliases
         self._by = {item.node: rows.column(item.node) for item in by}
         self._totals: dict[Node, _Total] = {}
-        self._groups: dict[tuple[Any, ...], _Group] = {}
+        self._groups: dict[Any, _Group] = {}
         self._kept = 0
-        self._key = lru_cache(maxsize=4096, typed=True)(lambda *cells: tuple(map(_alike, cells)))
+        self._alike = [lru_cache(4096, typed=value.kind == "unknown")(_alike) for value in self._by.values()]
 
     def other_section(self, node: Node) -> None:
         return None
@@ -141,10 +141,12 @@ class Groups(Scope):
 
     def add(self, rows: list[Row]) -> None:
         """Those of one parcel come together."""
-        buckets: defaultdict[tuple[Any, ...], list[Row]] = defaultdict(list)
-        columns = [value.of_each(rows) for value in self._by.values()]
+        buckets: defaultdict[Any, list[Row]] = defaultdict(list)
+        columns = [
+            map(alike, one.of_each(rows)) for alike, one in zip(self._alike, self._by.values(), strict=True)
+        ]
         if columns:
-            for key, row in zip(map(self._key, *columns), rows, strict=True):
+            for key, row in zip(zip(*columns, strict=True) if columns[1:] else columns[0], rows, strict=True):
                 buckets[key].append(row)
         elif rows:
             buckets[()] = rows
