@@ -15,12 +15,14 @@ from .query import Question
 from .tables import encode
 
 MAX_TEXT = 4000
+MAX_ENTRY = 300
+MAX_ENTRIES = 60
 MAX_PAGE_ROWS = 1000
 _DIGITS = 1000  # enough that no sum is rounded, whatever numbers a back end sends
 _MAX_BYTES = 8000
 
 Condition = Annotated[str, Meta(max_length=MAX_TEXT)]
-Items = Annotated[list[Annotated[str, Meta(max_length=300)]], Meta(max_length=60)]
+Items = Annotated[list[Annotated[str, Meta(max_length=MAX_ENTRY)]], Meta(max_length=MAX_ENTRIES)]
 
 
 @tool(scope=None, read_only=True, unconfined=True)

@@ -29,6 +29,17 @@ CONSTANTS = {
     "Parcel or customer id": "api.ids:MAX_ID_LENGTH",
     "Page of a result": "api.results:RESULT_BYTES",
     "Lookup; tool": "lookup_timeout tool_timeout",
+    "`where` or `having`; an entry of a list; all together": "plugins.query:MAX_TEXT plugins.query:MAX_ENTRY "
+    "plugins.query:_MAX_BYTES",
+    "Nesting; sections; entries of a list; characters of all columns' names": (
+        "plugins.query.grammar:MAX_DEPTH plugins.query.tables:_MAX_SECTIONS plugins.query:MAX_ENTRIES "
+        "plugins.query.query:_MAX_HEADING_CHARACTERS"
+    ),
+    "Groups; distinct values; rows that an ordered query pages through": "plugins.query.totals:MAX_GROUPS "
+    "plugins.query.totals:MAX_DISTINCT plugins.query.page:MAX_SORTED",
+    "Rows of other sections held against one row": "plugins.query.scopes:_MAX_STEPS",
+    "Time; queries under way for one caller": "scan_seconds scans_a_caller",
+    "Ids put to one live source; to one lookup": "scanned_live_ids scanned_lookup_ids",
     "Requests of one caller": "rate_limit server.token_cache:BURST_SECONDS",
     "Calls under way for one caller": "calls_a_caller",
     "Calls under way": "calls calls_a_caller_when_busy",
