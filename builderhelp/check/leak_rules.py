@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from builderhelp.access.fields import STAFF
 from builderhelp.check import Finding, warning
 from builderhelp.check.crawler import Answer, leaves, name_of
 from builderhelp.check.personas import Personas
@@ -260,7 +261,9 @@ def undeclared_customers(rows: Iterable[PlantedRow], personas: Personas) -> list
     for row in rows:
         source, holders = row.source, personas.holders.get(row.key, ())
         if source.owner == "parcel" and source.customer_field is None:
-            for field in source.fields:
+            # A job sheet's rows are of the home, and its buyer is for staff.
+            is_job_sheet = source.is_of_jobs and source.audience.scope == "property:read"
+            for field in (one for one in source.fields if not (is_job_sheet and one.label == STAFF)):
                 if _NAMES_A_CUSTOMER.search(field.name) and row.values.get(field.name) in holders:
                     finding = Finding(
                         f'sources/{source.name}.toml: "{field.name}" holds customer ids, but each row goes '

@@ -35,11 +35,14 @@ async def _make_store(site: Site) -> None:
 def init(folder: Path) -> None:
     site = create_site(folder)
     asyncio.run(_make_store(site))
-    start = "builderhelp import FILE --as NAME --jurisdiction COUNTY --parcel COLUMN"
-    click.echo(f"Made a site in {site.folder}. Next, from that folder:")
-    click.echo(f"  Your own records, each row for its customer:\n    {start} --customer COLUMN --scope SCOPE")
-    click.echo(f"  Public records, for all who reach a parcel:\n    {start} --scope property:read")
-    click.echo("  Ready-made sections, with their scopes:\n    builderhelp source template")
+    click.echo(
+        f"Made a site in {site.folder}. Next, from that folder:\n"
+        "  Your job sheet, then its buyers:\n"
+        "    builderhelp import FILE --template job --jurisdiction COUNTY\n"
+        "    builderhelp customer import FILE\n"
+        "  Each other export (`builderhelp source template` lists the names):\n"
+        "    builderhelp import FILE --template NAME"
+    )
 
 
 @click.command("check", epilog="It changes nothing, and calls no tool that writes.")

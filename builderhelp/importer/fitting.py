@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api import SiteError, field_name
 from builderhelp.api.errors import require_known
 from builderhelp.api.ids import JOB
@@ -96,6 +97,10 @@ def fit_template(
             chosen[field] = own[0]
     free = {one: cells for one, cells in samples.items() if one not in chosen.values()}
     chosen |= match_fields(template, free, chosen)
+    # `Item #` has the name of the field `item`, and holds no item.
+    chosen |= {
+        one.field: None for one in free if one.field in headings_of(template.name).keys() - chosen.keys()
+    }
     if TERM_YEARS not in given:
         _settle_term(template, chosen, samples)
     options = replace(
@@ -148,14 +153,21 @@ def _home_keys(
     columns = list(samples)
     filled = [one for one in columns if samples[one]]
     parcel = next(iter(key_columns(PARCEL, filled)), None) or plain_parcel(filled)
-    jobs = key_columns(JOB_NUMBER, filled)
-    names = IdsInNames(lambda ids: site.known(JOB, ids), site.jobs_at)
+    if template.scope in PUBLIC_RECORD_SCOPES:  # elsewhere it is a vendor's or a buyer's
+        parcel = parcel or next(iter(headed_like(["Tax ID"], filled)), None)
+    headed = key_columns(JOB_NUMBER, filled)
+    jobs = [*headed, *(one for one in filled if JOB in one.field.split("_") and one not in headed)]
+    names = IdsInNames(lambda ids: site.known(JOB, ids), site.jobs_called)
     known = {one: len(site.known(JOB, [job for job, _ in names.split(samples[one])])) for one in jobs}
-    job = max(jobs, key=known.__getitem__, default=None)
+    job = max(
+        (one for one in jobs if one in headed or known[one] * 2 > len(set(samples[one]))),
+        key=known.__getitem__,
+        default=None,
+    )
     has_place = options.jurisdiction or options.jurisdiction_column
     if template.name == JOB:
         parcel = parcel or (next(iter(key_columns(PARCEL, columns)), None) if has_place else None)
-        job = next(iter(jobs), None)
+        job = next(iter(headed), None)
     if parcel and (has_place or not (job and known[job]) or template.name == JOB):
         # A county's job numbers are not the builder's.
         return {"parcel": (_name(parcel),), "job": _name(job) if job and known[job] else None}
@@ -173,21 +185,19 @@ def _home_keys(
 
 
 def _by_another_source(found: FoundSource, columns: Sequence[TableColumn]) -> dict[str, Any]:
-    """A home's address, its community and lot, its job's name, or one of its permits."""
+    """A home's address, its community and lot, or one of its permits."""
 
     def headed(template: str, field: str) -> list[str]:
         return [_name(one) for one in headed_like(headings_of(template).get(field, [field]), columns)[:1]]
 
-    ways = [
-        (source, fields)
-        for source in sorted(job_sheets(found.definitions) | {JOB})
-        for fields in (("community", "lot"), ("job_name",))
-    ]
+    ways = [(source, ("community", "lot")) for source in sorted(job_sheets(found.definitions) | {JOB})]
     if address := headed(JOB, "address"):
         return {"address": (*address, *map(_name, headed_like(["Unit", "Unit number", "Apt"], columns)[:1]))}
     for source, fields in [*ways, ("permits", ("permit_number",))]:
         generations = found.imported[source].generations if source in found.imported else ()
-        own = [name for field in fields for name in headed(JOB if source != "permits" else source, field)]
+        own = [
+            name for field in fields for name in headed(JOB if source != "permits" else "inspections", field)
+        ]
         if len(own) == len(fields) and any(one.kinds.keys() >= set(fields) for one in generations):
             return {"parcel": tuple(own), "via": f"{source}.{','.join(fields)}"}
     return {}

@@ -33,6 +33,18 @@ _NAME_WORD = re.compile(r"[^\W\d_]{2,}")
 _NO_PART_OF_A_NAME = {"and", "the", "mr", "mrs", "ms", "dr", "family", "residence"}
 
 
+# The templates whose rows come about before the closing, and so are never a later owner's own.
+_OF_THE_BUILD = {
+    "selections",
+    "change_orders",
+    "draws",
+    "lien_waivers",
+    "equipment",
+    "warranties",
+    "maintenance",
+}
+
+
 class _History(Struct, frozen=True, array_like=True):
     """Of one parcel. Customers are digests, so that no id outlives an erasure."""
 
@@ -100,7 +112,10 @@ class Owners:
             before = self._before.get(key) or astray.get(offered) or _History(offered, offered)
             begun = [link.customer for link in links.get(key, ()) if link.has_begun(self._today)]
             ever = before.ever | offered | _digests(begun if plan.recipe.holders else ())
-            changed_on = self._today.isoformat() if before.last - offered else before.changed_on
+            sold_on = (
+                _resold_on(links.get(key, ()), self._today) if plan.recipe.holders else None
+            ) or self._today
+            changed_on = sold_on.isoformat() if before.last - offered else before.changed_on
             self._now[key] = replace(before, ever=ever, last=offered, changed_on=changed_on)
 
     def by_name(self, keys: Sequence[str], customers: Sequence[str]) -> Sequence[str]:
@@ -167,29 +182,42 @@ class Owners:
                 self._now[key] = replace(self._now[key], has_lost_rows=True)
             has_gone = any(set(left) - self._offered.get(key, set()) for left in owners.values())
             for (jurisdiction, line, (_, day, offered, body)), known in zip(waiting, found, strict=True):
-                owner = (
-                    self._of_new_row(key, order_of_date(day), offered, has_gone) if known is None else known
-                )
+                owner = self._owner(key, order_of_date(day), offered, known, has_gone)
                 if has_erased and not owner:
                     self.rows_of_erased += 1
                     continue
-                kept += known not in (None, "", offered)
+                kept += owner == known not in ("", offered)
                 untold += [line] * (not owner)
                 staging.add(jurisdiction, [(key, day, owner, body)])
             if has_gone:
                 self._now[key] = replace(self._now[key], has_lost_rows=True)
         return self._notes(kept, [where(line) for line in sorted(untold)])
 
-    def _of_new_row(self, key: str, day: str, offered: str, has_gone: bool) -> str:
-        before, now = self._before.get(key), self._now[key]
-        if before is None and not now.changed_on:
-            return _holder_on(day, self._site.links[key]) if self._plan.recipe.holders else offered
-        if has_gone or (before and before.last - now.last):
+    def _owner(self, key: str, day: str, offered: str, known: str | None, has_gone: bool) -> str:
+        """`known` is the row's customer at the last import, and None for a new row."""
+        before, now, links = self._before.get(key), self._now[key], self._site.links.get(key, ())
+        is_changing = bool(before and before.last - now.last)
+        template = self._plan.template.name if self._plan.template else None
+        if known is not None:
+            # A sale that is recorded late shows that the last import gave the seller some of the buyer's rows.
+            is_late = (
+                is_changing and now.changed_on < self._today.isoformat() and template not in _OF_THE_BUILD
+            )
+            return (
+                _holder_on(day, links)
+                if is_late and (day >= now.changed_on or template == "contacts")
+                else known
+            )
+        if has_gone or is_changing:
             return ""
-        changed_on = now.changed_on
-        if not changed_on and self._plan.recipe.holders:  # it was sold before the first import
-            return offered if not day or offered == _holder_on(day, self._site.links.get(key, ())) else ""
-        return offered if not changed_on or (day >= changed_on if day else not now.has_lost_rows) else ""
+        if now.changed_on:
+            return offered if (day >= now.changed_on if day else not now.has_lost_rows) else ""
+        if not self._plan.recipe.holders:
+            return offered
+        if before is None:  # it changed hands before the first import
+            is_first_owners = template in _OF_THE_BUILD and _resold_on(links, self._today)
+            return _holder_on(day or (date.min.isoformat() if is_first_owners else ""), links)
+        return offered if not day or offered == _holder_on(day, links) else ""
 
     def _notes(self, kept: int, untold: Sequence[str]) -> list[str]:
         notes = []
@@ -212,6 +240,12 @@ class Owners:
 
     def remembered(self) -> str:
         return msgspec.json.encode(self._now if self._plan.takes_customers else None).decode()
+
+
+def _resold_on(links: Sequence[Link], today: date) -> date | None:
+    """The last day on which one customer's link ended as another's began."""
+    days = {link.until for link in links} & {link.since for link in links}
+    return max((day for day in days if day and day <= today), default=None)
 
 
 def _holder_on(day: str, links: Sequence[Link]) -> str:

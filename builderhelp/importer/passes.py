@@ -213,7 +213,7 @@ def _keyed(
         # A job sheet's numbers are as it writes them, unless it says that they follow a name.
         is_sheet = plan.template is not None and plan.template.name == JOB
         is_plain = is_sheet and not is_grouped and ":" not in table.columns[keys.job].heading
-        named = None if is_plain else (keys.job, IdsInNames(partial(site.known, JOB), site.jobs_at))
+        named = None if is_plain else (keys.job, IdsInNames(partial(site.known, JOB), site.jobs_called))
     elif len(keys.parcel) == 1 and (is_grouped or ":" in table.columns[keys.parcel[0]].heading):
         named = keys.parcel[0], IdsInNames(partial(site.known, jurisdiction))
     else:

@@ -159,6 +159,14 @@ class _Import:
 
         if erased := writer.rows_of_erased + self._owners.rows_of_erased:
             self._notes.append(f"Rows of erased customers, left out: {erased:,}. Delete them in the file.")
+        for _, joins in written:
+            if (
+                joins.jurisdiction == JOB
+                and joins.ids
+                and not joins.joined_ids
+                and plan.job_sheets - {found.name}
+            ):
+                warnings.append(f"No job of {found.name} is on the job sheet, so no homeowner gets its rows.")
         source, ledger, rows_read = parse_source(found.name, text), intake.ledger, intake.scanned.rows_read
         expected = {column.field for column in intake.readings}
         expected |= {field_name(source.definition.in_force_until or "")} if source.definition.term else set()
@@ -235,7 +243,7 @@ class _Import:
                 self._notes.append(f"{old} is now {' and '.join(sorted(new))}. Link its customers afresh.")
             elif old not in new:
                 new_ids[old] = next(iter(new))
-        kept = await self._ids.with_rows(list(new_ids))
+        kept = await self._ids.with_rows(list(new_ids), self._plan.followers)
         if not self._plan.found.generations:  # a new source has no say over the parcels of the others
             new_ids = {old: new for old, new in new_ids.items() if old not in kept}
         return plan_moves(self._ids.holdings, new_ids, kept)
@@ -302,6 +310,7 @@ class _Import:
             definition_before=found.governing.file.text if found.governing else None,
             moves=moves,
             placings=placings,
+            followers=sorted(self._plan.followers),
             owners=self._owners.remembered(),
         )
         with replacing(self._site, found, text, self._notes):

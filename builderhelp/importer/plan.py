@@ -62,6 +62,17 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
         return job_sheets(self.found.definitions | {self.found.name: own})
 
     @property
+    def followers(self) -> set[str]:
+        """Of a job sheet: the sources that have no parcel ids of their own, and so follow a job to its parcel."""
+        definitions, name = self.found.definitions, self.found.name
+        return {
+            other
+            for other, definition in definitions.items()
+            for place, recipe in definition.imports.items()
+            if (place == JOB or (recipe.via or "").partition(".")[0] == name) and name in self.job_sheets
+        }
+
+    @property
     def filters_as_before(self) -> bool:
         return all(
             (one.only, one.except_) == (self.recipe.only, self.recipe.except_)
@@ -165,6 +176,11 @@ def make_plan(options: ImportOptions, found: FoundSource, definition: SourceDefi
         recipe = _of_overlay(options, found, recipe, jurisdiction)
     if jurisdiction is not None:
         recipe = replace(recipe, jurisdiction_column=None)
+    if options.parcel and JOB in found.generations and not recipes.get(JOB, recipe).parcel:
+        raise SiteError(
+            f"{source_path(found.name)} is keyed on the job or the address. To key it otherwise, run "
+            f"`source remove {found.name} --force`, and import it again."
+        )
     parent = _parent(recipe, jurisdiction, found)
     if parent:
         jurisdiction = parent.generation.jurisdiction

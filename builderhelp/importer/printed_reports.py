@@ -109,6 +109,7 @@ def _totalled(title: str) -> str:
     return (total[1] or total[2] or "") if total else ""
 
 
+_DASH = re.compile(r"\s+[-\u2013/]\s+")
 _BREAKS = re.compile(r"\s+[-\u2013/]\s+|[\s()#,\[\]]+")
 _COUNTS_SOMETHING_ELSE = {
     "lot",
@@ -132,29 +133,38 @@ class IdsInNames:
     def __init__(
         self,
         known: Callable[[Collection[str]], set[str]],
-        at_addresses: Callable[[Collection[str]], Mapping[str, str]] | None = None,
+        called: Callable[[Collection[str]], Mapping[str, str]] | None = None,
     ) -> None:
-        self._known, self._at_addresses = known, at_addresses
+        self._known, self._called = known, called
         self._found: dict[str, tuple[str, str]] = {}
         self._ids_under: Counter[str] = Counter()
 
     def split(self, cells: Sequence[str]) -> list[tuple[str, str]]:
         pieces = {cell: list(_pieces(cell)) for cell in set(cells) - self._found.keys()}
-        asked = {
-            piece
-            for cell, own in pieces.items()
-            for piece in (cell, *own)
-            if cell != piece or not piece.isalnum()
-        }
+        asked = {piece for cell, own in pieces.items() for piece in (cell, *own) if not cell.isdigit()}
         known = self._known(asked) if asked else set()
-        lasts = {cell.rpartition(":")[2].strip() for cell in pieces}
-        at = self._at_addresses(list(filter(is_address, lasts))) if self._at_addresses else {}
+        # Digits alone are no name: they may be another system's number for another job.
+        phrases = {
+            cell: [
+                one
+                for one in (cell, *cell.split(":"), *_DASH.split(cell.rpartition(":")[2]))
+                if not one.isdigit()
+            ]
+            for cell in pieces
+            if cell not in known
+        }
+        called = self._called({one for own in phrases.values() for one in own}) if self._called else {}
         for cell, own in pieces.items():
             *names, last = map(str.strip, cell.split(":"))
-            fitting = known.intersection(own)
+            fitting = known.intersection(own) | set(filter(None, map(called.get, phrases.get(cell, ()))))
             guess = names and any(map(str.isalpha, names[0])) and _LIKE_A_JOB.fullmatch(last)
-            chosen = next(iter(fitting)) if len(fitting) == 1 else at.get(last) or (last if guess else cell)
-            is_named = names and chosen not in names[0] and fold(names[0]) not in ("job", "project", "parcel")
+            chosen = next(iter(fitting)) if len(fitting) == 1 else last if guess else cell
+            is_named = (
+                names
+                and chosen not in names[0]
+                and names[0] not in called
+                and fold(names[0]) not in ("job", "project", "parcel")
+            )
             self._found[cell] = (
                 (cell, "") if cell in known or chosen == cell else (chosen, names[0] if is_named else "")
             )

@@ -144,8 +144,8 @@ class _Judge:
         if not written:
             amounts = len(others) - len(words)
             return all(map(_names_a_total, words)) and 0 < amounts < len(row) - len(self._keys)
-        if _names_a_total(written.removeprefix(AT)):
-            return not words
+        if _names_a_total(bare := written.removeprefix(AT).removeprefix(f"{JOB}:")):
+            return set(words) <= {bare}
         repeated = {row[key] for key in self._all_keys}.union(self._rows[index - 1] if index else ())
         words = [cell for cell in words if cell not in repeated or _names_a_total(cell)]
         if not (labels := list(filter(_names_a_total, words))):

@@ -1,20 +1,30 @@
 """What the site knows of parcels, jobs and customers, for an import to place its rows by."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Collection, Coroutine, Mapping, Sequence
 from typing import Any, TypeVar
 
 from builderhelp.access.reach import Link
+from builderhelp.api import field_name
 from builderhelp.api.ids import JOB
+from builderhelp.engine.block_format import values_of
 from builderhelp.importer.source_file import FoundSource
 from builderhelp.site.homes import homes_at
 from builderhelp.site.open_site import OpenSite
+from builderhelp.sources.definition import Recipe, job_sheets
 from builderhelp.store.records import directory, imported_keys
 from builderhelp.store.records.aliases import Holding, read_holdings, renamed_ids
 from builderhelp.store.records.directory import CustomerRecord
+from builderhelp.values.addresses import is_address
 
 T = TypeVar("T")
+_NAMES_A_JOB = re.compile(r"(\w+_)?(job|project)(_(name|title|id|code|number|no))?")
+
+
+def _spelt(name: str) -> str:
+    return " ".join(word.lstrip("0") for word in re.findall(r"[^\W_]+", name.casefold()))
 
 
 class SiteIds:
@@ -28,7 +38,7 @@ class SiteIds:
         holdings: Collection[Holding],
         customers: Sequence[CustomerRecord],
     ) -> None:
-        self._site, self._source, self._loop = site, found.name, asyncio.get_running_loop()
+        self._site, self._found, self._loop = site, found, asyncio.get_running_loop()
         self.renamed, self.holdings, self.customers = renamed, holdings, customers
         self.held = {one.parcel for one in holdings}  # those with a link or the like
         self.others = [
@@ -41,12 +51,13 @@ class SiteIds:
         for link in (link for customer in customers for link in customer.links):
             links[link.parcel].append(link)
         self.links = dict(links)
+        self._jobs_by_name: Mapping[str, Collection[str]] | None = None
         covered = (place for _, one in self.others for place in (one.jurisdiction, *one.also_covers))
         self.has_jobs = JOB in covered or any(one.startswith(f"{JOB}:") for one in renamed)
 
-    async def with_rows(self, keys: Sequence[str]) -> set[str]:
+    async def with_rows(self, keys: Sequence[str], but_for: Collection[str] = ()) -> set[str]:
         """Those of the parcels that another source has."""
-        generations = [generation.id for _, generation in self.others]
+        generations = [generation.id for name, generation in self.others if name not in but_for]
         return {key for _, key in await imported_keys.held(self._site.store.records, generations, keys)}
 
     def known(self, jurisdiction: str, ids: Collection[str]) -> set[str]:
@@ -55,10 +66,40 @@ class SiteIds:
         return {keys[key] for key in plain | self._waiting(self.with_rows(list(keys.keys() - plain)))}
 
     def homes_at(self, addresses: Collection[str]) -> Mapping[str, Sequence[str]]:
-        return self._waiting(homes_at(self._site, addresses, besides=self._source)) if addresses else {}
+        return self._waiting(homes_at(self._site, addresses, besides=self._found.name)) if addresses else {}
 
-    def jobs_at(self, addresses: Collection[str]) -> dict[str, str]:
-        """For each address that is one job's, its number."""
+    def jobs_called(self, names: Collection[str]) -> dict[str, str]:
+        """The number of the one job that each means: by its address, its lot, or its name on the job sheet."""
+        if names and self._jobs_by_name is None:
+            self._jobs_by_name = self._waiting(self._read_job_names())
+        named = {name: (self._jobs_by_name or {}).get(_spelt(name), ()) for name in names}
+        return self._jobs_at(list(filter(is_address, names))) | {
+            name: min(jobs) for name, jobs in named.items() if len(jobs) == 1
+        }
+
+    async def _read_job_names(self) -> dict[str, set[str]]:
+        jobs: defaultdict[str, set[str]] = defaultdict(set)
+        definitions = self._found.definitions
+        sheets = job_sheets(definitions) | {JOB}
+        for source, generation in (pair for pair in self.others if pair[0] in sheets):
+            recipe = definitions[source].imports.get(generation.jurisdiction, Recipe())
+            number = next(
+                (field for field, name in recipe.mapped.items() if name == recipe.job),
+                field_name(recipe.job or ""),
+            )
+            naming = [
+                field for field in generation.kinds if _NAMES_A_JOB.fullmatch(field) and field != number
+            ]
+            async for blocks in imported_keys.all_blocks(self._site.store.records, generation.id):
+                for row in values_of(bytes(body)[1:-1] for _, _, body in blocks):
+                    names = [str(row[field]) for field in naming if field in row]
+                    if (place := row.get("community")) and (lot := row.get("lot")):
+                        names += [f"{place} lot {lot}", f"{place} {lot}", f"lot {lot} {place}"]
+                    for name in names if number in row else ():
+                        jobs[_spelt(name)].add(str(row[number]))
+        return jobs
+
+    def _jobs_at(self, addresses: Collection[str]) -> dict[str, str]:
         homes = {address: found[0] for address, found in self.homes_at(addresses).items() if len(found) == 1}
         jobs: defaultdict[str, list[str]] = defaultdict(list)
         for job, home in (

@@ -28,6 +28,7 @@ _WHOSE = {
     "inherited": "the customer that it names, and later owners less its personal and price fields",
     "staff": "roles that reach all customers (--customer or --rows opens it to others)",
 }
+_MOVES_SHOWN = 30
 _KEYED = {"": "keyed on the customer", JOB: "keyed on the builder's homes"}
 _CURES = {
     Reason.DAMAGED: "A damaged id has lost its digits. Export it again with that column as text.",
@@ -131,12 +132,14 @@ def undo_summary(report: UndoReport) -> Iterator[str]:
 
 def moves_summary(moves: Sequence[Move], dry_run: bool = False) -> Iterator[str]:
     moved, copied = ("Would move", "Would copy") if dry_run else ("Moved", "Copied")
-    for move in moves:
+    for move in moves[:_MOVES_SHOWN]:
         what = f"the {move.kind} of {move.holder}" if move.holder else f"the {move.kind}"
         if move.keeps_old and not move.was_there:
             yield f"{copied} {what} from {move.old} to {move.new}; another source still uses the old id."
         elif not move.keeps_old:
             yield f"{moved} {what} from {move.old} to {move.new}."
+    if len(moves) > _MOVES_SHOWN:
+        yield f"And {len(moves) - _MOVES_SHOWN:,} more such."
 
 
 def _ranges(lines: Sequence[int]) -> Iterator[str]:
@@ -222,7 +225,8 @@ def _joins(joins: JoinReport, source: str) -> Iterator[str]:
 
 def _customers(report: CustomerReport) -> Iterator[str]:
     if report.unknown:
-        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {some_of(report.unknown)}"
+        names = some_of(f'"{one}"' if "," in one else one for one in report.unknown)
+        yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {names}"
         yield "  Add each with: builderhelp customer add ID"
     if report.unlinked:
         pairs = some_of(f"{one.customer} on {one.parcel}" for one in report.unlinked)

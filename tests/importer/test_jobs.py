@@ -159,3 +159,12 @@ def test_several_ids_make_no_parcel_even_where_the_site_knows_none_of_them(take)
 def test_a_reports_dates_are_not_taken_for_its_ids(take):
     with pytest.raises(CommandFailed, match="holds dates"):
         take(REPORTS["a heading for each job"], "--as=draws", "--job=Date")
+
+
+def test_a_new_id_rule_on_the_job_sheet_leaves_one_home(site, take, rooms, seen, tmp_path):
+    take("Community,Lot,Item\nHeron,11,Door\n", "--template=claims")
+    site.run("customer", "import", tmp_path / "job.csv")
+    take(JOBS, "--as=job", "--id-rule=pad:5")
+    site.run("customer", "import", tmp_path / "job.csv")
+    assert "county:101" not in site.run("customer", "list")
+    assert seen("ames", "selections", 1041)["rows"] and seen("ames", "claims", 1041)["rows"]

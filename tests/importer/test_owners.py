@@ -84,6 +84,23 @@ def test_an_erased_customers_rows_come_back_to_no_one(site, take, homes, column)
     assert column("claims", "job:1041", "item") == []
 
 
+def test_a_sale_recorded_late_takes_the_buyers_rows_from_the_seller(site, take, homes, seen):
+    files = {
+        "claims": "Job,Reported,Item\n1041,2024-01-15,Door\n1041,2024-09-15,Tap\n",
+        "contacts": "Job,Name\n1041,Eva\n",
+    }
+    for name, text in files.items():
+        take(text, f"--template={name}")
+    site.run("customer", "link", "ames", "job:1041", "--until=2024-06-01")
+    site.run("customer", "link", "cruz", "job:1041", "--from=2024-06-01")
+    site.run("refresh")
+    assert [row["item"] for row in seen("ames", "claims", 1041)["rows"]] == ["Door"]
+    assert seen("ames", "contacts", 1041)["rows"] == []
+    take("Job,Room,Price\n1041,Den,900\n", "--template=selections")
+    assert seen("cruz", "selections", 1041)["rows"] == [{"job_number": "1041", "room": "Den"}]
+    assert "passes" in site.run("check")
+
+
 def test_a_parcels_row_that_names_the_seller_loses_her_details_and_prices(site, load):
     options = ["--customer=Customer", "--rows=parcel", "--scope=property:read", "--label=Paid=price"]
     load("sales", "Parcel,Customer,Plan,Phone,Paid\n101,ames,Birch,555-0100,9\n", *options)

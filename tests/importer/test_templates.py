@@ -141,6 +141,8 @@ def test_a_buyers_name_means_the_holder_of_that_name_and_no_one_else(take, seen)
     "text",
     [
         "Site Address,Room\n116 HERON WY,Den\n118 Heron Way,Loft\n",
+        "Job,Room\nHeron Lot 012 - Boyd,Den\nTotal: 2 jobs,\n",
+        "Alt Job ID,Room\n1042,Den\nTBD,Loft\n",
         "Community,Lot #,Room\nHeron,12,Den\nTeal,12,Loft\n",
     ],
 )
@@ -153,3 +155,17 @@ def test_an_address_that_two_homes_have_is_set_aside(take):
     take("Parcel,Address\n900,116 Heron Way\n", "--template=property", "--jurisdiction=other")
     said = take("Address,Room\n116 Heron Way,Den\n9 Teal Lane,Loft\n", "--template=selections")
     assert "several homes have that address: line 2" in said
+
+
+def test_a_job_is_known_by_its_name_on_the_job_sheet_and_the_name_is_not_passed_on(take, seen):
+    sheet = "Job #,Job Name,APN\n1041,Ames Residence,101\n1042,Boyd Residence,102\n1043,,\nTotal: 3 jobs,,\n"
+    assert "Imported 3 of 4" in take(sheet, "--as=job", "--force")
+    take("Job,Room\nAMES RESIDENCE,Den\n", "--template=selections")
+    assert seen("ames", "selections", 1041)["rows"] == [{"job_number": "1041", "room": "Den"}]
+
+
+def test_a_rows_number_is_no_item_and_a_vendors_tax_id_no_parcel(take, seen):
+    take("Job,Item #,Category\n1041,1,Doors\n", "--template=claims")
+    assert seen("ames", "claims", 1041)["rows"] == [{"job_number": "1041", "item": "Doors"}]
+    with pytest.raises(CommandFailed, match="names each row's home"):
+        take("Vendor Name,Tax ID\nBluegill,00-0000001\n", "--template=trades", "--jurisdiction=county")

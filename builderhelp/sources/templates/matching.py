@@ -49,7 +49,7 @@ _SHORT_FOR = {
             "warranty warr wty",
             "completed compl",
             "selection sel",
-            "equipment equip",
+            "equipment equip, built blt, total tot, living lvg, physical phy",
         ],
     )
     for short in shorts
@@ -121,17 +121,20 @@ def _candidates(template: Template, samples: Samples) -> Iterator[tuple[tuple[in
     about = _words(" ".join(other_headings("within", template.name).get("about", ())))
     for field, headings in headings_of(template.name).items():
         kind = template.kinds.get(field, "text")
-        idle = about | {"date" if kind == "date" else "name"}
+        idle = {"date" if kind == "date" else "name"}
         spelt = [(fold(heading), _words(heading)) for heading in headings]
         for column, cells in samples.items():
             folded, words = fold(column.heading), _words(column.heading)
+            if "#" in column.heading and not holds_codes(field):
+                continue
             if folded == spelt[0][0]:
                 yield (0, 0), field, column
             elif template.labels[field] != PRICE:  # under any other heading, it may be what the builder pays
                 ranks = [
                     (1 if folded == other or words == others else 2, place)
                     for place, (other, others) in enumerate(spelt)
-                    if folded == other or words == others or words - idle == others - idle != frozenset()
+                    if folded == other
+                    or any(words - less == others - less != set() for less in (idle, idle | about))
                 ]
                 if ranks and _cells_agree(field, kind, cells):
                     yield min(ranks), field, column

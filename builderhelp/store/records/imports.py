@@ -93,6 +93,7 @@ class Publication(Struct, frozen=True, kw_only=True):
     definition_before: str | None  # None for a new source, which keeps no rows of an earlier one of its name
     moves: Sequence[Move] = ()
     placings: Sequence[Placing] = ()
+    followers: Sequence[str] = ()
     owners: str = "null"
 
 
@@ -101,6 +102,7 @@ class LastImport(Struct, frozen=True):
     generations: list[int]
     moves: Sequence[Move]
     placings: Sequence[Placing] = ()
+    followers: Sequence[str] = ()
 
 
 async def begin(database: Database, source: str, jurisdiction: str, now: float) -> int:
@@ -142,7 +144,11 @@ async def publish(database: Database, publication: Publication, now: float) -> N
     own = _generations.c.source == source
     replaced = own & (_generations.c.state == "live")
     last = LastImport(
-        publication.definition_before, [one.id for one in written], publication.moves, publication.placings
+        publication.definition_before,
+        [one.id for one in written],
+        publication.moves,
+        publication.placings,
+        publication.followers,
     )
     async with database.writing() as connection:
         await _lock(database, connection, source, publication.found)
@@ -168,7 +174,7 @@ async def publish(database: Database, publication: Publication, now: float) -> N
             )
         )
         await apply_moves(database, connection, publication.moves)
-        await place_jobs(connection, publication.placings, source)
+        await place_jobs(connection, publication.placings, source, publication.followers)
 
 
 async def note_refusal(database: Database, source: str, reason: str) -> None:
@@ -223,7 +229,7 @@ async def withdraw(
             else database.upsert(tables.imported_sources, name=found.name, definition=definition, undo=None)
         )
         await apply_moves(database, connection, [move.reversed() for move in last.moves])
-        await place_jobs(connection, [one.reversed() for one in last.placings], found.name)
+        await place_jobs(connection, [one.reversed() for one in last.placings], found.name, last.followers)
 
 
 async def forget_source(database: Database, source: str, now: float) -> None:

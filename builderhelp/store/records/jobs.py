@@ -27,7 +27,9 @@ class Placing(Struct, frozen=True):
         return Placing(self.job, self.new, self.old, self.is_alone)
 
 
-async def place_jobs(connection: AsyncConnection, placings: Sequence[Placing], job_sheet: str) -> None:
+async def place_jobs(
+    connection: AsyncConnection, placings: Sequence[Placing], job_sheet: str, followers: Sequence[str]
+) -> None:
     """The job sheet's own rows are where they belong, before its import and after."""
     if not placings:
         return
@@ -48,6 +50,10 @@ async def place_jobs(connection: AsyncConnection, placings: Sequence[Placing], j
             moving = {key: first[key] for key in keys if key in first}
             # What the county says of the wrong parcel stays with that parcel.
             await move_rows(
-                connection, generation.id, moving | corrected if generation.jurisdiction == JOB else moving
+                connection,
+                generation.id,
+                moving | corrected
+                if generation.jurisdiction == JOB or generation.source in followers
+                else moving,
             )
     await announce(connection, Change("links"))
