@@ -7,8 +7,9 @@ _SPENDING = (
     r"costs?|quoted?|bids?|paid|pay|priced?|(?:back|up)?charged?|billed|invoiced|owe[ds]?|margin|mark-?up|"
     r"profit|net|fee|credit|allowance|budget|rebate|discount|total"
 )
-_HAGGLING = (
-    r"at|for|wants?|wanted|ask(?:s|ed|ing)?|estimated?|spent|saved?|ate|eat|lost|settled?|c[ao]mes? to"
+_LEADS_A_CODE = (
+    r"lots?|units?|apt|suite|room|no|number|model|series|plan|size|type|code|job|permit|ticket|order|claim|item|"
+    r"box|route|zip|ext|call|in|since|until|from|by|of|on|before|after|x"
 )
 _UNIT = r"sq|sf|s\.f|ft|feet|lf|btu|gal|gp[fm]|cfm|lb|lumen|watt|psi|ac|acre|hours?|hrs?|miles?|grain|tv|uhd"
 _FIGURE = r"\d[\d,.]{0,20}+(?![/-]?\d)"
@@ -16,8 +17,8 @@ _AMOUNT = re.compile(
     rf"""(?:{_CURRENCY})\ ?[-(.]?\d
     | \b(?:{_SPENDING})\b(?:\W{{1,3}}(?:us|was|is|of|at|about|approx|around|only|them|him|her)\b){{0,3}}
         \W{{1,3}}{_FIGURE}
-    | \b(?:{_HAGGLING})\ (?:about\ |around\ )?[1-9]\d{{2,6}}
-        (?![\w/-]|[.,:]\d|\ ?(?:{_UNIT}|[ap]m|deg|(?-i:[A-Z])))
+    | \b(?!(?:{_LEADS_A_CODE})\b)(?-i:[a-z][a-z0-9]{{1,20}}+)[:=]?\ [1-9]\d\d
+        (?:\d{{1,4}}+(?![\w/-]|[.,:]\d|\ ?(?:{_UNIT}|series|rpm|(?-i:[A-Z]))) | (?=\Z|[.,;)](?!\d)))
     | (?<![\w./#-])[1-9]\d{{2,6}}\ (?:more|less|extra|over|under|off)\b
     | \d\ ?(?:[$€£¥₹]|(?:usd|cad|eur|gbp|dollars?|bucks|euros?|grand|net|ea|each)\b)
     | \d\ ?(?:/|per\ )\ ?(?:sf|sq|lf|ft|yd|hr|hour|unit|ea)

@@ -153,7 +153,7 @@ async def import_(operator: Operator, undo: bool, as_json: bool, **options: Any)
 
 async def _import(operator: Operator, options: ImportOptions, can_ask: bool) -> ImportReport:
     try:
-        with _progress_bar() as (progress, ask), _without_collecting():
+        with _progress_bar() as (progress, ask), without_collecting():
             return await import_source(operator, options, progress, ask if can_ask else None)
     except Undecided as question:
         if not can_ask:
@@ -208,7 +208,7 @@ def _progress_bar() -> Iterator[tuple[Progress, AskToShow]]:
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def without_collecting() -> Iterator[None]:
     """Millions of short-lived rows would have the collector walk every loaded module again and again."""
     threshold = gc.get_threshold()
     gc.set_threshold(100_000, *threshold[1:])

@@ -10,7 +10,7 @@ import msgspec
 from builderhelp.admin.operator import open_operator
 from builderhelp.admin.refresh import refresh
 from builderhelp.api import SiteError
-from builderhelp.cli.imports import _without_collecting
+from builderhelp.cli.imports import without_collecting
 from builderhelp.cli.options import on_site
 from builderhelp.cli.printing import json_option, note, print_json, printable
 from builderhelp.site.folder import Site, find_site
@@ -20,7 +20,7 @@ from builderhelp.store.activity.refreshes import Outcome
 
 async def _refreshed(site: Site, names: tuple[str, ...], waits: bool) -> Outcome | None:
     async with open_operator(site) as operator:  # a broken part is in the outcome, so needs no warning
-        with _without_collecting():
+        with without_collecting():
             return await refresh(operator, names, waits=waits)
 
 
@@ -48,7 +48,7 @@ async def refresh_(site: Site, names: tuple[str, ...], as_json: bool) -> None:
             note(_indented(step.name, trouble))
     if not outcome.is_clean:
         note(f"Refresh: {outcome.summary}.")
-        raise click.exceptions.Exit(1)
+        raise click.exceptions.Exit(1 if any(step.is_fault for step in outcome.steps) else 0)
     if not as_json:
         click.echo(f"Refresh: {outcome.summary}.")
 

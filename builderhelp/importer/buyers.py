@@ -26,6 +26,12 @@ _FELL_THROUGH = re.compile(
     re.IGNORECASE,
 )
 _FOR_SALE = re.compile(r"\b(unsold|not sold|available|for sale)\b", re.IGNORECASE)
+_AND = re.compile(r"&|/|\+|\band\b")
+_ASIDE = re.compile(r"\(.*?\)")
+_NO_PART_OF_A_NAME = {"the", "mr", "mrs", "ms", "dr", "family", "residence"}
+_OF_A_SALE = re.compile(
+    r"\b(contract|sale|sales|buyer|deal|purchase|job|by|status|home|for|not)\b|[\W\d]", re.IGNORECASE
+)
 _COMPANY = re.compile(r"\b(l\.?l\.?[cp]|inc|corp(oration)?|l\.?p|ltd)\.?$", re.IGNORECASE)
 
 
@@ -38,8 +44,10 @@ def is_no_buyer(cell: str) -> bool:
 
 
 def says_unsold(status: str) -> bool:
-    """Not `Spec` or `Model`, which a home stays when it is sold."""
-    return bool(_FELL_THROUGH.search(status) or _FOR_SALE.search(status))
+    """Not `Spec` or `Model`, which a home stays when it is sold, nor `Inspection cancelled`."""
+    rest, found = re.subn(f"{_FELL_THROUGH.pattern}|{_FOR_SALE.pattern}", "", status, flags=re.IGNORECASE)
+    others = _LETTERS.findall(_OF_A_SALE.sub(" ", rest).lower())
+    return bool(found) and (_UNSOLD_WORDS - {"closed"}).union(["financing"]).issuperset(others)
 
 
 def is_company(name: str) -> bool:
@@ -53,6 +61,36 @@ def reads_as_name(cell: str, ids_are_expected: bool) -> bool:
     if re.search(r"[^\W\d_]{2}[\s,&]+[^\W\d_]|[^\W\d_]\.?\s+[^\W\d_]{2}", cell):
         return True
     return not (ids_are_expected or cell.islower() or re.search(r"\d", cell))
+
+
+def _people(name: str) -> list[frozenset[str]]:
+    """The words of each one's name: `Ames, Jo & Sam` and `Jo and Sam Ames` are both Jo Ames and Sam Ames."""
+    parts = [part for part in _AND.split(_ASIDE.sub("", name.casefold())) if _LETTERS.search(part)]
+    words = [[word for word in _LETTERS.findall(part) if word not in _NO_PART_OF_A_NAME] for part in parts]
+    surname = (words[0][:1] if "," in parts[0] else words[-1][-1:]) if parts else []
+    return [frozenset(own + surname * (len(own) == 1)) for own in words if own]
+
+
+def is_same_buyer(written: str, name: str) -> bool:
+    """For a name on a home that `name` holds. A surname will do, but not an id or another's first name."""
+    if re.search(r"\d", written + name):
+        return fold(written) == fold(name)
+    return any(
+        one == other
+        or (len(one) == 1 and one < other)
+        or (min(len(one), len(other)) > 1 and _but_initials(one, other))
+        for one in _people(written)
+        for other in _people(name)
+    )
+
+
+def _but_initials(one: frozenset[str], other: frozenset[str]) -> bool:
+    return (one < other or other < one) and all(len(word) == 1 for word in one ^ other)
+
+
+def share_a_surname(names: Collection[str]) -> bool:
+    last = [_LETTERS.findall(name.casefold().partition(",")[0])[-1:] for name in names]
+    return all(last) and all(one == last[0] for one in last)
 
 
 def is_another_name(one: str, other: str) -> bool:
@@ -79,10 +117,18 @@ def customers_named(
     are the site's customers, and `in_use` those who have a link or for whom someone acts.
     """
     holders: dict[tuple[str, str], str] = {}
+    current: defaultdict[str, list[str]] = defaultdict(list)
     for one in sorted(links, key=lambda one: one.link.until is None):
         for home in filter(None, (one.link.parcel, one.job)):
+            current[home] += [one.link.customer] * (one.link.until is None)
             for name in filter(None, (one.link.customer, names.get(one.link.customer))):
                 holders[home, fold(name)] = one.link.customer
+    for row in rows:  # a name that is respelled, or gains a spouse, is still its home's holder
+        for held_by in (customer for home in row.homes for customer in current[home]):
+            was = names.get(held_by) or held_by
+            if is_same_buyer(row.name, was) and is_same_buyer(was, row.name):
+                for home in row.homes:
+                    holders.setdefault((home, fold(row.name)), held_by)
     taken = {fold(customer): customer for customer in in_use}
 
     namesakes: defaultdict[str, list[NamedRow]] = defaultdict(list)

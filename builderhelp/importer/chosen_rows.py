@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import compress
 
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.table import Batch
@@ -11,14 +12,29 @@ from builderhelp.importer.options import Undecided
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.importer.report import Ledger, Reason
 from builderhelp.values.columns import TableColumn, require_columns
+from builderhelp.values.dates import moment_of
 from builderhelp.values.wording import some_of
 
 _MOST_VALUES = 50  # a column with more is no status
-_HEADS_A_STATUS = re.compile(r"(.*_)?(status|approval|decision|approved|void(ed)?)")
-_COUNTS = re.compile(r"approved|accepted|signed|selected|active|y(es)?")
+_STATUS_WORDS = {
+    "status",
+    "state",
+    "stage",
+    "approval",
+    "decision",
+    "approved",
+    "accepted",
+    "signed",
+    "void",
+    "voided",
+}
+_COUNTS = re.compile(r"\W*\d*\W*(approved|accepted|signed|selected|active|paid|y|yes)")
+_VOID = re.compile(r"\b(void(ed)?|cancell?ed|deleted)\b")
 _DOES_NOT_COUNT = re.compile(
-    r"declined|rejected|denied|void(ed)?|cancell?ed|withdrawn|draft|pending|superseded"
+    rf"{_VOID.pattern}|\b(declined|rejected|denied|withdrawn|draft|pending|superseded|"
+    r"unreleased|not approved)\b"
 )
+_EVERY, _DATED = "*", "a date"
 
 
 class _Filter:
@@ -33,16 +49,32 @@ class _Filter:
         self.seen: set[str] = set()
 
 
+def _heads_a_status(column: TableColumn) -> bool:
+    words = column.field.split("_")
+    return not _STATUS_WORDS.isdisjoint(words) and words[-1] not in (
+        "by",
+        "date",
+        "on",
+        "notes",
+        "amount",
+        "price",
+    )
+
+
 class ChosenRows:
     def __init__(self, plan: ImportPlan, columns: Sequence[TableColumn], ledger: Ledger) -> None:
         self._plan, self._columns, self._ledger = plan, columns, ledger
         self._filters = [_Filter(text, True, columns) for text in plan.recipe.only]
         self._filters += [_Filter(text, False, columns) for text in plan.recipe.except_]
         template = plan.template
-        # A template with a status of its own serves the rows of every status.
-        is_summed = template and plan.definition.sums and "status" not in template.labels
+        self._fields = template.labels if template else {}
         self._values: dict[int, dict[str, str]] = {
-            place: {} for place, one in enumerate(columns) if is_summed and one not in self._filtered
+            place: {}
+            for place, one in enumerate(columns)
+            if template
+            and plan.definition.sums
+            and one not in self._filtered
+            and (one.field not in self._fields or one.field in (plan.definition.sums_by, "approved_date"))
         }
 
     @property
@@ -57,13 +89,16 @@ class ChosenRows:
             folded = list(map(str.casefold, cells))
             one.seen.update(folded if len(one.seen) <= _MOST_VALUES else one.values.intersection(folded))
             for index, value in enumerate(folded):
-                if keep[index] and (value in one.values) != one.keeps:
+                if keep[index] and (value in one.values or _EVERY in one.values) != one.keeps:
                     keep[index] = False
                     self._ledger.set_aside(batch.lines[index], Reason.FILTERED, cells[index])
         for place, values in self._values.items():
             if len(values) <= _MOST_VALUES:
                 cells = batch.columns[place]
-                values.update({cell.casefold(): cell for cell, kept in zip(cells, keep, strict=True) if kept})
+                distinct = set(compress(cells, keep))
+                if self._columns[place].field == "approved_date":  # which tells only by being there
+                    distinct = {cell and _DATED for cell in distinct}
+                values.update({cell.casefold(): cell for cell in distinct})
         return None if all(keep) else keep
 
     def refuse_doubts(self) -> None:
@@ -74,28 +109,51 @@ class ChosenRows:
         ):
             absent = [value for value in one.listed if value not in one.seen]
             slips = [value for value in absent if get_close_matches(value, one.seen - one.values, cutoff=0.8)]
-            if one.seen and (slips or (one.keeps and not one.seen & one.values)):
+            if one.seen and _EVERY not in one.values and (slips or (one.keeps and not one.seen & one.values)):
                 has = some_of(f'"{value}"' for value in sorted(one.seen))
                 raise SiteError(
                     f'{one.option} names "{(slips or absent)[0]}", and "{one.column.heading}" has only {has}.'
                 )
-        for place, values in self._values.items():
-            column = self._columns[place]
-            has_words = 1 < len(values) <= _MOST_VALUES and not any(value[:1].isdigit() for value in values)
-            is_status = not self._filters and _HEADS_A_STATUS.fullmatch(column.field)
-            if has_words and (
-                is_status or (len(values) < 10 and any(map(_DOES_NOT_COUNT.fullmatch, values)))
-            ):
+        doubtful = [(self._columns[place], values) for place, values in self._values.items()]
+        for column, values in sorted(doubtful, key=lambda pair: pair[0].field == "approved_date"):
+            if column.field == "approved_date":
+                if len(values) > 1 and self._plan.definition.template and not self._has_status:
+                    raise SiteError(
+                        f'its rows are summed, and some have no "{column.heading}". Add '
+                        f"--except {shlex.quote(f'{column.heading}=')} to leave those out, or "
+                        f"--only {shlex.quote(f'{column.heading}={_EVERY}')} to count them."
+                    )
+            elif self._is_undecided(column, values):
                 likely = max(values, key=lambda value: (bool(_COUNTS.fullmatch(value)), bool(value)))
-                example = shlex.quote(f"{column.heading}={values[likely]}")
+                example = shlex.quote(f"{column.heading}={values[likely] if len(values) > 1 else _EVERY}")
                 raise Undecided(
                     f'its rows are summed, and "{column.heading}" has '
                     f"{some_of(map(repr, sorted(values.values())))}. "
                     f"Say which count, as in --only {example}; "
-                    "put commas between several.",
+                    f"put commas between several, or {_EVERY} for all.",
                     column.heading,
                     sorted(values.values()),
                 )
+
+    @property
+    def _has_status(self) -> bool:
+        return any(_heads_a_status(one) for one in self._columns if one.field not in self._fields)
+
+    def _is_undecided(self, column: TableColumn, values: Collection[str]) -> bool:
+        """Draws and claims of every status are served, though not a draw that is void."""
+        if "status" in self._fields:
+            return column.field == "status" and any(map(_VOID.search, values))
+        if len(values) > _MOST_VALUES or any(moment_of(value, False) for value in values):
+            return False
+        if not _heads_a_status(column):
+            return (
+                len(values) < 10
+                and any(map(_DOES_NOT_COUNT.fullmatch, values))
+                and any(map(_COUNTS.fullmatch, values))
+            )
+        is_place = column.field == "state" and all(len(value) in (0, 2) for value in values)
+        is_decided = is_place or any(map(_heads_a_status, self._filtered))
+        return any(map(_DOES_NOT_COUNT.search, values)) or (len(values) > 1 and not is_decided)
 
     @property
     def seen(self) -> dict[str, frozenset[str]]:
@@ -105,7 +163,7 @@ class ChosenRows:
 
     def warnings(self, before: Mapping[str, Collection[str]]) -> Iterator[str]:
         """A status that is new was never decided on."""
-        for one in self._filters:
+        for one in (one for one in self._filters if _EVERY not in one.values):
             field = one.column.field
             if (
                 field in before

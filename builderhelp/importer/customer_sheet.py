@@ -10,12 +10,13 @@ from builderhelp.api import SiteError
 from builderhelp.api.ids import is_placeholder
 from builderhelp.importer.buyers import is_company, is_no_buyer, reads_as_name, says_unsold
 from builderhelp.importer.formats.files import FileLayout, open_table
-from builderhelp.importer.row_filter import _names_a_total, is_damaged
+from builderhelp.importer.row_filter import is_damaged
 from builderhelp.sources.templates.matching import JOB_NUMBER, PARCEL, key_columns
 from builderhelp.store.records.customer_lists import ListOptions
 from builderhelp.store.records.imports import FileTally
 from builderhelp.values.columns import TableColumn, advice_on, fold, plain_parcel, require_columns
 from builderhelp.values.dates import moment_of
+from builderhelp.values.totals import names_a_total
 
 _WHO = (
     "customer",
@@ -272,9 +273,9 @@ class _RowReader:
             return True
         if len(filled) == 1 and len(row) > 2 and " " in filled[0] and self.is_job_sheet:
             return row[next(iter(row))] == filled[0]
-        if _names_a_total(parcel) or _names_a_total(job):
+        if names_a_total(parcel) or names_a_total(job):
             return True
         label = filled[0]
-        if "total" not in label.lower() or not _names_a_total(label):
+        if "total" not in label.lower() or not names_a_total(label):
             return False
         return not is_company(buyer) if label == buyer else not re.search(r"[^\W\d_]", buyer)

@@ -26,8 +26,9 @@ def refuse_damaged(
     if earlier and earlier.jurisdiction in jurisdictions:
         rows_gone = earlier.row_count - jurisdictions[earlier.jurisdiction]
         faults = [
-            *_cut_short(earlier.tally, tally, rows_gone),
+            *cut_short(earlier.tally, tally, rows_gone),
             *_lost_columns(plan, earlier, tally, list(kinds), rows_gone),
+            *_swapped(plan, earlier, tally),
             *faults,
         ]
     faults += _retyped(plan, earlier, tally, kinds) if earlier else ()
@@ -62,7 +63,7 @@ def stray_overlay(drafts: Sequence[Generation], others: Sequence[tuple[str, Gene
                 yield f"The overlay lies outside every outline of {draft.jurisdiction}. Check its projection."
 
 
-def _cut_short(before: FileTally | None, now: FileTally, rows_gone: int) -> Iterator[str]:
+def cut_short(before: FileTally | None, now: FileTally, rows_gone: int) -> Iterator[str]:
     if now.ends_short and not (before.ends_short if before else now.ends_in_newline or rows_gone <= 0):
         yield "its last line has too few cells, as if it was cut short"
     elif before and before.ends_in_newline and not now.ends_in_newline:
@@ -102,6 +103,21 @@ def _lost_columns(
                 was_filled = _had_cells(plan, earlier, field)
             if was_filled:
                 yield f'the column "{present[field].heading}" is now empty'
+
+
+def _swapped(plan: ImportPlan, earlier: Generation, tally: FileTally) -> Iterator[str]:
+    """Cells that lie under another's heading take its label too."""
+    before = {field: set(one.sketch) for field, one in earlier.tally.columns.items()} if earlier.tally else {}
+    for field in filter(before.__contains__, _served(plan, earlier)):
+        now = set(tally.columns[field].sketch) if field in tally.columns else set()
+        if len(now) < 3 or not before[field] or len(now & before[field]) * 4 > len(now):
+            continue
+        for other, cells in before.items():
+            has_left = other not in tally.columns or len(
+                cells.intersection(tally.columns[other].sketch)
+            ) * 2 < len(cells)
+            if other != field and len(now & cells) * 2 > len(now) and has_left:
+                yield f"the column {field} has the cells that {other} had"
 
 
 def _had_cells(plan: ImportPlan, earlier: Generation, field: str) -> bool:

@@ -1,5 +1,6 @@
 """Fits a template to a file: which columns say whose home a row is about, and which are its fields."""
 
+import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -41,6 +42,7 @@ from builderhelp.values.columns import (
     require_columns,
 )
 
+_UNIT = re.compile(r"(y|yr|year|m|mo|mth|month|day)\(?s?\)?", re.IGNORECASE)
 _KEY_OPTIONS = {PARCEL: "parcel", JOB_NUMBER: "job", CUSTOMER: "customer"}
 Changes = dict[str, Any]  # to the source's file
 
@@ -101,7 +103,7 @@ def fit_template(
     chosen |= {
         one.field: None for one in free if one.field in headings_of(template.name).keys() - chosen.keys()
     }
-    if TERM_YEARS not in given:
+    if not given.keys() & {TERM_YEARS, TERM_MONTHS}:
         _settle_term(template, chosen, samples)
     options = replace(
         options, map=_as_typed(chosen), holders=(CUSTOMER in template.labels and not options.customer) or None
@@ -157,10 +159,10 @@ def _home_keys(
         parcel = parcel or next(iter(headed_like(["Tax ID"], filled)), None)
     headed = key_columns(JOB_NUMBER, filled)
     jobs = [*headed, *(one for one in filled if JOB in one.field.split("_") and one not in headed)]
-    names = IdsInNames(lambda ids: site.known(JOB, ids), site.jobs_called)
+    names = IdsInNames(site, JOB)
     known = {one: len(site.known(JOB, [job for job, _ in names.split(samples[one])])) for one in jobs}
     job = max(
-        (one for one in jobs if one in headed or known[one] * 2 > len(set(samples[one]))),
+        (one for one in jobs if one in headed or known[one] * 2 >= len(set(samples[one]))),
         key=known.__getitem__,
         default=None,
     )
@@ -192,7 +194,10 @@ def _by_another_source(found: FoundSource, columns: Sequence[TableColumn]) -> di
 
     ways = [(source, ("community", "lot")) for source in sorted(job_sheets(found.definitions) | {JOB})]
     if address := headed(JOB, "address"):
-        return {"address": (*address, *map(_name, headed_like(["Unit", "Unit number", "Apt"], columns)[:1]))}
+        parts = (["Unit", "Unit number", "Apt"], ["City", "Town"], ["ZIP", "ZIP code", "Postal code"])
+        return {
+            "address": (*address, *(_name(one) for part in parts for one in headed_like(part, columns)[:1]))
+        }
     for source, fields in [*ways, ("permits", ("permit_number",))]:
         generations = found.imported[source].generations if source in found.imported else ()
         own = [
@@ -209,9 +214,21 @@ def _settle_term(template: Template, chosen: dict[str, TableColumn | None], samp
         return
     until, start = field_name(template.keys["in_force_until"]), field_name(template.keys["term"][0])
     length = chosen.get(TERM_YEARS)
+    units = {
+        cell[0].lower()
+        for cells in samples.values()
+        if all(map(_UNIT.fullmatch, cells)) and set(cells) != {"Y"}
+        for cell in cells
+    }
     if length and chosen.get(TERM_MONTHS):
         del chosen[TERM_YEARS]
-    elif length and _may_count_months(length, samples[length]):
+    elif length and units == {"m"}:
+        chosen[TERM_MONTHS] = chosen.pop(TERM_YEARS)
+    elif length and len(units) > 1 and not chosen.get(until):
+        raise SiteError(
+            f"its terms are in several units. Export its end dates, or add --map {until}= to go without."
+        )
+    elif length and units != {"y"} and (units or _may_count_months(length, samples[length])):
         if not chosen.get(until):
             name = shlex.quote(_name(length))
             raise SiteError(
@@ -233,7 +250,7 @@ def _settle_term(template: Template, chosen: dict[str, TableColumn | None], samp
 
 def _may_count_months(column: TableColumn, cells: Sequence[str]) -> bool:
     says_years = "yr" in column.field or "year" in column.field
-    return not says_years and any(cell.isdigit() and int(cell) % 6 == 0 for cell in cells)
+    return not says_years and any(cell.isdigit() and int(cell) % 3 == 0 for cell in cells)
 
 
 def _remap(

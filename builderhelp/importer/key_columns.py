@@ -11,6 +11,7 @@ from builderhelp.importer.formats.table import Batch, Table
 from builderhelp.importer.printed_reports import GROUP, heading_column
 from builderhelp.sources.labelling import PASSED_OVER
 from builderhelp.sources.templates.matching import JOB_NUMBER, Samples, key_columns
+from builderhelp.values.addresses import part_of
 from builderhelp.values.columns import (
     CountKnown,
     TableColumn,
@@ -50,6 +51,7 @@ class KeyColumns(Struct, frozen=True, kw_only=True):
     jurisdiction: int | None
     job: int | None
     address: tuple[int, ...] = ()
+    towns: tuple[int, ...] = ()  # which of those follow a comma
 
     def identifying(self) -> tuple[int, ...]:
         job, customer = (() if key is None else (key,) for key in (self.job, self.customer))
@@ -77,8 +79,13 @@ class KeyColumns(Struct, frozen=True, kw_only=True):
         return _or_else(ids, self._addresses(batch)) if self.address else ids
 
     def _addresses(self, batch: Batch) -> list[str]:
-        parts = zip(*(_usable(batch.columns[key]) for key in self.address), strict=True)
-        return [AT + " ".join(" ".join(own).split()) if own[0] else "" for own in parts]
+        columns = [_usable(batch.columns[key]) for key in self.address]
+        for place in self.towns:
+            columns[place] = [cell and f", {cell}" for cell in columns[place]]
+        return [
+            AT + " ".join(" ".join(own).split()).replace(" ,", ",") if own[0] else ""
+            for own in zip(*columns, strict=True)
+        ]
 
 
 def _usable(cells: Sequence[str]) -> list[str]:
@@ -120,6 +127,7 @@ def find_keys(table: Table, names: KeyNames, count_known: CountKnown) -> KeyColu
         jurisdiction=position(names.jurisdiction, "--jurisdiction-column") if names.jurisdiction else None,
         job=position(names.job, "--job") if names.job else None,
         address=tuple(position(name, "--address") for name in names.address),
+        towns=tuple(place for place, name in enumerate(names.address) if part_of(name) == "town"),
     )
 
 

@@ -11,7 +11,7 @@ from builderhelp.api import SiteError
 from builderhelp.api.ids import JOB
 from builderhelp.importer.customer_list import Entry
 from builderhelp.importer.customer_sheet import Sheet
-from builderhelp.importer.damage import ENOUGH, _cut_short
+from builderhelp.importer.damage import ENOUGH, cut_short
 from builderhelp.store.records.customer_lists import CustomerList, LinkChanges, StoredLink
 
 
@@ -70,7 +70,7 @@ def refuse_damaged_list(
     today: date,
 ) -> None:
     """A column that was emptied, or sorted apart from the others, looks like every buyer leaving at once."""
-    faults = list(_cut_short(earlier.tally, sheet.tally, 0))
+    faults = list(cut_short(earlier.tally, sheet.tally, 0))
     ending, held = len(endings), sum(today < (one.link.until or date.max) for one in own)
     is_many = ending >= ENOUGH and ending * 10 > held
     if is_many or (ending == held and ending > (2 if changes.named else 1)):

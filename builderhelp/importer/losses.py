@@ -74,10 +74,12 @@ class Losses:
                 f"{' and '.join(causes)}. Look at its ids, and export it again. {FORCE}"
             )
 
-    async def warnings(self, written: Sequence[Generation], moved: Collection[str]) -> list[str]:
-        """`moved` are the customers whose links follow their rows to a new id."""
+    async def warnings(
+        self, written: Sequence[Generation], moved: Collection[str], unknown: int
+    ) -> list[str]:
+        """`moved` are the customers whose links follow their rows to a new id. `unknown` counts strangers."""
         plan, replaced = self._plan, self._replaced(written)
-        if not plan.definition.warn_of_losses or not plan.filters_as_before:
+        if not plan.filters_as_before:
             return []
         found = []
         before = sum(one.row_count for one in replaced)
@@ -92,10 +94,16 @@ class Losses:
             else:
                 self._with_rows |= owners
         if bereft := sorted(had - self._with_rows - set(moved)):
+            if min(len(bereft), unknown) >= ENOUGH and len(bereft) * 2 > len(had) and not plan.options.force:
+                raise SiteError(
+                    f"it looks damaged: {len(bereft):,} of {len(had):,} customers would lose their rows, "
+                    "and it names "
+                    f"customers that the site does not have. Look at its ids, and export it again. {FORCE}"
+                )
             found.append(
                 f"{plan.found.name} no longer has any row of {counted(len(bereft), 'customer')}: "
                 f"{some_of(bereft)}."
             )
         path = source_path(plan.found.name)
         advice = f"If that is wrong, use --undo. If it is usual, set warn_of_losses = false in {path}."
-        return [" ".join([*found, advice])] if found else []
+        return [" ".join([*found, advice])] if found and plan.definition.warn_of_losses else []

@@ -5,7 +5,6 @@ Once that is someone else, a row that was here before keeps its customer, and a 
 only where it cannot be an earlier one's that was edited, late or away. Any other is for staff.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
@@ -16,22 +15,22 @@ from msgspec.structs import replace
 
 from builderhelp.access.reach import Link
 from builderhelp.api import Row
-from builderhelp.api.ids import field_name
+from builderhelp.api.ids import JOB, field_name
 from builderhelp.engine.block_format import values_of
+from builderhelp.importer.buyers import is_same_buyer, share_a_surname
 from builderhelp.importer.plan import ImportPlan
 from builderhelp.importer.site_ids import SiteIds
 from builderhelp.importer.staging import StagedRow, Staging
 from builderhelp.store.auth.revocations import erased_key, erased_marks
 from builderhelp.store.backends.database import Database
+from builderhelp.store.records.definitions import digest_of
 from builderhelp.store.records.imported_keys import blocks_under, customers_under
 from builderhelp.store.records.imports import read_owners
 from builderhelp.values.dates import order_of_date
 from builderhelp.values.wording import counted, some_of
 
 _DIGEST = 16  # characters
-_NAME_WORD = re.compile(r"[^\W\d_]{2,}")
-_NO_PART_OF_A_NAME = {"and", "the", "mr", "mrs", "ms", "dr", "family", "residence"}
-
+_MOST_LOST = 200
 
 # The templates whose rows come about before the closing, and so are never a later owner's own.
 _OF_THE_BUILD = {
@@ -50,30 +49,19 @@ class _History(Struct, frozen=True, array_like=True):
 
     ever: frozenset[str]
     last: frozenset[str]
-    most_rows: int = 0
-    has_lost_rows: bool = False  # of an earlier customer, which may come back as if new
+    rows: int = 0
     changed_on: str = ""
+    lost: tuple[str, ...] = ()  # digests of rows that went, and may come back as if new
 
 
 def _digests(customers: Collection[str]) -> frozenset[str]:
     return frozenset(erased_key("customer", customer)[-_DIGEST:] for customer in customers if customer)
 
 
-def _name_words(name: str) -> set[str]:
-    return set(_NAME_WORD.findall(name.casefold())) - _NO_PART_OF_A_NAME
-
-
-def _holder(links: Sequence[Link], today: date) -> str:
-    """The one who holds it, or else will, or else did. No one, of several."""
-    current = [link for link in links if link.is_current(today)]
-    holders = current or [link for link in links if not link.has_begun(today)] or links
-    return holders[0].customer if len(holders) == 1 else ""
-
-
 class Owners:
     def __init__(self, plan: ImportPlan, site: SiteIds, today: date) -> None:
         self._plan, self._site, self._today = plan, site, today
-        self._names = {customer.id: _name_words(customer.name or customer.id) for customer in site.customers}
+        self._names = {customer.id: customer.name or customer.id for customer in site.customers}
         self._offered: dict[str, set[str]] = {}
         self._before: dict[str, _History] = {}
         self._now: dict[str, _History] = {}
@@ -89,10 +77,7 @@ class Owners:
         if not plan.takes_customers:
             return
         self._erased = {mark[-_DIGEST:] for mark in await erased_marks(database)}
-        if plan.recipe.holders:
-            self._offered = {key: {_holder(own, self._today)} - {""} for key, own in links.items()}
-        else:
-            self._offered = staging.parents_customers()
+        self._offered = {key: set() for key in links} if plan.recipe.holders else staging.parents_customers()
         if plan.earlier:
             kept = msgspec.json.decode(
                 await read_owners(database, plan.earlier.id), type=dict[str, _History] | None
@@ -103,6 +88,8 @@ class Owners:
                     had[key].add(customer or "")
                 kept = {key: _History(_digests(own), _digests(own)) for key, own in had.items()}
             self._before = {self._site.renamed.get(key, key): one for key, one in kept.items() if one.ever}
+        if plan.recipe.holders:
+            self._offered = {key: {self._holder(own)} - {""} for key, own in links.items()}
         # A parcel's number may be corrected or respelled, and its customer then leads to it.
         astray = {
             one.last: one for key, one in self._before.items() if key not in self._offered and one.changed_on
@@ -110,13 +97,28 @@ class Owners:
         for key in self._offered.keys() | self._before.keys():
             offered = _digests(self._offered.get(key, ()))
             before = self._before.get(key) or astray.get(offered) or _History(offered, offered)
-            begun = [link.customer for link in links.get(key, ()) if link.has_begun(self._today)]
+            # One who holds it beside the customer on offer is a joint owner, and no earlier one.
+            own = (link for link in links.get(key, ()) if not (offered and link.is_current(self._today)))
+            begun = [link.customer for link in own if link.has_begun(self._today)]
             ever = before.ever | offered | _digests(begun if plan.recipe.holders else ())
             sold_on = (
                 _resold_on(links.get(key, ()), self._today) if plan.recipe.holders else None
             ) or self._today
             changed_on = sold_on.isoformat() if before.last - offered else before.changed_on
             self._now[key] = replace(before, ever=ever, last=offered, changed_on=changed_on)
+
+    def _holder(self, links: Sequence[Link]) -> str:
+        """The one who holds it, or else will, or else did. Of several, the first of a couple, or no one."""
+        current = [link for link in links if link.is_current(self._today)]
+        holders = current or [link for link in links if not link.has_begun(self._today)] or links
+        began = {link.since for link in holders}
+        are_joint = len(began) == 1 and (
+            None not in began or share_a_surname([self._names[one.customer] for one in holders])
+        )
+        if len(holders) > 1 and not (current and are_joint):
+            return ""
+        last = self._before[links[0].parcel].last if links[0].parcel in self._before else frozenset()
+        return min((link.customer for link in holders), key=lambda one: (_digests([one]) != last, one))
 
     def by_name(self, keys: Sequence[str], customers: Sequence[str]) -> Sequence[str]:
         """`Ames, Jo` is the one customer of that name among those who hold the row's parcel, or held it."""
@@ -125,20 +127,15 @@ class Owners:
         links = self._site.links
         pairs = list(zip(keys, customers, strict=True))
         found = {
-            pair: self._named(_name_words(pair[1]), links[pair[0]]) or pair[1]
+            pair: self._named(pair[1], links[pair[0]]) or pair[1]
             for pair in set(pairs)
             if pair[0] in links and pair[1] not in self._names
         }
         return list(map(found.get, pairs, customers))
 
-    def _named(self, words: set[str], links: Sequence[Link]) -> str | None:
-        names = {link.customer: self._names[link.customer] for link in links}
-        fitting = [
-            one
-            for one, name in names.items()
-            if words and (words <= name or (name <= words and len(name) > 1))
-        ]
-        return fitting[0] if len(fitting) == 1 else None
+    def _named(self, written: str, links: Sequence[Link]) -> str | None:
+        fitting = {link.customer for link in links if is_same_buyer(written, self._names[link.customer])}
+        return fitting.pop() if len(fitting) == 1 else None
 
     def claim(self, jurisdiction: str, line: int, row: StagedRow) -> StagedRow | None:
         """For a row that names no customer, and comes with its record's. None if it must wait."""
@@ -162,44 +159,45 @@ class Owners:
         common = sorted(earlier.kinds.keys() & fields) if earlier else []
 
         def content(row: Row) -> str:
-            return repr([row.get(field) for field in common])
+            return digest_of(repr([(field, row[field]) for field in common if field in row]))[:_DIGEST]
 
-        for key, history in self._now.items():
-            if len(history.ever) <= 1:
-                most = max(history.most_rows, self._counts[key])
-                self._now[key] = replace(history, most_rows=most, has_lost_rows=self._counts[key] < most)
         kept, untold = 0, []
-        for key in [key for key, one in self._now.items() if key in self._waiting or len(one.ever) > 1]:
+        for key, history in self._now.items():
+            self._now[key] = history = replace(history, rows=self._counts[key])
+            has_fewer = key in self._before and history.rows < self._before[key].rows
+            if not (key in self._waiting or len(history.ever) > 1 or has_fewer):
+                continue
             owners: defaultdict[str, list[str]] = defaultdict(list)
             for customer, block in await blocks_under(database, earlier.id, key) if earlier else ():
                 for row in values_of([bytes(block)[1:-1]]):
                     owners[content(row)] += [customer or ""] * (not row.get(own))
             waiting = self._waiting[key]
-            candidates = (owners[content(values_of([row[3].encode()])[0])] for _, _, row in waiting)
-            found = [some.pop() if some else None for some in candidates]
-            has_erased = not self._erased.isdisjoint(self._now[key].ever)
-            if has_erased:
-                self._now[key] = replace(self._now[key], has_lost_rows=True)
-            has_gone = any(set(left) - self._offered.get(key, set()) for left in owners.values())
-            for (jurisdiction, line, (_, day, offered, body)), known in zip(waiting, found, strict=True):
-                owner = self._owner(key, order_of_date(day), offered, known, has_gone)
+            contents = [content(values_of([row[3].encode()])[0]) for _, _, row in waiting]
+            found = [owners[one].pop() if owners[one] else None for one in contents]
+            others = [one for one, left in owners.items() if set(left) - self._offered.get(key, set())]
+            gone = others if len(history.ever) > 1 else [one for one, left in owners.items() if left]
+            self._now[key] = replace(history, lost=(*dict.fromkeys([*history.lost, *gone]),)[-_MOST_LOST:])
+            has_erased = not self._erased.isdisjoint(history.ever)
+            for (jurisdiction, line, (_, day, offered, body)), one, known in zip(
+                waiting, contents, found, strict=True
+            ):
+                may_be_earlier = bool(others) or one in history.lost or (has_erased and not day)
+                owner = self._owner(key, order_of_date(day), offered, known, may_be_earlier)
                 if has_erased and not owner:
                     self.rows_of_erased += 1
                     continue
                 kept += owner == known not in ("", offered)
                 untold += [line] * (not owner)
                 staging.add(jurisdiction, [(key, day, owner, body)])
-            if has_gone:
-                self._now[key] = replace(self._now[key], has_lost_rows=True)
         return self._notes(kept, [where(line) for line in sorted(untold)])
 
-    def _owner(self, key: str, day: str, offered: str, known: str | None, has_gone: bool) -> str:
+    def _owner(self, key: str, day: str, offered: str, known: str | None, may_be_earlier: bool) -> str:
         """`known` is the row's customer at the last import, and None for a new row."""
         before, now, links = self._before.get(key), self._now[key], self._site.links.get(key, ())
         is_changing = bool(before and before.last - now.last)
         template = self._plan.template.name if self._plan.template else None
         if known is not None:
-            # A sale that is recorded late shows that the last import gave the seller some of the buyer's rows.
+            # A sale that is recorded late shows that the seller was given some of the buyer's rows.
             is_late = (
                 is_changing and now.changed_on < self._today.isoformat() and template not in _OF_THE_BUILD
             )
@@ -208,10 +206,10 @@ class Owners:
                 if is_late and (day >= now.changed_on or template == "contacts")
                 else known
             )
-        if has_gone or is_changing:
+        if may_be_earlier or is_changing:
             return ""
         if now.changed_on:
-            return offered if (day >= now.changed_on if day else not now.has_lost_rows) else ""
+            return offered if not day or day >= now.changed_on else ""
         if not self._plan.recipe.holders:
             return offered
         if before is None:  # it changed hands before the first import
@@ -227,7 +225,7 @@ class Owners:
             )
         if untold:
             notes.append(
-                "For staff alone, since the home has changed customer and whose they are cannot be told: "
+                "For staff alone, since whose they are, of the home's customers, cannot be told: "
                 f"{counted(len(untold), 'row')} ({some_of(untold)}). "
                 "Give the file a column of customers, with --customer."
             )
@@ -239,7 +237,10 @@ class Owners:
         return notes
 
     def remembered(self) -> str:
-        return msgspec.json.encode(self._now if self._plan.takes_customers else None).decode()
+        """Under the job where a parcel has one, since a job's parcel may be corrected."""
+        jobs = {parcel: job for job, parcel in self._site.renamed.items() if job.startswith(f"{JOB}:")}
+        by_home = {jobs.get(key, key): history for key, history in self._now.items()}
+        return msgspec.json.encode(by_home if self._plan.takes_customers else None).decode()
 
 
 def _resold_on(links: Sequence[Link], today: date) -> date | None:

@@ -5,9 +5,9 @@ import shlex
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
@@ -22,6 +22,7 @@ from builderhelp.importer.fields import as_known, declared_kinds
 from builderhelp.importer.formats.files import open_table
 from builderhelp.importer.formats.table import Table
 from builderhelp.importer.helper_process import Helper
+from builderhelp.importer.jobs import JobSheet
 from builderhelp.importer.joins import NO_POINT_ZERO
 from builderhelp.importer.key_columns import (
     KeyColumns,
@@ -52,6 +53,7 @@ from builderhelp.values.survey import Survey
 from builderhelp.values.wording import counted, some_of
 
 READ_SHARE, STAGED_SHARE = 0.35, 0.65  # of an import's time, for the progress bar
+_SKETCH = 16
 _ZERO_DECIMALS = re.compile(r"\d{3,}\.0+")
 
 
@@ -65,7 +67,7 @@ class Intake(Struct, frozen=True, kw_only=True):
     fenced: tuple[str, ...]
     ledger: Ledger
     new_ids: Mapping[str, set[str]]
-    parcels_of_jobs: Mapping[str, Sequence[str]]
+    jobs: JobSheet
     searched: list[str]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -128,7 +130,8 @@ def take_in(
             field_name(one) for one in (plan.definition.in_force_until, *(plan.definition.term or ())) if one
         ]
         encode = RowEncoder(table.columns, readings, ordered_by, fenced, cover)
-        placer = Placer(plan, keys, site, staging, ledger, owners, named[1].customer if named else str)
+        jobs = JobSheet(plan, keys, table.columns, scanned.batches())
+        placer = Placer(plan, keys, site, staging, ledger, owners, jobs)
         without_end: list[int] = []
         for batch, encoded in helper.map(encode, scanned.batches()):
             for cell in encoded.odd_cells:
@@ -156,10 +159,7 @@ def take_in(
         scanned=scanned,
         labelling=labelling,
         tally=FileTally(
-            columns={
-                one.field: _tally(plan, one, scanned.surveys[one], readings[one], labelling)
-                for one in surveyed
-            },
+            columns={one.field: _tally(plan, one, scanned, readings[one], labelling) for one in surveyed},
             ordered_by=ordered_by,
             ends_in_newline=table.grid.ends_in_newline,
             ends_short=scanned.ends_short,
@@ -169,7 +169,7 @@ def take_in(
         fenced=tuple(fenced),
         ledger=ledger,
         new_ids=placer.new_ids,
-        parcels_of_jobs=placer.parcels_of_jobs,
+        jobs=jobs,
         searched=[
             one
             for one in searched
@@ -213,9 +213,9 @@ def _keyed(
         # A job sheet's numbers are as it writes them, unless it says that they follow a name.
         is_sheet = plan.template is not None and plan.template.name == JOB
         is_plain = is_sheet and not is_grouped and ":" not in table.columns[keys.job].heading
-        named = None if is_plain else (keys.job, IdsInNames(partial(site.known, JOB), site.jobs_called))
+        named = None if is_plain else (keys.job, IdsInNames(site, JOB))
     elif len(keys.parcel) == 1 and (is_grouped or ":" in table.columns[keys.parcel[0]].heading):
-        named = keys.parcel[0], IdsInNames(partial(site.known, jurisdiction))
+        named = keys.parcel[0], IdsInNames(site, jurisdiction)
     else:
         named = None
     return table, replace(keys, customer=None) if named and keys.customer == named[0] else keys, named
@@ -253,8 +253,9 @@ def _readings(
 
 
 def _tally(
-    plan: ImportPlan, column: TableColumn, survey: Survey, reading: Reading, labelling: Labelling
+    plan: ImportPlan, column: TableColumn, scanned: Scan, reading: Reading, labelling: Labelling
 ) -> ColumnTally:
+    survey = scanned.surveys[column]
     before = plan.tally_of(column.field) or ColumnTally()
     has_marks = reading.kind == "number" and survey.count(lambda form: form.ambiguous or len(form.marks) == 1)
     return ColumnTally(
@@ -263,5 +264,6 @@ def _tally(
         amounts=survey.amounts,
         dates=reading.order or before.dates,
         decimal=reading.mark if has_marks else before.decimal,
+        sketch=tuple(sorted({crc32(cell.encode()) >> 12 for cell in scanned.samples[column]})[:_SKETCH]),
         guessed_label=labelling.guessed.get(column.field),
     )

@@ -153,7 +153,8 @@ class _Import:
             generations = [generation for generation, _ in written]
             async with self._refusing():
                 await losses.refuse_lost_ids(generations, intake.tally)
-            warnings = await losses.warnings(generations, [move.holder for move in moves])
+                unknown = len(customers.report.unknown) if customers else 0
+                warnings = await losses.warnings(generations, [move.holder for move in moves], unknown)
             if not options.dry_run:
                 await self._publish(text, generations, placings, moves)
 
@@ -229,7 +230,7 @@ class _Import:
             others = {generation.id: name for name, generation in ids.others}
             await safeguards.refuse_crossing(self._database, staging, others)
             safeguards.refuse_joining_strangers(moves, ids.holdings)
-        placings, following = await plan_placings(plan, intake.parcels_of_jobs, ids, self._notes)
+        placings, following = plan_placings(plan, intake.jobs, ids, intake.new_ids.keys(), self._notes)
         moved = {(move.kind, move.holder, move.old) for move in moves}
         moves += [move for move in following if (move.kind, move.holder, move.old) not in moved]
         of_placed = {("alias", one.job) for one in placings}

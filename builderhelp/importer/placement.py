@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
 
 from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, split_parcel_id
 from builderhelp.importer.formats.table import PackedBatch
+from builderhelp.importer.jobs import JobSheet
 from builderhelp.importer.key_columns import AT, KeyColumns
 from builderhelp.importer.owners import Owners
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
@@ -21,8 +23,10 @@ from builderhelp.values.survey import JOINT, shapes_of
 NAMED = "\x1f"  # between an id and the customer's name that its cell also had; no tidy cell holds it
 
 _SEPARATORS = re.compile(r"[,;|&]| and ")
+_MAY_BE_SEVERAL = re.compile(r"(?<=\d) ?[ /] ?(?=\d)")  # if the site knows each part
+_MOST_SPACED = 200  # of a batch; with more, that is how the county writes its ids
 _NO_PARCEL = re.compile(
-    r"(?=.*[^\W\d]{3})\D*|(?:common|open space|right.of.way|see|various|multiple|unassigned)\b.*",
+    r"(?=.*[^\W\d]{3})\D*|(?:common|hoa|open space|right.of.way|see|various|multiple|unassigned)\b.*",
     re.IGNORECASE,
 )
 
@@ -47,15 +51,14 @@ class Placer:
         staging: Staging,
         ledger: Ledger,
         owners: Owners,
-        customer_named: Callable[[str], str],
+        jobs: JobSheet,
     ) -> None:
-        self._plan, self._keys, self._site, self._customer_named = plan, keys, site, customer_named
+        self._plan, self._keys, self._site, self._jobs = plan, keys, site, jobs
         self._staging, self._ledger, self._owners = staging, ledger, owners
         self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
         self._usual: set[Reason] | None = None
         # Of each id with a link or the like, where the rules changed.
         self.new_ids: defaultdict[str, set[str]] = defaultdict(set)
-        self.parcels_of_jobs: defaultdict[str, list[str]] = defaultdict(list)
         if plan.jurisdiction is not None:
             staging.add(plan.jurisdiction, ())
 
@@ -67,15 +70,14 @@ class Placer:
         if NAMED in batch.ids:
             ids, _, names = map(list, zip(*(one.partition(NAMED) for one in ids), strict=True))
             if self._plan.customer:
-                customers = [
-                    own or self._customer_named(name) for own, name in zip(customers, names, strict=True)
-                ]
+                customers = [own or name for own, name in zip(customers, names, strict=True)]
         if len(self._keys.parcel) > 1:
             self._add_parts(batch, ids)
         has_jobs = self._keys.parcel and self._keys.job is not None
         jobs = batch.column(self._keys.job or 0) if has_jobs else ()
+        key_of = partial(self._jobs.key_of, renamed=self._site.renamed)
         if (keys := self._plain_keys(ids, batch)) is not None:
-            self._add_jobs(jobs, keys)
+            keys = list(map(key_of, jobs, ids, keys)) if jobs else keys
             self._add(self._plan.jurisdiction or BY_CUSTOMER, batch.lines, keys, days, customers, (), bodies)
             return
         column = self._keys.jurisdiction
@@ -90,10 +92,10 @@ class Placer:
                     line, place, pair[place is not Reason.NO_JURISDICTION].removeprefix(AT)
                 )
                 continue
-            for key in place[1]:
+            for key in (
+                dict.fromkeys(key_of(jobs[index], pair[1], one) for one in place[1]) if jobs else place[1]
+            ):
                 staged[place[0]].append((line, key, days[index], customers[index], place[2], bodies[index]))
-                if jobs and not pair[1].startswith((f"{JOB}:", AT)):
-                    self._add_jobs([jobs[index]], [key])
         for jurisdiction, rows in staged.items():
             self._add(jurisdiction, *zip(*rows, strict=True))
 
@@ -120,13 +122,6 @@ class Placer:
         ]
         self._staging.outlines.place(jurisdiction, lines, keys, (row[2] if row else "" for row in rows))
         self._staging.add(jurisdiction, filter(None, rows))
-
-    def _add_jobs(self, jobs: Sequence[str], keys: Sequence[str]) -> None:
-        for job, key in zip(jobs, keys, strict=False):
-            if not (is_placeholder(job) or is_damaged(job)) and key not in (
-                own := self.parcels_of_jobs[f"{JOB}:{job}"]
-            ):
-                own.append(key)
 
     def _add_parts(self, batch: PackedBatch, ids: list[str]) -> None:
         """Map 5, lot 12 and map 5, block 12 are both `5-12` once they are joined."""
@@ -165,7 +160,8 @@ class Placer:
             or ":" in batch.ids
         ):
             return None
-        if "[" in batch.ids or (any(map(_oddity, set(shapes_of(ids)))) and self._odd_ids(jurisdiction, ids)):
+        is_doubtful = any(_oddity(one) or _MAY_BE_SEVERAL.search(one) for one in set(shapes_of(ids)))
+        if "[" in batch.ids or (is_doubtful and self._odd_ids(jurisdiction, ids)):
             return None
         rules, earlier = self._rules_of(jurisdiction)
         in_full = f"{jurisdiction}:".__add__
@@ -198,10 +194,14 @@ class Placer:
         """Those that would make a phantom parcel. Some counties do write ids with commas, or in letters."""
         rules, _ = self._rules_of(jurisdiction)
         odd = {one: reason for one in set(ids) if (reason := _oddity(one))}
+        spaced = [one for one in set(ids) - odd.keys() if _MAY_BE_SEVERAL.search(one)]
+        spaced = spaced if len(spaced) <= _MOST_SPACED else []
         parts = {one: rules.each(_SEPARATORS.split(one)) for one in odd}
+        parts |= {one: rules.each(_MAY_BE_SEVERAL.split(one)) for one in spaced}
         known = self._site.known(
-            jurisdiction, [*rules.each(odd), *(part for own in parts.values() for part in own)]
+            jurisdiction, [*rules.each(parts), *(part for own in parts.values() for part in own)]
         )
+        odd |= {one: Reason.SEVERAL_IDS for one in spaced if known.issuperset(parts[one])}
         if self._usual is None and ids:
             reasons, distinct = list(odd.values()), len(set(ids))
             self._usual = {reason for reason in set(reasons) if reasons.count(reason) * 2 > distinct}
@@ -263,7 +263,7 @@ class Placer:
         separator = self._plan.recipe.parcel_separator
         if not separator:
             return [written]
-        is_several = len(set(separator)) > 1 and set(separator) <= set(",;|&")
+        is_several = len(set(separator)) > 1 and set(separator) <= set(",;|&/")
         parts = re.split(f"[{separator}]", written) if is_several else written.split(separator)
         return [part.strip() for part in parts if not is_placeholder(part)]
 

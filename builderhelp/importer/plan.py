@@ -63,7 +63,7 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def followers(self) -> set[str]:
-        """Of a job sheet: the sources that have no parcel ids of their own, and so follow a job to its parcel."""
+        """Of a job sheet: the sources that have no parcel ids of their own, and so follow a job."""
         definitions, name = self.found.definitions, self.found.name
         return {
             other
@@ -200,16 +200,6 @@ def make_plan(options: ImportOptions, found: FoundSource, definition: SourceDefi
         keyed_on = "customer" if BY_CUSTOMER in found.generations else "parcel"
         raise SiteError(
             f"{source_path(found.name)} is keyed on the {keyed_on}. Use another name, or delete it first."
-        )
-    if (
-        recipe.parcel
-        and jurisdiction != JOB
-        and JOB in found.generations
-        and not recipes.get(JOB, recipe).parcel
-    ):
-        raise SiteError(
-            f"{source_path(found.name)} is keyed on the job. To give it parcels, remove it with "
-            f"`source remove {found.name} --force` and import it again: links and documents stay."
         )
     if recipe.parcel and not jurisdiction and not recipe.jurisdiction_column:
         known = f' "{found.name}" has {", ".join(recipes)}.' if recipes else ""

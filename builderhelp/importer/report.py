@@ -1,7 +1,8 @@
 """What an import did, or would do, with the rows that it set aside and the cells that did not fit."""
 
+import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -43,6 +44,22 @@ class SetAside(Struct, frozen=True, gc=False):
     line: int
     reason: Reason
     value: str = ""
+
+
+_CURES = {
+    Reason.DAMAGED: "A damaged id has lost its digits. Export it again with that column as text.",
+    Reason.SEVERAL_IDS: "To put such a row on each of its parcels, add --parcel-separator {separators}.",
+    Reason.WORDS: "If such words are a parcel's id, write it in full, as in JURISDICTION:{words}.",
+    Reason.NO_HOME: "Import the job sheet first, and give these addresses as it has them.",
+}
+
+
+def cures(set_aside: Sequence[SetAside]) -> Iterator[str]:
+    for reason, cure in _CURES.items():
+        if cells := [row.value for row in set_aside if row.reason is reason]:
+            marks = "".join(mark for mark in ",;|&/" if any(mark in cell for cell in cells))
+            separators = marks or (" and " if " and " in cells[0] else " ")
+            yield cure.format(separators=shlex.quote(separators), words=cells[0])
 
 
 class OddCell(Struct, frozen=True):

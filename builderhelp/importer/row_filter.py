@@ -15,15 +15,11 @@ from builderhelp.values.columns import TableColumn, fold
 from builderhelp.values.headings import hint_of
 from builderhelp.values.numbers import DecimalMark, form_of, read_number
 from builderhelp.values.survey import shapes_of
+from builderhelp.values.totals import is_plainly_total, is_total_alone, names_a_total
 
 _ORDINARY_ID = re.compile(r"(?![0-9][.,][0-9]+[eE])(?=.*[1-9])(?!.*[A-Za-z]{3})[0-9A-Za-z./-]{1,60}")
 _DAMAGED_ID = re.compile(r"[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}|#+|#[A-Z/0]+[!?]")
-_TOTAL_WORDS = r"(?:(?:grand|sub)[- ]?)?totals?|ttl|sum|summe|gesamt"
-_TOTAL = re.compile(rf"(?:{_TOTAL_WORDS}):?", re.IGNORECASE)
-_TOTAL_OF = re.compile(rf"(?:{_TOTAL_WORDS})(?:[: ].*)?|.* (?:{_TOTAL_WORDS}):?", re.IGNORECASE)
-_PLAINLY_TOTAL = re.compile(rf"(?:.*[ :-])?(?:{_TOTAL_WORDS})(?: ?[:(-].*| (?:for|of) .*)?", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{3}")
-_LONGEST_LABEL = 100
 _MOST_SUMMED = 500  # rows
 _DIGITS = re.compile(r"\d+")
 
@@ -31,10 +27,6 @@ _DIGITS = re.compile(r"\d+")
 def is_damaged(written_id: str) -> bool:
     """`4.22E+15` has lost its digits. `370085E00` is an id like any other."""
     return _DAMAGED_ID.fullmatch(written_id) is not None
-
-
-def _names_a_total(cell: str) -> bool:
-    return len(cell) < _LONGEST_LABEL and bool(_TOTAL_OF.fullmatch(cell) or _PLAINLY_TOTAL.fullmatch(cell))
 
 
 def sift(
@@ -46,7 +38,7 @@ def sift(
     suspects = {index for index, shape in enumerate(shapes) if shape in doubtful} if doubtful else set()
     for cells, text in zip(batch.columns, batch.texts, strict=True):
         if any(map(text.__contains__, ("otal", "OTAL", "Ttl", "TTL"))):
-            labels = set(filter(_names_a_total, set(cells)))
+            labels = set(filter(names_a_total, set(cells)))
             suspects.update(index for index, cell in enumerate(cells) if cell in labels)
     suspects.update(_amounts_alone(batch, ids, keys, columns))
     if batch.overlong:
@@ -101,7 +93,7 @@ class _Judge:
         if parts not in self._flaws:
             self._flaws[parts] = self._flaw(written, parts[1:])
         flaw = self._flaws[parts]
-        if flaw is None and "" not in row and not any(map(_names_a_total, row)):
+        if flaw is None and "" not in row and not any(map(names_a_total, row)):
             return None
         cells = [cell for cell in row if cell]
         if not cells:
@@ -115,7 +107,11 @@ class _Judge:
         if flaw is Reason.TOTAL or self._is_total(index):
             self._totals.add(index)
             return Reason.TOTAL, " ".join(cells)
-        if len(cells) == 1 and len(row) > 2 and (not written or self._unlike_the_ids(written)):
+        if (
+            len(cells) == 1
+            and len(row) > 2
+            and (not written or self._unlike_the_ids(written.removeprefix(f"{JOB}:")))
+        ):
             return Reason.HEADING, cells[0]
         return (flaw, written) if flaw else None
 
@@ -132,7 +128,7 @@ class _Judge:
         if _WORD.search(written):
             if self._key_headings.intersection(map(fold, filter(None, parts))):
                 return Reason.HEADER
-            if any(map(_TOTAL.fullmatch, parts)):
+            if any(map(is_total_alone, parts)):
                 return Reason.TOTAL
         return Reason.TOO_LONG if len(written) > MAX_ID_LENGTH else None
 
@@ -143,19 +139,19 @@ class _Judge:
         words = [cell for cell in others if form_of(cell) is None]
         if not written:
             amounts = len(others) - len(words)
-            return all(map(_names_a_total, words)) and 0 < amounts < len(row) - len(self._keys)
-        if _names_a_total(bare := written.removeprefix(AT).removeprefix(f"{JOB}:")):
+            return all(map(names_a_total, words)) and 0 < amounts < len(row) - len(self._keys)
+        if names_a_total(bare := written.removeprefix(AT).removeprefix(f"{JOB}:")):
             return set(words) <= {bare}
         repeated = {row[key] for key in self._all_keys}.union(self._rows[index - 1] if index else ())
-        words = [cell for cell in words if cell not in repeated or _names_a_total(cell)]
-        if not (labels := list(filter(_names_a_total, words))):
+        words = [cell for cell in words if cell not in repeated or names_a_total(cell)]
+        if not (labels := list(filter(names_a_total, words))):
             has_words = any(
                 cell and form_of(cell) is None
                 for place, cell in enumerate(row)
                 if place not in self._all_keys
             )
             return not has_words and self._lacks_a_usual_cell(row) and self._rows_summed(index) > 1
-        is_plain = any(map(_PLAINLY_TOTAL.fullmatch, labels))
+        is_plain = any(map(is_plainly_total, labels))
         is_sparse = self._lacks_a_usual_cell(row)
         if (
             is_plain

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from builderhelp.api import SiteError
-from builderhelp.importer.report import LAYOUT, Ledger, Reason
+from builderhelp.importer.report import LAYOUT, Ledger, Reason, cures
 from builderhelp.importer.staging import Spellings, Staging
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.aliases import Holding, Move
@@ -25,7 +25,9 @@ def refuse_shrinking(
     ]
     set_aside = f" (set aside: {', '.join(unusable)})" if unusable else ""
     if not any(counts.values()):
-        raise SiteError(f"it has no rows to import{set_aside}. If it is meant to be empty, add --force.")
+        advice = " ".join(cures(ledger.rows)) if ledger else ""
+        otherwise = "Mend those rows." if unusable else "If it is meant to be empty, add --force."
+        raise SiteError(f"it has no rows to import{set_aside}. {advice or otherwise}")
     for jurisdiction, count in counts.items():
         if jurisdiction in live and count * 2 < live[jurisdiction].row_count:
             raise SiteError(

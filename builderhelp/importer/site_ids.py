@@ -20,6 +20,7 @@ from builderhelp.store.records.directory import CustomerRecord
 from builderhelp.values.addresses import is_address
 
 T = TypeVar("T")
+_OF_A_PLACE = {"phase", "subdivision", "community", "section", "the", "at", *"123456789"}
 _NAMES_A_JOB = re.compile(r"(\w+_)?(job|project)(_(name|title|id|code|number|no))?")
 
 
@@ -51,6 +52,7 @@ class SiteIds:
         for link in (link for customer in customers for link in customer.links):
             links[link.parcel].append(link)
         self.links = dict(links)
+        self._communities: set[frozenset[str]] = set()
         self._jobs_by_name: Mapping[str, Collection[str]] | None = None
         covered = (place for _, one in self.others for place in (one.jurisdiction, *one.also_covers))
         self.has_jobs = JOB in covered or any(one.startswith(f"{JOB}:") for one in renamed)
@@ -69,13 +71,20 @@ class SiteIds:
         return self._waiting(homes_at(self._site, addresses, besides=self._found.name)) if addresses else {}
 
     def jobs_called(self, names: Collection[str]) -> dict[str, str]:
-        """The number of the one job that each means: by its address, its lot, or its name on the job sheet."""
+        """The one job that each means: by its address, its lot, or its name on the job sheet."""
         if names and self._jobs_by_name is None:
             self._jobs_by_name = self._waiting(self._read_job_names())
         named = {name: (self._jobs_by_name or {}).get(_spelt(name), ()) for name in names}
         return self._jobs_at(list(filter(is_address, names))) | {
             name: min(jobs) for name, jobs in named.items() if len(jobs) == 1
         }
+
+    def is_community(self, name: str) -> bool:
+        """Of the job sheet's, which `jobs_called` has read."""
+        words = set(_spelt(name).split())
+        return any(
+            words == other or (other < words and words - other <= _OF_A_PLACE) for other in self._communities
+        )
 
     async def _read_job_names(self) -> dict[str, set[str]]:
         jobs: defaultdict[str, set[str]] = defaultdict(set)
@@ -93,7 +102,9 @@ class SiteIds:
             async for blocks in imported_keys.all_blocks(self._site.store.records, generation.id):
                 for row in values_of(bytes(body)[1:-1] for _, _, body in blocks):
                     names = [str(row[field]) for field in naming if field in row]
-                    if (place := row.get("community")) and (lot := row.get("lot")):
+                    place = row.get("community") or row.get("subdivision")
+                    self._communities |= {frozenset(_spelt(str(place)).split())} if place else set()
+                    if place and (lot := row.get("lot")):
                         names += [f"{place} lot {lot}", f"{place} {lot}", f"lot {lot} {place}"]
                     for name in names if number in row else ():
                         jobs[_spelt(name)].add(str(row[number]))

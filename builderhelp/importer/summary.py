@@ -1,5 +1,6 @@
 """An import's report, as a person reads it."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -13,9 +14,9 @@ from builderhelp.importer.report import (
     ImportReport,
     JoinReport,
     OutlineReport,
-    Reason,
     UndoReport,
     Visibility,
+    cures,
 )
 from builderhelp.sources.templates import template_named
 from builderhelp.store.records.aliases import Move
@@ -28,14 +29,9 @@ _WHOSE = {
     "inherited": "the customer that it names, and later owners less its personal and price fields",
     "staff": "roles that reach all customers (--customer or --rows opens it to others)",
 }
+_MAY_BE_PAID = re.compile(r"pri?c|am(oun)?t|total|retail|sell|charge|upgrade")
 _MOVES_SHOWN = 30
 _KEYED = {"": "keyed on the customer", JOB: "keyed on the builder's homes"}
-_CURES = {
-    Reason.DAMAGED: "A damaged id has lost its digits. Export it again with that column as text.",
-    Reason.SEVERAL_IDS: "To put such a row on each of its parcels, add --parcel-separator {separators}.",
-    Reason.WORDS: "If such words are a parcel's id, write it in full, as in {jurisdiction}:{words}.",
-    Reason.NO_HOME: "Import the job sheet first, and give these addresses as it has them.",
-}
 _NOT_A_KIND = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
@@ -80,7 +76,8 @@ def _template(report: ImportReport) -> Iterator[str]:
             yield f"No column for: {', '.join(template.unmatched)}. To name one, add --map FIELD=COL."
         prices = [one for one in template.unmatched if template_named(template.name).labels[one] == PRICE]
         for field in report.fields if prices else ():
-            if field.label == COST and field.name not in template.matched and not says_cost(field.name):
+            is_likely = _MAY_BE_PAID.search(field.name) and not says_cost(field.name)
+            if field.label == COST and field.name not in template.matched and is_likely:
                 option = shlex.quote(f"{prices[0]}={field.heading}")
                 yield f'  "{field.heading}" is held back as a cost. If the buyer pays it, add --map {option}'
 
@@ -116,6 +113,8 @@ def customers_share(
     for sight in (one for one in visibility.roles if one.role == visibility.customers_role):
         if sight.why_none:
             yield f"A {sight.role} gets nothing: {sight.why_none}."
+            if visibility.owner == "staff":
+                yield "  To show them its rows, give --customer COL or --rows, and a --scope that they hold."
         else:
             yield f"A {sight.role} gets: {', '.join(sight.fields) or 'no field'}"
             if hidden := [f"{name} [{labels.get(name) or COST}]" for name in sight.hidden]:
@@ -158,13 +157,7 @@ def _set_aside(report: ImportReport) -> Iterator[str]:
         where = f"{report.counted_in}{'s' * (len(rows) > 1)} {lines}"
         where = some_of(_where(report, row.line) for row in rows[:11]) if report.files else where
         yield f"  {report.reasons[reason]:>7,}  {reason}: {where}" + f" ({values})" * bool(values)
-    cells = {reason: [row.value for row in report.set_aside if row.reason is reason] for reason in _CURES}
-    marks = "".join(mark for mark in ",;|&" if any(mark in one for one in cells[Reason.SEVERAL_IDS]))
-    for reason in filter(report.reasons.__contains__, _CURES):
-        place = report.joins[0].jurisdiction if report.joins else "JURISDICTION"
-        yield "  " + _CURES[reason].format(
-            separators=shlex.quote(marks or " and "), jurisdiction=place, words=cells[reason][0]
-        )
+    yield from (f"  {cure}" for cure in cures(report.set_aside))
 
 
 def _fields(report: ImportReport) -> Iterator[str]:

@@ -215,7 +215,7 @@ def test_a_warning_goes_to_stderr_and_the_rest_is_taken(site):
     site.run("customer", "import", export(site, "buyers", "Job #,Buyer\n1,Jo Lee\n"))
     export(site, "buyers", "Job #,Buyer\n1,Jo Lee\n2,Jo Lee\n3,Bo Boyd\n")
     result = by_cron(site)
-    assert result.exit_code == 1 and "Left 1 buyer unlinked: Jo Lee at job:2" in result.stderr
+    assert result.exit_code == 0 and "Left 1 buyer unlinked: Jo Lee at job:2" in result.stderr
     assert result.stderr.endswith("Refresh: 1 refreshed, 1 warning.\n")
     assert "Bo Boyd" in site.run("customer", "list")
 

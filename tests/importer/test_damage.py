@@ -132,3 +132,19 @@ def test_closing_dates_may_go_with_the_closed_claims(load):
     still_open = "Parcel,Item,Closed\n" + "".join(f"1{n:02},Door,\n" for n in range(60))
     load("claims", still_open + "".join(f"10{n},Tap,2024-03-15\n" for n in range(5)))
     assert load("claims", still_open, again=True)["warnings"] == []
+
+
+def test_cells_that_have_changed_places_under_their_headings_are_refused(load):
+    def orders(price, cost):
+        return "Parcel,Price,Cost\n" + "".join(f"10{n},{price + n},{cost + n}\n" for n in range(6))
+
+    load("orders", orders(900, 700), "--label=Price=price")
+    load("orders", orders(950, 700), again=True)
+    with pytest.raises(CommandFailed, match="price has the cells that cost had"):
+        load("orders", orders(700, 950), again=True)
+
+
+def test_customers_ids_that_are_all_spoilt_are_refused(site, night):
+    for number in range(2, 7):
+        site.add_customer(f"c{number}", f"county:{100 + number}")
+    assert "6 of 6 customers would lose" in night(export().replace(",c", ",x")).stderr

@@ -45,6 +45,10 @@ def test_a_corrected_parcel_takes_the_job_and_leaves_the_countys_rows(site, take
 def test_a_job_is_not_put_on_another_customers_parcel(take, rooms):
     with pytest.raises(CommandFailed, match=r"job:1043 on county:101 \(held by ames\)"):
         take(on(101), "--as=job")
+    with pytest.raises(CommandFailed, match="job:1044 on county:101"):
+        take(JOBS + "1044,Teal,12,11 Teal Ln,101,Alder,SPEC,$1\n", "--as=job")
+    with pytest.raises(CommandFailed, match="one job number to different homes"):
+        take(JOBS + "1041,Teal,12,11 Teal Ln,104,Alder,Ned Neu,$1\n", "--as=job")
     assert rooms("job:1043") == ["Den"]
 
 
@@ -74,8 +78,8 @@ def test_a_live_source_keyed_on_the_job_follows_it(site, take, seen, tmp_path):
 
 
 def test_jobs_spelt_another_way_are_named_with_the_rule_that_joins_them(take):
-    said = take("Job,Room\n01041,Hall\n", "--template=selections")
-    assert "no other source has: job:01041" in said and "--id-rule strip-zeros" in said
+    said = take("Job,Room\nJ-1041,Hall\n", "--template=selections")
+    assert "no other source has: job:J-1041" in said and "--id-rule" in said
 
 
 REPORTS = {
@@ -117,6 +121,26 @@ REPORTS = {
         Ames:1041,05/22/2024,6000
         Ames:114 Heron Way,06/24/2024,9000
         Boyd:Lot 1041 (1042),05/23/2024,7000
+        Zed:1041,01/22/2024,500
+        Zed:1042,01/22/2024,500
+        Heron:Zed:1043,01/22/2024,500
+        """,
+    "a community before the job, and a number with zeros": """
+        Job,Date,Amount
+        Heron:1041,05/22/2024,6000
+        01041.00,06/24/2024,9000
+        """,
+    "an empty group, a page's header, and totals that do not say so": """
+        ,Date,Memo,Amount
+        1043,,,
+        1041,,,
+        ,05/22/2024,Draw 1,6000
+        ,Date,Memo,Amount
+        ,06/24/2024,Draw 2,9000
+        ,,,15000
+        1042,,,
+        ,05/23/2024,Draw 1,7000
+        1042,,,7000
         """,
 }
 
@@ -168,3 +192,27 @@ def test_a_new_id_rule_on_the_job_sheet_leaves_one_home(site, take, rooms, seen,
     site.run("customer", "import", tmp_path / "job.csv")
     assert "county:101" not in site.run("customer", "list")
     assert seen("ames", "selections", 1041)["rows"] and seen("ames", "claims", 1041)["rows"]
+
+
+def test_jobs_on_one_tract_stay_apart_until_it_is_split(take, rooms, seen):
+    take(on(200) + "1044,Teal,12,11 Teal Ln,200,Alder,SPEC,$1\n", "--as=job")
+    assert [row["job_number"] for row in seen("cruz", "job", 1043)["rows"]] == ["1043"]
+    take(on(201) + "1044,Teal,12,11 Teal Ln,202,Alder,SPEC,$1\n", "--as=job")
+    assert rooms("county:201") == ["Den"]
+
+
+def test_a_correction_does_not_take_along_the_true_holder_of_the_wrong_parcel(site, take):
+    site.add_customer("dunn", "county:101")
+    with pytest.raises(CommandFailed, match="one may hold county:101"):
+        take(JOBS.replace(",101,", ",110,"), "--as=job")
+
+
+def test_a_buyer_whose_name_is_respelled_keeps_the_home(site, take, tmp_path):
+    sheet = "Job,Buyer,Status\n2001,{},{}\n"
+    for name, status in [
+        ("Al Neu", "Framing"),
+        ('"Neu, Al"', "Inspection cancelled"),
+        ("Al & Jo Neu (contingent)", ""),
+    ]:
+        (tmp_path / "list.csv").write_text(sheet.format(name, status))
+        assert "Ended" not in site.run("customer", "import", tmp_path / "list.csv")

@@ -117,6 +117,8 @@ def test_an_amount_in_an_open_column_is_withheld_alone_until_the_column_is_label
         "sub came in at 3800",
         "Framer wants 4200 more",
         "Roof 85.50",
+        "Add deck (ours 3100, theirs 5400)",
+        "Granite c0st 2210 / sell 3900",
     ],
 )
 def test_texts_that_tell_an_amount(text):
@@ -135,6 +137,7 @@ def test_texts_that_tell_an_amount(text):
         "1.28 gpf",
         "15.03.2024",
         "EW-50G",
+        "Moen 1225 cartridge, installed in 2024",
         "Meet at 1042 Heron Way",
         "Keep at 120 degrees",
         "Tile 11.75 x 23.50 in",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from builderhelp.importer.buyers import is_same_buyer
 from builderhelp.testing import CommandFailed
 
 DEPOSIT = "Job,Item,Status\nJ1,Deposit,Due\n"
@@ -99,6 +100,36 @@ def test_a_sale_recorded_late_takes_the_buyers_rows_from_the_seller(site, take, 
     take("Job,Room,Price\n1041,Den,900\n", "--template=selections")
     assert seen("cruz", "selections", 1041)["rows"] == [{"job_number": "1041", "room": "Den"}]
     assert "passes" in site.run("check")
+
+
+@pytest.mark.parametrize(
+    ("written", "name", "is_same"),
+    [
+        ("AMES, JO", "Jo Ames", True),
+        ("Ames", "Jo Ames", True),
+        ("Ames, Jo & Sam", "Jo A. Ames", True),
+        ("J. Ames", "Mo Ames", False),
+        ("Jo & Sam Ames Lopez", "Jo Ames", False),
+        ("SMITH01", "John Smith", False),
+        ("CUST-1001", "CUST-1002", False),
+    ],
+)
+def test_a_name_means_a_holder_only_if_it_is_theirs(written, name, is_same):
+    assert is_same_buyer(written, name) == is_same
+
+
+def test_a_new_buyer_gets_new_rows_once_the_first_buyers_have_left_the_file(sell):
+    sell("boyd", DEPOSIT)
+    sell("boyd", "Job,Item,Status\nJ1,Refund,Due\n")
+    assert sell("boyd", "Job,Item,Status\nJ1,Refund,Due\nJ1,Frame,Due\n")[0] == [[], ["Frame"]]
+
+
+def test_a_spouse_who_is_linked_too_takes_no_row_away(site, take, homes, seen):
+    take("Job,Item,Status\n1041,Door,Open\n", "--template=claims")
+    site.run("customer", "add", "aames", "--name", "Sam Ames")
+    site.run("customer", "link", "aames", "job:1041")
+    take("Job,Item,Status\n1041,Door,Closed\n", "--as=claims")
+    assert seen("ames", "claims", 1041)["rows"][0]["status"] == "Closed"
 
 
 def test_a_parcels_row_that_names_the_seller_loses_her_details_and_prices(site, load):

@@ -169,3 +169,39 @@ def test_a_rows_number_is_no_item_and_a_vendors_tax_id_no_parcel(take, seen):
     assert seen("ames", "claims", 1041)["rows"] == [{"job_number": "1041", "item": "Doors"}]
     with pytest.raises(CommandFailed, match="names each row's home"):
         take("Vendor Name,Tax ID\nBluegill,00-0000001\n", "--template=trades", "--jurisdiction=county")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("Status", ["1-Approved", "3-Declined"]),
+        ("State", ["Approved", "Not Approved"]),
+        ("Status Code", ["A", "D"]),
+        ("Accepted?", ["Yes", "No"]),
+        ("Outcome", ["Approved", "Rejected"]),
+        ("Status", ["Declined", "Declined"]),
+        ("Date Approved", ["3/15/2024", ""]),
+    ],
+)
+def test_a_sum_asks_about_a_status_however_it_is_written(take, heading, cells):
+    text = f"Job,Title,{heading},Price\n1041,Deck,{cells[0]},1000\n1041,Pool,{cells[1]},50000\n"
+    with pytest.raises(CommandFailed, match="rows are summed"):
+        take(text, "--template=change_orders", "--except=Title=Test")
+    assert "Imported 2 of 2" in take(text, "--template=change_orders", f"--only={heading}=*")
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("draws", "Job,Vendor,Amount\n1041,Acme,18400\n"),
+        ("selections", "Job,Price,Price\n1041,18400,20000\n"),
+    ],
+)
+def test_money_that_may_be_the_builders_is_no_price_even_under_its_heading(take, seen, template, text):
+    take(text, f"--template={template}")
+    assert seen("ames", template, 1041)["rows"] == [{"job_number": "1041"}]
+
+
+def test_a_terms_unit_may_have_a_column_of_its_own(take, seen):
+    take("Job,Start,Term,Term Unit\n1041,3/15/2024,2,Months\n", "--template=warranties")
+    assert seen("ames", "warranties", 1041)["rows"][0]["end_date"] == "2024-05-15"

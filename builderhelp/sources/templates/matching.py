@@ -17,6 +17,7 @@ from builderhelp.values.terms import is_endless, is_term
 PARCEL, JOB_NUMBER, CUSTOMER = "parcel", "job_number", "customer"
 Samples = Mapping[TableColumn, Sequence[str]]  # each column, with its first cells that are not empty
 
+_OF_A_BILL = {"vendor", "supplier", "subcontractor", "payee", "bill", "po"}
 _SAMPLE_CELLS = 200
 _SHORT_FOR = {
     short: full
@@ -128,7 +129,8 @@ def _candidates(template: Template, samples: Samples) -> Iterator[tuple[tuple[in
             if "#" in column.heading and not holds_codes(field):
                 continue
             if folded == spelt[0][0]:
-                yield (0, 0), field, column
+                if template.labels[field] != PRICE or _is_surely_the_buyers(template, column, list(samples)):
+                    yield (0, 0), field, column
             elif template.labels[field] != PRICE:  # under any other heading, it may be what the builder pays
                 ranks = [
                     (1 if folded == other or words == others else 2, place)
@@ -138,6 +140,12 @@ def _candidates(template: Template, samples: Samples) -> Iterator[tuple[tuple[in
                 ]
                 if ranks and _cells_agree(field, kind, cells):
                     yield min(ranks), field, column
+
+
+def _is_surely_the_buyers(template: Template, column: TableColumn, columns: Sequence[TableColumn]) -> bool:
+    """Of two under one heading, either may be the cost. And a vendor's bills have an `Amount` too."""
+    of_bills = template.name == "draws" and any(_OF_A_BILL & _words(one.heading) for one in columns)
+    return not of_bills and sum(fold(one.heading) == fold(column.heading) for one in columns) == 1
 
 
 def _cells_agree(field: str, kind: str, cells: Sequence[str]) -> bool:

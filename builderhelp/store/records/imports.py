@@ -47,6 +47,7 @@ class ColumnTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     amounts: int = 0
     dates: DateOrder | None = None  # where its cells had an order
     decimal: DecimalMark | None = None  # or a mark
+    sketch: tuple[int, ...] = ()  # the least checksums of its first cells, by which they are known elsewhere
     guessed_label: str | None = None
 
 

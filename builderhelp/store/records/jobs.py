@@ -30,7 +30,7 @@ class Placing(Struct, frozen=True):
 async def place_jobs(
     connection: AsyncConnection, placings: Sequence[Placing], job_sheet: str, followers: Sequence[str]
 ) -> None:
-    """The job sheet's own rows are where they belong, before its import and after."""
+    """The job sheet's earlier rows stay as they were, for an undo."""
     if not placings:
         return
     aliases, blocks = tables.aliases, tables.blocks.c
@@ -45,15 +45,11 @@ async def place_jobs(
     corrected = {one.old: one.new for one in placings if one.old != one.job and one.is_alone}
     of_jobs = select(blocks.key).where(blocks.key > f"{JOB}:", blocks.key < f"{JOB};", blocks.position == 0)
     for generation in await kept_generations(connection):
-        if generation.source != job_sheet:
+        is_own = generation.source == job_sheet
+        if not is_own or generation.state == "live":
             keys = await connection.scalars(of_jobs.filter_by(generation=generation.id))
             moving = {key: first[key] for key in keys if key in first}
             # What the county says of the wrong parcel stays with that parcel.
-            await move_rows(
-                connection,
-                generation.id,
-                moving | corrected
-                if generation.jurisdiction == JOB or generation.source in followers
-                else moving,
-            )
+            follows = not is_own and (generation.jurisdiction == JOB or generation.source in followers)
+            await move_rows(connection, generation.id, moving | corrected if follows else moving)
     await announce(connection, Change("links"))
