@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 
 from msgspec import Struct
@@ -15,9 +15,13 @@ from builderhelp.documents.library import MODEL_RETRY_SECONDS, read_digest
 from builderhelp.documents.ocr import has_tesseract
 from builderhelp.engine.documents.listing import too_large
 from builderhelp.site.open_site import OpenSite
+from builderhelp.store.activity.refreshes import work_lock
 from builderhelp.store.auth.revocations import erased_customers
 from builderhelp.store.records.documents import IndexedFile, StoreTexts, TextState
 
+Places = Mapping[str, Sequence[tuple[Files, File]]]  # the files that have each content
+
+_LOCK_RETRY_SECONDS = 0.5
 _FILES_A_WRITE = 500
 _BYTES_A_WRITE = 200_000_000
 _STALLED_RETRY_SECONDS = 86_400  # the machine may have been short of memory
@@ -27,7 +31,9 @@ class IndexReport(Struct):
     files: int = 0
     read: int = 0  # different contents, in this run
     unread: list[tuple[str, str]] = []  # each file that is not all searched, and why
-    faults: list[str] = []  # what stood in the way, other than a file
+    outages: list[str] = []  # of whole sources
+    faults: list[str] = []  # of the extractor, the model or Tesseract
+    has_changed: bool = False
     is_finished: bool = True
     looking_seconds: float = 0.0  # what it took to list the files
 
@@ -46,41 +52,67 @@ class Indexer:
     async def aclose(self) -> None:
         await self._extractor.aclose()
 
-    async def run(self, seconds: float = math.inf) -> IndexReport:
-        """After `seconds` of reading it stops short, so that the next run meets new files first."""
+    async def run(self, seconds: float = math.inf, only: str | None = None) -> IndexReport:
+        """For one source, or all. Without `seconds` it waits for any other indexer, and does it all."""
         report, sources = IndexReport(), sources_with_files(self._site)
-        places = await self._follow_files(sources, report)
-        until = time.monotonic() + seconds
-        try:
-            async with aclosing(self._steps(places, report)) as steps:
-                async for _ in steps:
-                    if time.monotonic() > until:
-                        report.is_finished = False
-                        return report
-        except ExtractorFault as fault:
-            report.faults.append(str(fault))
-        await self.aclose()  # an idle server keeps no second process
-        for state in await self._texts.states():
+        places = await self._follow_files([only] if only else sources, sources, report)
+        activity, folder = self._site.store.activity, self._site.site.data
+        while any(map(self._has_work, states := await self._states(places))):
+            async with work_lock(activity, folder, "index") as is_held:
+                if is_held:
+                    await self._work(places, report, time.monotonic() + seconds)
+            if is_held or seconds < math.inf:
+                states = await self._states(places)
+                break
+            await asyncio.sleep(_LOCK_RETRY_SECONDS)
+        if report.is_finished:
+            await self.aclose()  # an idle server keeps no second process
+        for state in states:
             if state.unread is not None:
-                report.unread += [(file.path, state.unread) for _, file in places.get(state.digest, ())]
+                report.unread += [(file.path, state.unread) for _, file in places[state.digest]]
         report.unread.sort()
         return report
 
+    async def _states(self, places: Collection[str]) -> list[TextState]:
+        return [state for state in await self._texts.states() if state.digest in places]
+
+    def _model(self) -> str | None:
+        """None for a while after it has failed to load."""
+        model = self._site.services.library.model_name()
+        return model if model and time.monotonic() >= self._model_retries.get(model, 0) else None
+
+    def _has_work(self, state: TextState) -> bool:
+        lacks_vectors = self._model() not in (None, state.model)
+        return _is_to_be_read(state) or lacks_vectors or bool(state.scans and has_tesseract())
+
+    async def _work(self, places: Places, report: IndexReport, until: float) -> None:
+        """It stops short at `until`, so that the next run meets new files first."""
+        try:
+            async with aclosing(self._steps(places, report)) as steps:
+                async for _ in steps:
+                    report.has_changed = True
+                    if time.monotonic() > until:
+                        report.is_finished = False
+                        return
+        except ExtractorFault as fault:
+            report.faults.append(str(fault))
+
     async def _follow_files(
-        self, sources: Mapping[str, Files], report: IndexReport
-    ) -> dict[str, list[tuple[Files, File]]]:
+        self, names: Iterable[str], sources: Mapping[str, Files], report: IndexReport
+    ) -> Places:
         """Notes what each file now holds, and forgets those that have gone. Returns them by content."""
         known = {(one.source, one.path): one for one in await self._texts.files()}
         is_erased = await erased_customers(self._site.store.records) or (lambda customer: False)
         places: dict[str, list[tuple[Files, File]]] = {}
-        has_changed = False
-        for name, files in sources.items():
+        unseen = set(sources)
+        for name in names:
+            files = sources[name]
             try:
                 found = await asyncio.to_thread(_walk, files, report)
             except SourceDown as fault:  # an outage is not "no files"
-                report.faults.append(f"{name}: {fault.detail}")
-                known = {key: one for key, one in known.items() if one.source != name}
+                report.outages.append(fault.detail)
                 continue
+            unseen.remove(name)
             changed = []
             for file in found:
                 if file.customer is not None and is_erased(file.customer):
@@ -96,37 +128,34 @@ class Indexer:
                 else:
                     changed.append(file)
             while changed:
-                noted, has_changed = await asyncio.to_thread(_hash_some, name, files, changed, report), True
+                noted = await asyncio.to_thread(_hash_some, name, files, changed, report)
                 await self._texts.note_files([one for one, _ in noted])
                 for one, file in noted:
-                    known.pop((name, file.path), None)
+                    before = known.pop((name, file.path), None)
+                    report.has_changed |= before is None or before.digest != one.digest
                     places.setdefault(one.digest, []).append((files, file))
         # A source whose file is broken for now has not gone.
-        gone = [one for one in known.values() if one.source in sources or not self._site.loader.problems]
-        if gone or has_changed:
+        kept = unseen.union(name for name, _ in known if name not in sources and self._site.loader.problems)
+        gone = [one for one in known.values() if one.source not in kept]
+        report.has_changed |= bool(gone)
+        if report.has_changed:
             await self._texts.forget_files(gone)
         return places
 
-    async def _steps(
-        self, places: Mapping[str, Sequence[tuple[Files, File]]], report: IndexReport
-    ) -> AsyncGenerator[None, None]:
+    async def _steps(self, places: Places, report: IndexReport) -> AsyncGenerator[None, None]:
         """The quickest kind of work first: text, then vectors, then scans. It yields after each piece."""
-        states = [state for state in await self._texts.states() if state.digest in places]
-        if unread := list(filter(_is_to_be_read, states)):
-            for state in unread:
-                digest, revision = state.digest, state.revision
-                is_still_due = (await self._texts.revisions([digest])).get(digest, 0) == revision
-                if is_still_due and (opened := await _open(digest, places[digest])):
-                    await self._texts.save_extract(digest, revision, await self._extractor.read(*opened))
-                    report.read += 1
-                    yield
-            states = [state for state in await self._texts.states() if state.digest in places]
+        for state in filter(_is_to_be_read, await self._states(places)):
+            if opened := await _open(state.digest, places[state.digest]):
+                extract = await self._extractor.read(*opened)
+                await self._texts.save_extract(state.digest, state.revision, extract)
+                report.read += 1
+                yield
+        states = await self._states(places)
         scanned = [state for state in states if state.scans] if has_tesseract() else []
-        model = self._site.services.library.model_name()
         for state in states:
             # One that is still being scanned would be embedded again after each page.
-            if model and state.model != model and not (scanned and state.scans):
-                await self._embed(state.digest, model, report)
+            if self._model() not in (None, state.model) and not (scanned and state.scans):
+                await self._embed(state.digest, report)
                 yield
         # Documents before photographs, and short ones before long.
         for state in sorted(scanned, key=lambda state: (".image." in state.digest, state.scans)):
@@ -136,11 +165,10 @@ class Indexer:
                     extract = await self._extractor.read_scans(*opened, stored.extract)
                     await self._texts.save_extract(digest, stored.revision, extract)
                     yield
-                if model:
-                    await self._embed(digest, model, report)
+                await self._embed(digest, report)
 
-    async def _embed(self, digest: str, model: str, report: IndexReport) -> None:
-        if time.monotonic() < self._model_retries.get(model, 0):
+    async def _embed(self, digest: str, report: IndexReport) -> None:
+        if (model := self._model()) is None:
             return
         if (stored := await self._texts.text(digest)) is None or stored.model == model:
             return
@@ -194,7 +222,7 @@ async def _open(digest: str, places: Sequence[tuple[Files, File]]) -> tuple[Form
     return None
 
 
-async def index_documents(site: OpenSite) -> IndexReport:
-    """Returns once every file has been read as far as it can be."""
+async def index_documents(site: OpenSite, only: str | None = None, seconds: float = math.inf) -> IndexReport:
+    """Without `seconds`, it returns once every file has been read as far as it can be."""
     async with aclosing(Indexer(site)) as indexer:
-        return await indexer.run()
+        return await indexer.run(seconds, only)

@@ -1,11 +1,13 @@
-"""Reads each source and customer list again from where it last came, and syncs the live copies."""
+"""Reads each source and customer list again, syncs the live copies, and indexes documents."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
 from builderhelp.admin.customer_lists import reimport_customers
+from builderhelp.admin.documents import index_documents, sources_with_files
 from builderhelp.admin.live_sources import copy_source
 from builderhelp.admin.operator import Operator
 from builderhelp.admin.sources import reimport
@@ -22,6 +24,7 @@ from builderhelp.values.wording import counted, some_of
 CUSTOMERS = "customers"  # names the customer lists, on a command line
 _LISTS = "the customer list"
 _WAIT_SECONDS = 1800
+_UNSEARCHED_NAMED = 10
 
 _Result = tuple[State, str, list[str]]  # with its detail and its warnings
 
@@ -30,9 +33,9 @@ async def refresh(operator: Operator, names: Sequence[str] = (), *, waits: bool 
     """With no names, everything. None if another refresh is under way, and this one `waits` for none."""
     activity = operator.store.activity
     for _ in range(_WAIT_SECONDS):
-        async with refreshes.refresh_lock(activity, operator.folder.data) as is_held:
+        async with refreshes.work_lock(activity, operator.folder.data, "refresh") as is_held:
             if is_held:
-                steps = await _Refresh(operator, await operator.site(), names).run()
+                steps = await _Refresh(operator, await operator.site(), names, waits).run()
                 outcome = Outcome(operator.clock(), steps)
                 await _remember(operator, outcome, is_whole=not names)
                 await operator.record("refresh", outcome.summary)
@@ -52,7 +55,9 @@ async def _remember(operator: Operator, outcome: Outcome, is_whole: bool) -> Non
 
 
 class _Refresh:
-    def __init__(self, operator: Operator, site: OpenSite, names: Collection[str]) -> None:
+    def __init__(self, operator: Operator, site: OpenSite, names: Collection[str], waits: bool) -> None:
+        # A server indexes by itself, and hours of scans must not put off its next refresh.
+        self._indexing_seconds = math.inf if waits else 0
         self._operator, self._site, self._names = operator, site, names
         self._files = site.loader.assembly.source_files
         self._definitions = {name: file.definition for name, file in self._files.items()}
@@ -74,6 +79,8 @@ class _Refresh:
                 await self._customer_list(listed)
         for name in (*imports, *self._files):
             await self._source(name)
+        for name in filter(self._is_asked, sources_with_files(self._site)):
+            await self._step(name, name, (), partial(self._index, name))
         return self._steps
 
     def _parents(self, name: str) -> set[str]:
@@ -106,7 +113,7 @@ class _Refresh:
         if not self._files[name].is_import:
             if name in self._site.loader.assembly.state.imported:
                 await self._step(name, name, parents, partial(self._sync, name))
-            elif self._names:
+            elif self._names and name not in sources_with_files(self._site):
                 self._pass_over(name, "It is live, and has no copy. `source sync` makes one.")
             return
         origins = self._origins(name)
@@ -184,3 +191,14 @@ class _Refresh:
     async def _sync(self, name: str) -> _Result:
         copied = await copy_source(self._operator, name, False, lambda _: None)
         return "refreshed", f"Copied {counted(copied.rows, 'row')}.", []
+
+    async def _index(self, name: str) -> _Result:
+        """A locked or damaged file is no fault of the refresh, and would be mailed every night."""
+        report = await index_documents(self._site, name, self._indexing_seconds)
+        if report.outages:
+            return "failed", report.outages[0], []
+        lines = [f"Read {report.read:,} new of {counted(report.files, 'file')}."] * report.has_changed
+        lines += [f"Not searched: {path}: {reason}" for path, reason in report.unread[:_UNSEARCHED_NAMED]]
+        if (more := len(report.unread) - _UNSEARCHED_NAMED) > 0:
+            lines.append(f"Not searched: {more:,} more.")
+        return "refreshed" if report.has_changed else "unchanged", "\n".join(lines), report.faults

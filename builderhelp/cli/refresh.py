@@ -33,7 +33,8 @@ def _indented(name: str, text: str) -> str:
 @json_option
 @on_site
 async def refresh_(site: Site, names: tuple[str, ...], as_json: bool) -> None:
-    """Read each source and the customer list again from where they last came, and sync live copies.
+    """Read each source and the customer list again from where they last came, sync live copies,
+    and index documents.
 
     NAME is a source, or `customers`. Only faults and warnings go to stderr.
     """

@@ -32,7 +32,7 @@ async def keep_indexing(site: OpenSite, is_chosen: Callable[[], Awaitable[bool]]
             except Exception as error:
                 faults = {f"{type(error).__name__}: {error}"[:500]}
             else:
-                faults, may_hold_text = set(report.faults), has_sources
+                faults, may_hold_text = {*report.outages, *report.faults}, has_sources
                 pause = max(least, _REST * report.looking_seconds) if report.is_finished else 0
                 if report.read:
                     log.info("documents indexed", files=report.read)

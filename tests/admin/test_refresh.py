@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from builderhelp.cli.main import main
 from builderhelp.site.folder import find_site
-from builderhelp.store.activity.refreshes import refresh_lock
+from builderhelp.store.activity.refreshes import work_lock
 from builderhelp.testing import CommandFailed, ScratchSite
 from tests.plugins.drivers.stand_ins.arcgis import ArcGis
 from tests.plugins.drivers.stand_ins.server import Response
@@ -259,8 +259,8 @@ async def test_one_refresh_runs_at_a_time(site):
     folder = find_site(site.folder)
     async with folder.open_store() as one, folder.open_store() as other:
         async with (
-            refresh_lock(one.activity, folder.data) as first,
-            refresh_lock(other.activity, folder.data) as second,
+            work_lock(one.activity, folder.data, "refresh") as first,
+            work_lock(other.activity, folder.data, "refresh") as second,
         ):
             assert (first, second) == (True, False)
         assert (await asyncio.to_thread(site.run, "refresh")).startswith("Refresh: ")

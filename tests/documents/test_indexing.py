@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 
 import pytest
@@ -14,8 +15,8 @@ from builderhelp.documents.extractor import Extractor
 from builderhelp.engine.limits import Limits
 from builderhelp.site.folder import find_site
 from builderhelp.store.records.documents import StoreTexts
-from builderhelp.testing import ScratchSite
-from tests.documents.making import endless_pdf, found, index, pdf, put, scan, unsearched, uris
+from builderhelp.testing import CommandFailed, ScratchSite
+from tests.documents.making import SOURCE, endless_pdf, found, index, pdf, put, scan, unsearched, uris
 
 
 def stored_pages(site):
@@ -136,3 +137,34 @@ def test_a_broken_tesseract_condemns_no_scan(site, ann, monkeypatch, tmp_path):
         assert "Tesseract does not work" in index(site).faults[0]
     assert index(site).faults == []
     assert found(ann, "gutters") == [("a.pdf", 1)]
+
+
+def test_refresh_returns_once_documents_are_indexed_and_names_what_is_not(site, ann):
+    put(site, "1/shared/a.pdf", pdf("Gutters"))
+    put(site, "1/shared/b.pdf", pdf("Secret", password="x"))
+    unread = f"Not searched: 1/shared/b.pdf: {extract.LOCKED}"
+    first, second, _ = site.run("refresh").splitlines()
+    assert (first, second.strip()) == ("documents: Refreshed. Read 2 new of 2 files.", unread)
+    assert found(ann, "gutters") == [("a.pdf", 1)]
+    assert site.run("refresh", "documents").splitlines()[0] == f"documents: Unchanged. {unread}"
+    (site.folder / "files").rename(site.folder / "unmounted")
+    with pytest.raises(CommandFailed, match=r"documents: Failed\. The folder .* does not exist"):
+        site.run("refresh")
+
+
+def test_refreshing_one_source_leaves_anothers_text(site):
+    site.write("sources/more.toml", SOURCE.replace('"files"', '"more"'))
+    site.write("more/1/shared/b.txt", "Two")
+    put(site, "1/shared/a.txt", "One")
+    site.run("refresh", "more")
+    assert stored_pages(site) == ["Two"]
+    site.run("refresh", "documents")
+    assert stored_pages(site) == ["One", "Two"]
+
+
+def test_two_indexers_at_once_read_each_file_once_and_both_wait_for_the_end(site):
+    for number in range(6):
+        put(site, f"1/shared/{number}.pdf", pdf(f"Gutter {number}"))
+    with ThreadPoolExecutor(2) as threads:
+        runs = list(threads.map(lambda _: (index(site).read, len(stored_pages(site))), range(2)))
+    assert sorted(runs) == [(0, 6), (6, 6)]

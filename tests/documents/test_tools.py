@@ -162,7 +162,7 @@ def test_a_missing_folder_is_an_outage_and_costs_no_text(site, ann):
     uri, moved = uris(ann)["a.txt"], (site.folder / "files").rename(site.folder / "unmounted")
     assert "could not be searched" in ann.error("search_documents", parcel_id="1", query="gutters")
     assert "not answering" in ann.error("read_document", uri=uri)
-    assert "does not exist" in index(site).faults[0]
+    assert "does not exist" in index(site).outages[0]
     moved.rename(site.folder / "files")
     site.seconds_ahead = 60
     assert found(ann, "gutters") == [("a.txt", 1)]

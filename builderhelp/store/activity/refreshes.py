@@ -14,8 +14,6 @@ from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.values.wording import counted
 
-_REFRESH_LOCK = 0x72656672657368
-
 refreshes = Table(
     "refreshes",
     tables.activity,
@@ -88,19 +86,22 @@ async def give_up_claim(database: Database, claimed_at: float) -> None:
 
 
 @asynccontextmanager
-async def refresh_lock(database: Database, folder: Path) -> AsyncIterator[bool]:
-    """False if another refresh is under way, on any machine. Either lock goes with a killed process."""
+async def work_lock(
+    database: Database, folder: Path, work: Literal["refresh", "index"]
+) -> AsyncIterator[bool]:
+    """False if such work is under way, on any machine. Either lock goes with a killed process."""
     if database.is_shared:
+        key = int.from_bytes(work.encode())
         async with database.engine.connect() as connection:
             await connection.execution_options(isolation_level="AUTOCOMMIT")
             try:
-                yield bool(await connection.scalar(select(func.pg_try_advisory_lock(_REFRESH_LOCK))))
+                yield bool(await connection.scalar(select(func.pg_try_advisory_lock(key))))
             finally:
                 await connection.invalidate()  # the lock is the session's
         return
-    from filelock import FileLock, Timeout  # a worker has no use for it
+    from filelock import FileLock, Timeout  # an idle worker has no use for it
 
-    lock = FileLock(folder / "refresh.lock")
+    lock = FileLock(folder / f"{work}.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
