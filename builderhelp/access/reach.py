@@ -17,12 +17,16 @@ class Link(Struct, frozen=True):
     parcel: str
     since: date | None = None
     until: date | None = None
+    ends_access: bool = False  # from `until` they do not reach it, even as a former owner
 
     def has_begun(self, today: date) -> bool:
         return self.since is None or self.since <= today
 
     def is_current(self, today: date) -> bool:
         return self.has_begun(today) and (self.until is None or today < self.until)
+
+    def gives_reach(self, today: date) -> bool:
+        return self.is_current(today) if self.ends_access else self.has_begun(today)
 
 
 class Grant(Struct, frozen=True):
@@ -97,7 +101,7 @@ def limited_reach(identity: Identity, grants: Sequence[Grant], links: Iterable[L
         if len(begun) == 1 and begun[0].customer in sole and begun[0].is_current(today):
             parcels[parcel] = sole[begun[0].customer]
             continue
-        own = [link for link in begun if link.customer in customers]
+        own = [link for link in begun if link.customer in customers and link.gives_reach(today)]
         held = [link for link in own if link.is_current(today)]
         if own:
             parcels[parcel] = Standing(
@@ -115,6 +119,13 @@ def _precedes(other: Link, current: Link, today: date) -> bool:
     if other.is_current(today):  # a sale whose first link nobody ended; else they hold it together
         return (other.since or date.max) < (current.since or date.min)
     return (other.since or date.min) <= (current.since or date.max)
+
+
+def heirs_of(customer: str, links: Sequence[Link]) -> list[str]:
+    """Of those with `links` to one parcel, who come after this customer, or will."""
+    own = next(link for link in links if link.customer == customer)
+    later = (link for link in links if link is not own and link.until is None)
+    return [link.customer for link in later if _precedes(own, link, date.max)]
 
 
 def may_have_sold(link: Link, other: Link, today: date) -> bool:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 from builderhelp.access.reach import Grant
-from builderhelp.admin.operator import Done, Operator
-from builderhelp.admin.people import require_fit
+from builderhelp.admin.operator import AT_A_TERMINAL, Done, Operator, Question
+from builderhelp.admin.people import require_fit, someone_else, what_ends
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.api.ids import MAX_ID_LENGTH
 from builderhelp.oauth.accounts import user_name
 from builderhelp.oauth.clients import REDIRECT_RULE, is_allowed_redirect, new_client_id
 from builderhelp.oauth.tokens import Tokens, make_key
 from builderhelp.site.open_site import LOCAL_CLIENT
+from builderhelp.store.activity import audit
 from builderhelp.store.auth import clients
 from builderhelp.store.auth.clients import Client, ids_of_added, save_client
 from builderhelp.store.auth.tables import digest
@@ -22,6 +23,7 @@ from builderhelp.store.records.directory import checked_id, require_customers
 from builderhelp.store.signing_keys import read_keys, remove_key
 
 MAX_CLIENT_ID = 2000  # it may be an address, which the client itself chose
+_ISSUING = ("issue token", "add client")
 
 
 async def issue_token(
@@ -65,12 +67,39 @@ async def end_tokens(operator: Operator, kind: Literal["site", "subject", "clien
         name = checked_id(kind, name, MAX_CLIENT_ID if kind == "client" else MAX_ID_LENGTH)
         person = await find_user(database, user_name(name)) if kind == "subject" else None
         names = {name, *await ids_of_added(database, name), *([person.name] if person else [])}
+    if kind == "subject" and operator.person:  # at a terminal, any token's subject may be named on trust
+        await _confirm_ending(operator, someone_else(operator, name), is_known=bool(person) or len(names) > 1)
     async with database.writing() as connection:
         for one in sorted(names):
             await end_access(database, connection, kind, one, operator.clock())
     await operator.record("end tokens", person.name if person else name or "everyone")
     notes = [f"They can sign in again. To stop that, disable {person.name}."] if person else []
     return Done(f"Revoked every token issued so far to {name or 'anyone'}.", notes)
+
+
+async def _confirm_ending(operator: Operator, name: str, is_known: bool) -> None:
+    if not (
+        is_known or await directory.list_grants(operator.records, name) or await _is_in_trail(operator, name)
+    ):
+        raise SiteError(
+            f'No person, program or token is named "{name}", so nothing was ended. Check the name.'
+        )
+    ending = ["Every token that they have now stops working."]
+    ending += (
+        await what_ends(operator, user_name(name))
+        if await find_user(operator.records, user_name(name))
+        else []
+    )
+    operator.confirm(Question(f"End the tokens of {name}?", ending, "End tokens"))
+
+
+async def _is_in_trail(operator: Operator, name: str) -> bool:
+    """As a caller, or as one who was issued a token."""
+    activity = operator.store.activity
+    if (await audit.search(activity, audit.AuditQuery(subject=name), 1)).records:
+        return True
+    commands = (await audit.search(activity, audit.AuditQuery(subject=AT_A_TERMINAL))).records
+    return any(one.name in _ISSUING and one.reason.rsplit(" as ", 1)[0] == name for one in commands)
 
 
 async def add_client(

@@ -1,6 +1,7 @@
 """What a customer may ask of their own data: a copy of it, or its erasure."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,14 +10,14 @@ from msgspec import Struct
 
 from builderhelp.access.amounts import is_amount_cell
 from builderhelp.access.fields import PERSONAL, PRICE, hides_amounts, label_of
-from builderhelp.admin.operator import Operator
+from builderhelp.admin.operator import Operator, Question
 from builderhelp.api import SiteError
 from builderhelp.api.offers import OPEN
 from builderhelp.engine.catalog.source import Stored
 from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store import erasure
-from builderhelp.store.activity import audit, refreshes, uploads, workers
+from builderhelp.store.activity import audit, import_reports, refreshes, submissions, uploads, workers
 from builderhelp.store.erasure import CustomerData
 from builderhelp.values.headings import holds_codes
 from builderhelp.values.wording import timestamp
@@ -61,6 +62,14 @@ async def erase_customer(operator: Operator, customer: str, *, dry_run: bool) ->
     site = await operator.site()
     data = await _data_on(site, customer.strip(), even_erased=True)
     if not dry_run:
+        going = [f"{what[0].upper() + what[1:]}: {count:,}" for what, count in _account(site, data) if count]
+        staying = [f"Not reached: {line.strip()}." for line in _out_of_reach(site, data)]
+        follows = [
+            "They are erased for good, with what is listed here. It cannot be undone.",
+            *going,
+            *staying,
+        ]
+        operator.confirm(Question(f"Erase the customer {data.id}?", follows, "Erase for good"))
         async with import_lock(operator.folder):
             data = await _erase(operator, site, data)
     return Erasure(data.id, _account(site, data), list(_out_of_reach(site, data)))
@@ -157,6 +166,8 @@ async def _erase(operator: Operator, site: OpenSite, data: CustomerData) -> Cust
     await erasure.erase_stale_indexes(records)
     await uploads.forget_uploads(activity, time.time() + uploads.KEEP_SECONDS)
     await refreshes.keep_outcome(activity, None)  # it names buyers
+    await submissions.forget_outcomes(activity, math.inf)
+    await import_reports.forget_reports(activity)  # they quote cells
     await operator.record("customer erase", "on request", customers=[erasure.ERASED])
     for database in (records, activity):
         await erasure.wipe_free_space(database)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from builderhelp.access.reach import Grant
-from builderhelp.admin.operator import Done, Operator
-from builderhelp.admin.parcels import without_rows
-from builderhelp.admin.people import require_fit
+from builderhelp.admin.near_matches import parcel_to_reach
+from builderhelp.admin.operator import Done, Operator, Question
+from builderhelp.admin.people import require_enabled, require_fit
 from builderhelp.api import SiteError
 from builderhelp.oauth.accounts import user_name
 from builderhelp.store.auth.users import find_user
@@ -24,11 +24,18 @@ async def add_grants(
     site, subject = await operator.site(), directory.checked_id("subject", subject)
     customers = [customer.strip() for customer in customers]
     if user := await find_user(operator.records, user_name(subject)):
-        subject = user.name
+        subject = (await require_enabled(operator.records, user.name)).name
         if customers:
             require_fit(site.snapshot.roles, user.role, customers)
     until = None if lifetime is None else operator.clock() + lifetime
-    parcels = [await site.parcel_id(typed, gives_reach=True) for typed in parcels]
+    if not (customers or parcels):
+        raise SiteError("Name a customer or a parcel.")
+    found = [await parcel_to_reach(operator, typed) for typed in parcels]
+    parcels = [parcel for parcel, _ in found]
+    if user and parcels and (role := site.snapshot.roles.get(user.role)) and role.reach != "granted":
+        raise SiteError(
+            f'A "{role.name}" gains nothing from a grant of a parcel. Their reach is "{role.reach}".'
+        )
     grants = [Grant(subject, customer, None, until) for customer in customers]
     grants += [Grant(subject, None, parcel, until) for parcel in parcels]
     held = await directory.list_grants(operator.records, subject)
@@ -38,7 +45,9 @@ async def add_grants(
     await directory.add_grants(operator.records, grants)
     ending = f" until {timestamp(int(until))}" if until else ""
     await operator.record("grant", subject + ending, parcels, customers)
-    return Done(f"Granted {_named(grants)} to {subject}{ending}.", notes + await without_rows(site, parcels))
+    return Done(
+        f"Granted {_named(grants)} to {subject}{ending}.", notes + [note for _, own in found for note in own]
+    )
 
 
 async def end_grants(
@@ -64,6 +73,10 @@ async def end_grants(
             f"{subject} has no such grant, so nothing was ended. Their grants: {_named(held) or 'none'}. "
             "A token made with --customer needs no grant: end it with `builderhelp revoke`."
         )
+    follows = [
+        f"They and their agents no longer reach {_named(ending)}. Their account and other access stay."
+    ]
+    operator.confirm(Question(f"End the access of {ending[-1].subject}?", follows, "End it"))
     await directory.end_grants(operator.records, ending)
     await operator.record(
         "end grant",

@@ -1,7 +1,8 @@
 """Who is acting on a site, from a command or a page, and the record of what they do."""
 
+import hashlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec import Struct
@@ -24,7 +25,28 @@ class Done(Struct, frozen=True):
 
     message: str
     notes: Sequence[str] = ()
-    link: str | None = None  # a path that holds a secret: it is shown once, and never recorded
+    link: str | None = None  # a path that holds a secret: it is never recorded
+    is_mailed: bool = False  # the link, to the one whom it is for
+
+
+class Question(Struct, frozen=True):
+    """What an action will end or open, said before it does."""
+
+    title: str
+    consequences: Sequence[str]
+    button: str
+    is_grave: bool = True
+    instead: Mapping[str, str] = {}  # for what was typed, what may have been meant
+
+    @property
+    def digest(self) -> str:
+        """An answer holds only while the consequences stay as they were told."""
+        return hashlib.sha256("\n".join([self.title, *self.consequences]).encode()).hexdigest()[:32]
+
+
+class Unconfirmed(Exception):
+    def __init__(self, question: Question) -> None:
+        self.question = question
 
 
 class Operator:
@@ -46,6 +68,9 @@ class Operator:
         self.clock = clock
         self.person = person
         self.buffer = buffer
+        self.agreed: Collection[str] | None = (
+            None  # the digests of questions; None asks none, as at a terminal
+        )
         self._load = load
         self._site: OpenSite | None = None
 
@@ -53,6 +78,11 @@ class Operator:
         assert self._load is not None
         self._site = self._site or await self._load(starts_plugins)
         return self._site
+
+    def confirm(self, question: Question) -> None:
+        """After an action's checks, and before its first change."""
+        if self.agreed is not None and question.digest not in self.agreed:
+            raise Unconfirmed(question)
 
     async def record(
         self, action: str, detail: str = "", parcels: Sequence[str] = (), customers: Sequence[str] = ()

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from builderhelp.access.reach import Link
-from builderhelp.admin import customers
+from builderhelp.admin import customers, sales
 from builderhelp.admin.book import as_html, make_book
 from builderhelp.admin.customer_requests import erase_customer, export_customer
 from builderhelp.admin.operator import Done, Operator
@@ -48,12 +48,47 @@ async def rename(operator: Operator, id: str, name: str) -> Done:
 @click.option(
     "--until", type=DAY, metavar="DATE", help="The day on which they no longer do: the day of sale."
 )
+@click.option("--clear", multiple=True, type=click.Choice(["from", "until"]), help="Take this date off.")
 @operating
 async def link(
-    operator: Operator, id: str, parcel: str, since: datetime | None, until: datetime | None
+    operator: Operator,
+    id: str,
+    parcel: str,
+    since: datetime | None,
+    until: datetime | None,
+    clear: tuple[str, ...],
 ) -> Done:
     """Record that a customer holds a parcel, or change the dates."""
-    return await customers.link_parcel(operator, id, parcel, since and since.date(), until and until.date())
+    days, clearing = (
+        (since and since.date(), until and until.date()),
+        ["since" if one == "from" else one for one in clear],
+    )
+    return await customers.link_parcel(operator, id, parcel, *days, clearing)
+
+
+@customer.command()
+@click.argument("parcel", metavar="PARCEL_ID")
+@click.option("--to", "buyer", metavar="CUSTOMER", help="The buyer.")
+@click.option("--on", "day", type=DAY, metavar="DATE", help="The day of sale, which may lie ahead.")
+@click.option("--name", help="Adds the buyer as a new customer, with this name.")
+@click.option("--end-access", is_flag=True, help="The sellers also lose the home, and their rows on it.")
+@click.option("--call-off", is_flag=True, help="Put the links back as they were before its last sale.")
+@operating
+async def sale(
+    operator: Operator,
+    parcel: str,
+    buyer: str | None,
+    day: datetime | None,
+    name: str | None,
+    end_access: bool,
+    call_off: bool,
+) -> Done:
+    """End the present holders' links on a day, and begin the buyer's. Run it again to change the sale."""
+    if call_off and not (buyer or day or name or end_access):
+        return await sales.call_off_sale(operator, parcel)
+    if call_off or not (buyer and day):
+        raise click.UsageError("Give --to and --on, or --call-off alone.")
+    return await sales.record_sale(operator, parcel, buyer, day.date(), end_access, name)
 
 
 @customer.command()
@@ -61,7 +96,7 @@ async def link(
 @click.argument("parcel", metavar="PARCEL_ID")
 @operating
 async def unlink(operator: Operator, id: str, parcel: str) -> Done:
-    """Remove a link that was a mistake. For a sale, use `link --until`."""
+    """Remove a link that was a mistake. For a sale, use `sale`."""
     return await customers.unlink_parcel(operator, id, parcel)
 
 

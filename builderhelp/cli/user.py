@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from builderhelp.admin import people
+from builderhelp.admin import invitations, people
+from builderhelp.admin.invitations import Invitation
 from builderhelp.admin.operator import Done, Operator
-from builderhelp.admin.people import Invitation
 from builderhelp.api import SiteError
 from builderhelp.api.settings import seconds
 from builderhelp.cli.options import operating
-from builderhelp.cli.printing import json_option, print_json, print_rows, print_table
+from builderhelp.cli.printing import json_option, note, print_json, print_rows, print_table
 from builderhelp.oauth.accounts import connected_agents
 from builderhelp.site.folder import private_file
 
@@ -22,8 +22,15 @@ _url_option = click.option(
 )
 
 
-def _address(operator: Operator, url: str, done: Done) -> str:
-    return f"{operator.folder.settings().public_url or url.rstrip('/').removesuffix('/mcp')}{done.link}"
+def _root(operator: Operator, url: str) -> str:
+    return operator.folder.settings().public_url or url.rstrip("/").removesuffix("/mcp")
+
+
+def _address(root: str, done: Done) -> str:
+    """Says on stderr what became of its mail."""
+    for line in [done.message] * done.is_mailed + list(done.notes):
+        note(line)
+    return f"{root}{done.link}"
 
 
 @user.command()
@@ -37,8 +44,9 @@ async def invite(
     operator: Operator, name: str, role: str, customers: tuple[str, ...], expires: str, url: str
 ) -> None:
     """Print a one-time link on which a new person sets their password."""
-    [done] = await people.invite(operator, [Invitation(name, role, customers)], seconds(expires))
-    click.echo(_address(operator, url, done))
+    root = _root(operator, url)
+    [done] = await invitations.invite(operator, [Invitation(name, role, customers)], seconds(expires), root)
+    click.echo(_address(root, done))
 
 
 @user.command("invite-list")
@@ -57,10 +65,11 @@ async def invite_list(
     invited = [Invitation(*who, tuple(ids)) for who, ids in read_people_list(file, role).items()]
     if out.exists():
         raise SiteError(f"{out} is there already. Name another file.")
+    root = _root(operator, url)
     # Opened before anyone is invited, since a link cannot be printed twice.
     with private_file(out) as stream:
-        links = await people.invite(operator, invited, seconds(expires))
-        rows = [(one.name, _address(operator, url, done)) for one, done in zip(invited, links, strict=True)]
+        links = await invitations.invite(operator, invited, seconds(expires), root)
+        rows = [(one.name, _address(root, done)) for one, done in zip(invited, links, strict=True)]
         csv.writer(codecs.getwriter("utf-8")(stream)).writerows([("email", "link"), *rows])
     return Done(f"Wrote {len(rows)} links to {out}. Each opens an account, so send it to that person alone.")
 
@@ -71,7 +80,8 @@ async def invite_list(
 @operating
 async def reset(operator: Operator, name: str, url: str) -> None:
     """End a person's password, sessions and agents, and print a link that sets a new password."""
-    click.echo(_address(operator, url, await people.reset_password(operator, name)))
+    root = _root(operator, url)
+    click.echo(_address(root, await invitations.reset_password(operator, name, root)))
 
 
 @user.command()
@@ -80,7 +90,7 @@ async def reset(operator: Operator, name: str, url: str) -> None:
 @operating
 async def link(operator: Operator, name: str, url: str) -> None:
     """Print a link that signs a person in once, within the hour, with no password."""
-    click.echo(_address(operator, url, await people.sign_in_link(operator, name)))
+    click.echo(_address(_root(operator, url), await invitations.sign_in_link(operator, name)))
 
 
 @user.command()
@@ -97,6 +107,14 @@ async def disable(operator: Operator, name: str) -> Done:
 async def enable(operator: Operator, name: str) -> Done:
     """Let a disabled person sign in again."""
     return await people.enable(operator, name)
+
+
+@user.command("reset-second-factor")
+@click.argument("name")
+@operating
+async def reset_second_factor(operator: Operator, name: str) -> Done:
+    """End a person's second factor and recovery codes, with their sessions and agents."""
+    return await people.reset_second_factor(operator, name)
 
 
 @user.command("role")

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from builderhelp.access.reach import Link
 from builderhelp.admin.customer_lists import import_customers
 from builderhelp.admin.documents import index_documents
+from builderhelp.admin.invitations import sign_in_link
 from builderhelp.admin.operator import ADMIN_ROLE, operator_on
-from builderhelp.admin.people import sign_in_link
 from builderhelp.admin.sources import write_template
 from builderhelp.admin.weeks import INVENTED, WEEK, monday_of, mondays
 from builderhelp.demo import builder

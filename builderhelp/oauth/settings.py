@@ -39,6 +39,7 @@ class SignInSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     access_token_lifetime: str = "15m"
     refresh_token_lifetime: str = "30d"
     session_lifetime: str = "12h"
+    require_second_factor: bool = False  # of the roles that reach all customers
     dynamic_registration: bool = True
     metadata_documents: bool = True
     providers: dict[str, ProviderSettings] = {}

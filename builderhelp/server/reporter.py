@@ -9,6 +9,7 @@ import structlog
 from builderhelp.api.settings import seconds
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.activity import audit, counters
+from builderhelp.store.activity.submissions import forget_outcomes
 from builderhelp.store.activity.uploads import forget_uploads
 
 log = structlog.get_logger()
@@ -35,6 +36,7 @@ class Reporter:
             self._logged_verdicts.clear()
             oldest = self._site.services.clock() - seconds(self._site.settings.audit_retention)
             await audit.forget_before(self._site.store.activity, oldest)
+            await forget_outcomes(self._site.store.activity, self._site.services.clock())
             await forget_uploads(self._site.store.activity, self._site.services.clock())
 
     async def flush_if_busy(self) -> None:

@@ -18,7 +18,7 @@ from builderhelp.engine.calls.call import Call
 from builderhelp.engine.catalog.admission import Admission, admit
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.contamination import ContaminationGuard
-from builderhelp.engine.rows.parcel_ids import resolve, spellings_of
+from builderhelp.engine.rows.parcel_ids import jurisdictions, resolve, spellings_of
 from builderhelp.site.folder import Site
 from builderhelp.site.loader import Loader
 from builderhelp.site.settings import Settings
@@ -27,6 +27,7 @@ from builderhelp.store.opening import Store
 from builderhelp.store.records.aliases import was_renamed
 from builderhelp.store.records.documents import StoreTexts
 from builderhelp.store.records.reading import StoreRecords
+from builderhelp.values.columns import fold
 
 LOCAL_CLIENT = "builderhelp"  # the client id of whatever is done on the site's own machine
 
@@ -113,6 +114,10 @@ class OpenSite:
 
         A link or grant takes no id from before a split or merger: it may lead to a stranger's lot.
         """
+        place, colon, own = typed.partition(":")
+        if colon and split_parcel_id(typed)[0] is None:  # as people write it: "Albemarle County:0419"
+            known = await jurisdictions(self.snapshot, self.services.records, Reach(everything=True))
+            typed = next((f"{one}:{own}" for one in known if fold(one) == fold(place)), typed)
         ids = await resolve(self.snapshot, self.services.records, Reach(everything=True), typed)
         if len(ids.parcels) > 1:
             listed = ", ".join(sorted(ids.parcels)[:20])

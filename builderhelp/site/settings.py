@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Annotated, Any, get_origin
+from email.utils import parseaddr
+from typing import Annotated, Any, Literal, get_origin
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -22,6 +23,21 @@ class ToolSettings(Struct, frozen=True, forbid_unknown_fields=True):
     customers: list[str] | None = None
     deprecated: Deprecation | None = None
     early_removal: bool = False
+
+
+class MailSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    host: Annotated[str, Meta(min_length=1)]
+    sender: str
+    port: Annotated[int, Meta(ge=1, le=65535)] = 587
+    username: str | None = None
+    password: str | None = None  # "env:NAME"
+    security: Literal["starttls", "tls", "none"] | None = None
+
+    @property
+    def protection(self) -> str:
+        """A link opens an account, so unless told otherwise it leaves this machine only under TLS."""
+        usual = "tls" if self.port == 465 else "none" if self.host in LOOPBACK_HOSTS else "starttls"
+        return self.security or usual
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -44,6 +60,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     tools: dict[str, ToolSettings] = {}
     plugins: dict[str, dict[str, Any]] = {}
     sign_in: dict[str, Any] = {}  # read by the authorization server
+    mail: dict[str, Any] = {}
+
+    @property
+    def mail_server(self) -> MailSettings | None:
+        return msgspec.convert(self.mail, MailSettings) if self.mail else None
 
 
 def read_settings(file: TomlFile, environment: Mapping[str, str]) -> Settings:
@@ -77,6 +98,12 @@ def _check(name: str, value: Any) -> None:
     elif name == "refresh_every" and value is not None:
         if seconds(value) < 1:
             raise SiteError('refresh_every is a second or more, such as "1h". For never, leave it out.')
+    elif name == "mail" and value:
+        mail = msgspec.convert(value, MailSettings)
+        if not all(parseaddr(mail.sender)[1].partition("@")):
+            raise SiteError('sender must be an address, such as "office@example.com".')
+        if mail.password is not None and not mail.password.startswith("env:"):
+            raise SiteError('Secrets stay out of files: write password = "env:NAME", and set NAME.')
     elif name == "timezone":
         try:
             ZoneInfo(value)

@@ -28,7 +28,7 @@ from builderhelp.store.records.documents import CustomerDocument, documents_of, 
 from builderhelp.store.records.imports import LastImport
 from builderhelp.store.records.outlines import outlines
 from builderhelp.store.records.plugin_tables import declared_tables
-from builderhelp.store.records.reading import grant_of, link_of
+from builderhelp.store.records.reading import LINK_COLUMNS, grant_of, link_of
 from builderhelp.store.search_index import drop_index
 
 _blocks, _generations, _grants = tables.blocks.c, tables.generations.c, tables.grants.c
@@ -74,7 +74,7 @@ async def read_customer(
     connection: AsyncConnection, customer: str, own_roles: Collection[str]
 ) -> CustomerData:
     links, users = tables.links.c, auth.users
-    held = select(links.customer, links.parcel, links.since, links.until).filter_by(customer=customer)
+    held = select(*LINK_COLUMNS).filter_by(customer=customer)
     parcels = select(links.parcel).filter_by(customer=customer)
     is_granted = (_grants.kind == "customer") & (_grants.target == customer)
     has_more = select(_grants.subject).where(~is_granted, _grants.target.not_in(parcels))
@@ -162,6 +162,7 @@ async def _erase_people(connection: AsyncConnection, names: Sequence[str]) -> No
     for column in (
         auth.consents.c.subject,
         auth.sessions.c.subject,
+        auth.recovery_codes.c.subject,
         _grants.subject,
         auth.users.c.name,
     ):

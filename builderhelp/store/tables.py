@@ -94,6 +94,8 @@ links = Table(
     Column(
         "dropped", Boolean, nullable=False, server_default=false()
     ),  # the list ended it, and may reopen it
+    Column("ends_access", Boolean, nullable=False, server_default=false()),
+    Column("sale", Text),  # what the last sale did to it: see records/sales.py
     sqlite_with_rowid=False,
 )
 grants = Table(

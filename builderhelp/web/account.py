@@ -12,7 +12,11 @@ from builderhelp.server.addresses import MCP_PATH
 from builderhelp.values.wording import written_day
 from builderhelp.web.session import ACCOUNT_PATH, CurrentSession, Page, PageController
 
-_NOTICES = {"password": "Your password is set.", "disconnected": "Disconnected. Its access has ended."}
+_NOTICES = {
+    "password": "Your password is set.",
+    "disconnected": "Disconnected. Its access has ended.",
+    "absent": "That agent is not connected.",
+}
 
 
 def in_plain_words(snapshot: Snapshot, scopes: Iterable[str]) -> dict[str, str]:
@@ -48,6 +52,6 @@ class Account(PageController):
     @post(ACCOUNT_PATH + "/disconnect")
     async def disconnect_agent(self, session: CurrentSession, data: URLEncodedBody[DisconnectForm]) -> Page:
         person = session.require_person(ACCOUNT_PATH)
-        await disconnect(session.database, person.name, data.client_id, session.now)
+        was_connected = await disconnect(session.database, person.name, data.client_id, session.now)
         await session.authority.worker.catch_up()
-        return session.redirect(f"{ACCOUNT_PATH}?done=disconnected")
+        return session.redirect(f"{ACCOUNT_PATH}?done={'disconnected' if was_connected else 'absent'}")

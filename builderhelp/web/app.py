@@ -42,6 +42,7 @@ from builderhelp.web.login import Login
 from builderhelp.web.mcp import mcp_route
 from builderhelp.web.monitoring import Monitoring
 from builderhelp.web.oauth import OAuth
+from builderhelp.web.second_factor import SecondFactor
 from builderhelp.web.session import AnyRequest, Interrupted, Session
 
 _HERE = Path(__file__).parent
@@ -95,7 +96,7 @@ class App(Litestar):
         super().__init__(
             route_handlers=[
                 *map(mcp_route, (MCP_PATH, STRICT_PATH)),
-                *(Monitoring, OAuth, Login, Authorization, Account, *_DASHBOARD, assets),
+                *(Monitoring, OAuth, Login, SecondFactor, Authorization, Account, *_DASHBOARD, assets),
             ],
             dependencies={"worker": Provide(worker), "authority": Provide(authority)},
             exception_handlers={

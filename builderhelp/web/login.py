@@ -1,20 +1,24 @@
 """The ways in and out: a password, an invitation or reset link, and a one-time sign-in link."""
 
+import asyncio
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from litestar import get, post
+from litestar.background_tasks import BackgroundTask
 from litestar.params import FromPath, URLEncodedBody
 from msgspec import Struct
 from msgspec.structs import replace
 
+from builderhelp.admin.invitations import mail_forgotten_password
 from builderhelp.api import SiteError
 from builderhelp.oauth import passwords
 from builderhelp.oauth.accounts import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
 from builderhelp.oauth.login_throttle import check_password
 from builderhelp.store.auth.sessions import Purpose, holder_of, spend_secret
-from builderhelp.store.auth.throttles import Throttled
+from builderhelp.store.auth.throttles import Throttle, Throttled, count_attempt
 from builderhelp.store.auth.users import User, save_password
 from builderhelp.web.session import (
     ACCOUNT_PATH,
@@ -27,6 +31,10 @@ from builderhelp.web.session import (
     address_of,
 )
 
+FORGOT_PATH = f"{SIGN_IN_PATH}/forgot"
+_FORGOTTEN_AN_HOUR = 30  # from one address
+_SAVING_SECONDS = 0.5
+
 
 class SignInForm(Struct):
     name: str = ""
@@ -34,6 +42,7 @@ class SignInForm(Struct):
 
 
 class PasswordForm(Struct):
+    name: str = ""
     password: str = ""
     again: str = ""
     current: str = ""
@@ -50,11 +59,30 @@ class Login(PageController):
         try:
             person = await _checked(session, data.name, data.password)
         except Throttled as throttled:
-            return _asking_to_wait(form, throttled)
+            return asking_to_wait(form, throttled)
         if person is None:
             return form(400, "That name and password do not match an account.")
         await session.sign_in(person)
         return session.redirect(session.next_path())
+
+    @get(FORGOT_PATH)
+    async def forgot_page(self, session: CurrentSession) -> Page:
+        return _forgot_page(session)
+
+    @post(FORGOT_PATH)
+    async def forgot(self, session: CurrentSession, data: URLEncodedBody[SignInForm]) -> Page:
+        if session.site.settings.mail_server is None:
+            return _forgot_page(session)
+        limit = Throttle(f"forgotten from {address_of(session.request)}", _FORGOTTEN_AN_HOUR, 3600)
+        try:
+            await count_attempt(session.database, [limit], session.now)
+        except Throttled as throttled:
+            return asking_to_wait(partial(_forgot_page, session), throttled)
+        page = session.redirect(f"{FORGOT_PATH}?sent=1")
+        # The name is looked up after the answer, so that not even its timing tells who has an account.
+        page.background = BackgroundTask(mail_forgotten_password, session.site, data.name, session.base_url)
+        page.set_header("connection", "close")  # or the next request on it would wait for the mail
+        return page
 
     @post("/sign-out")
     async def sign_out(self, session: CurrentSession) -> Page:
@@ -69,7 +97,10 @@ class Login(PageController):
     async def welcome(
         self, session: CurrentSession, secret: FromPath[str], data: URLEncodedBody[PasswordForm]
     ) -> Page:
-        return await _set_password(session, await _holder(session, "password link", secret), data, secret)
+        person = await holder_of(session.database, "password link", secret, session.now)
+        return (
+            await _set_password(session, person, data, secret) if person else await _sent_twice(session, data)
+        )
 
     @get(ACCOUNT_PATH + "/password")
     async def password_page(self, session: CurrentSession) -> Page:
@@ -96,7 +127,15 @@ class Login(PageController):
 
 
 def _sign_in_page(session: Session, name: str, status: int = 200, problem: str | None = None) -> Page:
-    return session.page("sign_in.html", status, True, name=name, problem=problem)
+    can_mail = session.site.settings.mail_server is not None
+    return session.page("sign_in.html", status, True, name=name, problem=problem, can_mail=can_mail)
+
+
+def _forgot_page(session: Session, status: int = 200, problem: str | None = None) -> Page:
+    if session.site.settings.mail_server is None:
+        advice = f"Ask {session.site.settings.name} for a new link."
+        return session.message(404, "Forgot your password?", advice, ("Sign in", SIGN_IN_PATH))
+    return session.page("forgot.html", status, problem=problem, is_sent="sent" in session.query)
 
 
 def _password_page(
@@ -119,12 +158,26 @@ async def _set_password(session: Session, person: User, given: PasswordForm, lin
     except SiteError as problem:
         return form(400, str(problem))
     except Throttled as throttled:
-        return _asking_to_wait(form, throttled)
+        return asking_to_wait(form, throttled)
     if link is not None and not await spend_secret(session.database, link):
-        raise _dead_link(session)
+        return await _sent_twice(session, given)
     if not await save_password(session.database, person, password_hash):
         return form(409, "Your account was changed just now, so this password was not saved.")
-    await session.sign_in(replace(person, password_hash=password_hash))
+    return await _with_new_password(session, replace(person, password_hash=password_hash))
+
+
+async def _sent_twice(session: Session, given: PasswordForm) -> Page:
+    """A double click spends the link with its first request, whose answer the browser drops."""
+    if given.name:
+        await asyncio.sleep(_SAVING_SECONDS)
+        with suppress(Throttled):
+            if person := await _checked(session, given.name, given.password):
+                return await _with_new_password(session, person)
+    raise _dead_link(session)
+
+
+async def _with_new_password(session: Session, person: User) -> Page:
+    await session.sign_in(person)
     return session.redirect(f"{ACCOUNT_PATH}?done=password")
 
 
@@ -147,7 +200,7 @@ def _dead_link(session: Session) -> Interrupted:
     return Interrupted(session.message(404, "This link no longer works", advice, ("Sign in", SIGN_IN_PATH)))
 
 
-def _asking_to_wait(form: Callable[[int, str], Page], throttled: Throttled) -> Page:
+def asking_to_wait(form: Callable[[int, str], Page], throttled: Throttled) -> Page:
     minutes = math.ceil(throttled.seconds / 60)
     page = form(
         429, f"Too many attempts. Try again in {'a minute' if minutes == 1 else f'{minutes} minutes'}."

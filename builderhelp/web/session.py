@@ -19,7 +19,14 @@ from builderhelp.api.settings import seconds
 from builderhelp.oauth.login_throttle import mark_browser
 from builderhelp.server.addresses import FOREIGN_HOST, base_url
 from builderhelp.server.worker import Worker
-from builderhelp.store.auth.sessions import holder_of, issue_secrets, spend_secret, still_stands
+from builderhelp.store.auth.sessions import (
+    Purpose,
+    complete_session,
+    holder_of,
+    issue_secrets,
+    spend_secret,
+    still_stands,
+)
 from builderhelp.store.auth.users import User
 from builderhelp.web.authority import Authority
 
@@ -54,6 +61,9 @@ def parameters_of(encoded: bytes) -> list[tuple[str, str]]:
 
 SIGN_IN_PATH = "/sign-in"
 ACCOUNT_PATH = "/account"
+CODE_PATH = f"{SIGN_IN_PATH}/code"
+SECOND_FACTOR_PATH = f"{ACCOUNT_PATH}/second-factor"
+CODE_SECONDS = 600  # to give a code in, after the password
 MARK_SECONDS = 365 * 86400
 
 Page = Response[Any]
@@ -99,6 +109,7 @@ class Session:
         self.base_url = issuer_of(request, authority.worker)
         self.query = MultiDict(parameters_of(request.scope["query_string"]))
         self.person: User | None = None
+        self.halfway: User | None = None  # one who has yet to give their code, or to set a second factor up
         self._is_https = self.base_url.startswith("https:")
         # On loopback the sites of one machine share their cookies, whatever their ports.
         self._cookie_name = (
@@ -114,6 +125,10 @@ class Session:
         return self.site.store.sealer.seal("form", "csrf", self._cookie)
 
     @property
+    def secret(self) -> str:
+        return self._cookie
+
+    @property
     def here(self) -> str:
         query = urlencode(list(self.query.multi_items()))
         return self.request.scope["path"] + (f"?{query}" if query else "")
@@ -123,34 +138,68 @@ class Session:
         path = self.query.get("next", "")
         return path if _LOCAL_PATH.fullmatch(path) else ACCOUNT_PATH
 
+    def needs_second_factor(self, person: User) -> bool:
+        role = self.site.snapshot.roles.get(person.role)
+        return self.authority.settings.require_second_factor and (role is None or role.reach == "all")
+
     async def identify(self) -> None:
-        if self._cookie_name in self.request.cookies:
-            self.person = await holder_of(self.database, "session", self._cookie, self.now)
+        if self._cookie_name not in self.request.cookies:
+            return
+        if person := await holder_of(self.database, "session", self._cookie, self.now):
+            self._admit(person)
+        else:
+            self.halfway = await holder_of(self.database, "first factor", self._cookie, self.now)
+
+    def _admit(self, person: User) -> None:
+        """Asked on each request, so that a new requirement holds for sessions that have begun."""
+        is_lacking = person.second_factor is None and self.needs_second_factor(person)
+        self.person, self.halfway = (None, person) if is_lacking else (person, None)
 
     def require_person(self, back_to: str | None = None) -> User:
-        """Who is signed in. Anyone else is sent to sign in, and then back here, or to `back_to`."""
+        """Who is signed in. Anyone else is sent to their next step, then back here or to `back_to`."""
         if self.person is None:
-            raise Interrupted(self.redirect(f"{SIGN_IN_PATH}?{urlencode({'next': back_to or self.here})}"))
+            step = SIGN_IN_PATH
+            if self.halfway:
+                step = CODE_PATH if self.halfway.second_factor else SECOND_FACTOR_PATH
+            raise Interrupted(self.redirect(f"{step}?{urlencode({'next': back_to or self.here})}"))
         return self.person
 
     async def sign_in(self, person: User) -> None:
+        """Every way in comes through here, and one with a second factor gets only halfway."""
+        has_given_code = self.person is not None and self.person.name == person.name
+        owes_code = person.second_factor is not None and not has_given_code
+        purpose: Purpose = "first factor" if owes_code else "session"
         await self.sign_out()
+        lifetime = CODE_SECONDS if owes_code else seconds(self.authority.settings.session_lifetime)
+        [self._cookie] = await issue_secrets(self.database, purpose, [person.name], self.now, lifetime)
+        self.halfway = person
+        await self._confirm(person, purpose, self.next_path())
+        if not owes_code:
+            self._complete(person)
+
+    async def pass_second_factor(self, person: User) -> None:
         lifetime = seconds(self.authority.settings.session_lifetime)
-        [self._cookie] = await issue_secrets(self.database, "session", [person.name], self.now, lifetime)
-        self.person = person
-        await self.confirm_person(self.next_path())
+        await complete_session(self.database, self._cookie, self.now + lifetime)
+        await self._confirm(person, "session", self.next_path())
+        self._complete(person)
+
+    def _complete(self, person: User) -> None:
+        self._admit(person)
         self.browser_mark = mark_browser(self.site.store.sealer, person)
 
     async def confirm_person(self, back_to: str | None = None) -> None:
         """Between making a secret and handing it out, lest it outlive a reset that came meanwhile."""
-        if not await still_stands(self.database, self.require_person(back_to), self._cookie, self.now):
+        await self._confirm(self.require_person(back_to), "session", back_to)
+
+    async def _confirm(self, person: User, purpose: Purpose, back_to: str | None) -> None:
+        if not await still_stands(self.database, person, purpose, self._cookie, self.now):
             await self.sign_out()
             self.require_person(back_to)
 
     async def sign_out(self) -> None:
-        if self.person is not None:
+        if self.person or self.halfway:
             await spend_secret(self.database, self._cookie)
-        self.person, self._cookie = None, secrets.token_urlsafe(32)
+        self.person, self.halfway, self._cookie = None, None, secrets.token_urlsafe(32)
 
     def page(self, template: str, /, status: int = 200, leaves_site: bool = False, **values: Any) -> Page:
         """The template is also given `site_name`, `person` and `csrf_token`."""

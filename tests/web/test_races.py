@@ -7,8 +7,8 @@ from threading import Event
 
 import pytest
 
+from builderhelp.admin.invitations import reset_password
 from builderhelp.admin.operator import Operator
-from builderhelp.admin.people import reset_password
 from builderhelp.oauth import login_throttle
 from builderhelp.oauth.server import Server
 from builderhelp.store.auth import revocations

@@ -143,6 +143,8 @@ async def explain_parcel(call: Call, parcel: str) -> Decision:
         return Decision(parcel, True, _standing_in_words(standing))
     links = await call.services.records.links_of_parcel(parcel)
     if coming := [link for link in links if link.customer in reach.customers]:
+        if coming[0].has_begun(call.today):
+            return Decision(parcel, False, f"{coming[0].customer} sold it, and the sale ended their access")
         return Decision(parcel, False, f"{coming[0].customer} holds it only from {coming[0].since}")
     return Decision(parcel, False, "no customer of the caller's is linked to it, and no grant opens it")
 

@@ -16,6 +16,10 @@ users = Table(
     Column("created_at", Double, nullable=False),
     Column("password_hash", Text),
     Column("is_disabled", Boolean, nullable=False),
+    Column("second_factor", Text),  # its key, sealed
+)
+recovery_codes = Table(
+    "recovery_codes", records, Column("subject", Id, primary_key=True), Column("digest", Id, primary_key=True)
 )
 sessions = Table(
     "passes",
@@ -25,6 +29,7 @@ sessions = Table(
     Column("subject", Id, nullable=False, index=True),
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False, index=True),
+    Column("issued_by", Id),  # the admin who made the link
 )
 clients = Table(
     "clients",

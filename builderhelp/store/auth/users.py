@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from builderhelp.store import tables
 from builderhelp.store.auth.consents import Consent, end_consent
 from builderhelp.store.auth.revocations import revoke
-from builderhelp.store.auth.tables import consents, sessions, users
+from builderhelp.store.auth.tables import consents, recovery_codes, sessions, users
 from builderhelp.store.backends.database import Database
 
 
@@ -21,6 +21,7 @@ class User(Struct, frozen=True):
     created_at: float
     password_hash: str | None = None
     is_disabled: bool = False
+    second_factor: str | None = None
 
     @property
     def status(self) -> str:
@@ -51,9 +52,13 @@ async def hold_user(connection: AsyncConnection, name: str) -> User | None:
 
 
 async def change_user(database: Database, name: str, now: float, **changes: Any) -> None:
-    """Also ends the person's tokens, sessions and links."""
+    """Also ends their tokens, sessions and links; and with their standing, the links that they made."""
     async with database.writing() as connection:
         await connection.execute(update(users).filter_by(name=name).values(changes))
+        if changes.keys() & {"role", "is_disabled"}:
+            await connection.execute(delete(sessions).filter_by(issued_by=name))
+        if "second_factor" in changes:
+            await connection.execute(delete(recovery_codes).filter_by(subject=name))
         await end_access(database, connection, "subject", name, now)
 
 
@@ -71,7 +76,8 @@ async def remove_user(database: Database, name: str, now: float) -> None:
     """With their grants, so that a later person of that name inherits nothing."""
     async with database.writing() as connection:
         await connection.execute(delete(users).filter_by(name=name))
-        await connection.execute(delete(tables.grants).filter_by(subject=name))
+        for column in (tables.grants.c.subject, recovery_codes.c.subject, sessions.c.issued_by):
+            await connection.execute(delete(column.table).where(column == name))
         await end_access(database, connection, "subject", name, now)
 
 

@@ -12,7 +12,7 @@ from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records.directory import BY_HAND, write_links
 from builderhelp.store.records.imports import FileTally
-from builderhelp.store.records.reading import link_of
+from builderhelp.store.records.reading import LINK_COLUMNS, link_of
 from builderhelp.values.dates import DateOrder
 
 customer_lists = Table(
@@ -70,12 +70,10 @@ async def read_lists(database: Database) -> list[CustomerList]:
 
 async def read_links(database: Database) -> list[StoredLink]:
     links = tables.links.c
-    every = select(
-        links.customer, links.parcel, links.since, links.until, links.made_by, links.job, links.dropped
-    )
+    every = select(*LINK_COLUMNS, links.made_by, links.job, links.dropped)
     async with database.reading() as connection:
         rows = await connection.execute(every.order_by(links.parcel, links.customer))
-        return [StoredLink(link_of(row[:4]), row.made_by, row.job, row.dropped) for row in rows]
+        return [StoredLink(link_of(row[:-3]), row.made_by, row.job, row.dropped) for row in rows]
 
 
 def _row_of(link: Link) -> ColumnElement[bool]:

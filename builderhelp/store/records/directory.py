@@ -1,10 +1,10 @@
 """Customers, the parcels they hold, and who may act for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Select, case, delete, func, or_, select
+from sqlalchemy import Select, case, delete, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from builderhelp.access.reach import Grant, Link
@@ -15,7 +15,7 @@ from builderhelp.engine.search.queries import NAMES
 from builderhelp.store import tables
 from builderhelp.store.backends.database import Database
 from builderhelp.store.changes import announce
-from builderhelp.store.records.reading import grant_of, link_of
+from builderhelp.store.records.reading import LINK_COLUMNS, grant_of, link_of
 from builderhelp.store.search_index import drop_index
 
 MAX_NAME_LENGTH = 500
@@ -45,10 +45,10 @@ def checked_name(typed: str) -> str:
 async def add_customers(database: Database, names: Mapping[str, str | None]) -> None:
     """Adds each id, or renames it. A name of None leaves a known customer's as it is."""
     async with database.writing() as connection:
-        await _write_customers(database, connection, names)
+        await write_customers(database, connection, names)
 
 
-async def _write_customers(
+async def write_customers(
     database: Database, connection: AsyncConnection, names: Mapping[str, str | None]
 ) -> None:
     statement = database.insert(tables.customers)
@@ -90,7 +90,7 @@ async def find_customers(database: Database, text: str, after: str, limit: int) 
 
 async def _with_links(database: Database, customers: Select[Any, Any]) -> list[CustomerRecord]:
     links, customers = tables.links.c, customers.order_by(tables.customers.c.id)
-    held = select(links.customer, links.parcel, links.since, links.until).order_by(links.parcel)
+    held = select(*LINK_COLUMNS).order_by(links.parcel)
     held = held.where(links.customer.in_(customers.with_only_columns(tables.customers.c.id)))
     async with database.reading() as connection:
         found = {id: CustomerRecord(id, name, []) for id, name in await connection.execute(customers)}
@@ -99,12 +99,21 @@ async def _with_links(database: Database, customers: Select[Any, Any]) -> list[C
     return list(found.values())
 
 
-async def link(database: Database, links: Sequence[Link], adding: Mapping[str, str | None] = {}) -> None:
+async def link(
+    database: Database,
+    links: Sequence[Link],
+    adding: Mapping[str, str | None] = {},
+    clearing: Collection[str] = (),
+) -> None:
     """All or none, with the customers in `adding`. No list ends these links, unless it made one whose
-    dates alone are changed here.
+    dates alone are changed here. `clearing` names the dates to take off them first.
     """
     await require_customers(database, [one.customer for one in links if one.customer not in adding])
     async with database.writing() as connection:
+        cleared = dict.fromkeys(clearing) | ({"ends_access": False} if "until" in clearing else {})
+        for one in links if cleared else ():
+            own = update(tables.links).filter_by(customer=one.customer, parcel=one.parcel)
+            await connection.execute(own.values(cleared))
         await write_links(database, connection, dict.fromkeys(links), adding, BY_HAND)
 
 
@@ -133,12 +142,13 @@ async def write_links(
             "parcel": one.parcel,
             "since": one.since and one.since.isoformat(),
             "until": one.until and one.until.isoformat(),
+            "ends_access": one.ends_access,
             "made_by": made_by,
             "job": job,
         }
         for one, job in links.items()
     ]
-    await _write_customers(database, connection, adding)
+    await write_customers(database, connection, adding)
     if rows:
         await connection.execute(statement, rows)
     backwards = (await connection.execute(select(table).where(table.c.until < table.c.since))).first()

@@ -26,9 +26,13 @@ _FEW_LINKS = 16
 _MOST_COMPARISONS = 50
 
 
+LINK_COLUMNS = [tables.links.c[name] for name in Link.__struct_fields__]
+
+
 def link_of(row: Sequence[Any]) -> Link:
-    customer, parcel, since, until = row
-    return Link(customer, parcel, since and date.fromisoformat(since), until and date.fromisoformat(until))
+    customer, parcel, since, until, ends_access = row
+    day = date.fromisoformat
+    return Link(customer, parcel, since and day(since), until and day(until), bool(ends_access))
 
 
 def grant_of(row: Sequence[Any]) -> Grant:
@@ -133,13 +137,14 @@ class StoreRecords:
         return [parcel for (parcel,) in rows]
 
     async def links_of_parcel(self, parcel: str) -> list[Link]:
-        sql = "SELECT customer, parcel, since, until FROM links WHERE parcel = :parcel"
+        sql = "SELECT customer, parcel, since, until, ends_access FROM links WHERE parcel = :parcel"
         return [link_of(row) for row in await self._database.read_few(sql, parcel)]
 
     async def links_around(self, customers: Collection[str]) -> list[Link]:
         whole, _ = self._database.prepare(
-            "SELECT other.customer, other.parcel, other.since, other.until FROM links AS own "
-            "JOIN links AS other ON other.parcel = own.parcel WHERE own.customer = :customer"
+            "SELECT other.customer, other.parcel, other.since, other.until, other.ends_access "
+            "FROM links AS own JOIN links AS other ON other.parcel = own.parcel "
+            "WHERE own.customer = :customer"
         )
         links: list[Link] = []
         for customer in customers:

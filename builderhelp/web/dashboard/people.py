@@ -5,9 +5,9 @@ from typing import Any
 from litestar import post
 from litestar.params import URLEncodedBody
 
-from builderhelp.admin import credentials, people
+from builderhelp.admin import credentials, invitations, people
+from builderhelp.admin.invitations import Invitation
 from builderhelp.admin.operator import Done
-from builderhelp.admin.people import Invitation
 from builderhelp.web.dashboard.page import (
     ADMIN_PATH,
     PAGE_ROWS,
@@ -43,13 +43,13 @@ class PageOfPeople(PageWithActions):
     async def invite(self, dashboard: CurrentDashboard, data: URLEncodedBody[InvitationForm]) -> Page:
         async def invited() -> Done:
             invitation = Invitation(data.person, data.role, tuple(each_of(data.customer)))
-            return (await people.invite(dashboard.operator, [invitation]))[0]
+            return (await invitations.invite(dashboard.operator, [invitation]))[0]
 
         return await self.act(dashboard, invited())
 
     @post("/reset")
     async def reset(self, dashboard: CurrentDashboard, data: URLEncodedBody[PersonForm]) -> Page:
-        return await self.act(dashboard, people.reset_password(dashboard.operator, data.person))
+        return await self.act(dashboard, invitations.reset_password(dashboard.operator, data.person))
 
     @post("/disable")
     async def disable(self, dashboard: CurrentDashboard, data: URLEncodedBody[PersonForm]) -> Page:

@@ -1,0 +1,132 @@
+"""The second step of signing in, and the page on which a person sets a second factor up."""
+
+import secrets
+from functools import partial
+from urllib.parse import urlencode
+
+from litestar import get, post
+from litestar.params import URLEncodedBody
+from msgspec import Struct
+
+from builderhelp.oauth.second_factor import Enrolment, check_code, sealed_key
+from builderhelp.store.auth.second_factors import save_second_factor, unused_codes
+from builderhelp.store.auth.tables import digest
+from builderhelp.store.auth.throttles import Throttled
+from builderhelp.store.auth.users import User
+from builderhelp.web.login import asking_to_wait
+from builderhelp.web.session import (
+    CODE_PATH,
+    SECOND_FACTOR_PATH,
+    CurrentSession,
+    Page,
+    PageController,
+    Session,
+)
+
+_WRONG = "That code is wrong, or has been used. Wait for the app's next one, and try again."
+
+
+class CodeForm(Struct):
+    code: str = ""
+    change: str = ""  # of a second factor that is on: "off", or "codes" for new recovery codes
+
+
+class SecondFactor(PageController):
+    @get(CODE_PATH)
+    async def code_page(self, session: CurrentSession) -> Page:
+        return _code_page(session) if _owes_a_code(session) else session.redirect(session.next_path())
+
+    @post(CODE_PATH)
+    async def give_code(self, session: CurrentSession, data: URLEncodedBody[CodeForm]) -> Page:
+        if person := _owes_a_code(session):
+            try:
+                if not await check_code(session.site.store, person, data.code, session.now):
+                    await session.identify()  # the same form, sent twice, may have been taken
+                    return (
+                        _code_page(session, 400, _WRONG)
+                        if _owes_a_code(session)
+                        else session.redirect(session.next_path())
+                    )
+            except Throttled as throttled:
+                return asking_to_wait(partial(_code_page, session), throttled)
+            await session.pass_second_factor(person)
+        return session.redirect(session.next_path())
+
+    @get(SECOND_FACTOR_PATH)
+    async def settings_page(self, session: CurrentSession) -> Page:
+        person = _owner(session)
+        if "setup" not in session.query:
+            return session.redirect(_fresh_address(session))
+        return _settings_page(session, person, await _codes_left(session, person))
+
+    @post(SECOND_FACTOR_PATH)
+    async def change(self, session: CurrentSession, data: URLEncodedBody[CodeForm]) -> Page:
+        person, store, offered = _owner(session), session.site.store, _offered(session)
+        left = await _codes_left(session, person)
+        form, is_on = partial(_settings_page, session, person, left), person.second_factor is not None
+        if is_on != bool(data.change) or "setup" not in session.query or _are_new(offered, left):
+            return session.redirect(session.here)  # it was sent before, or from a page that is out of date
+        if data.change == "off" and session.needs_second_factor(person):
+            return form(400, "Your role must have a second factor here.")
+        try:
+            if not await check_code(store, person, data.code, session.now, None if is_on else offered.key):
+                return form(400, _WRONG)
+        except Throttled as throttled:
+            return asking_to_wait(form, throttled)
+        if data.change == "off":
+            await save_second_factor(store.records, person, None, (), session.secret)
+            return session.redirect(_fresh_address(session))
+        sealed = person.second_factor or sealed_key(store.sealer, person.name, offered.key)
+        await save_second_factor(store.records, person, sealed, offered.recovery_codes, session.secret)
+        return session.redirect(session.here)
+
+
+def _owes_a_code(session: Session) -> User | None:
+    return session.halfway if session.halfway and session.halfway.second_factor else None
+
+
+def _owner(session: Session) -> User:
+    """One who must have a second factor, and has none, may open this page alone."""
+    return session.halfway if session.halfway and not _owes_a_code(session) else session.require_person()
+
+
+def _fresh_address(session: Session) -> str:
+    return (
+        f"{SECOND_FACTOR_PATH}?{urlencode({'setup': secrets.token_urlsafe(12), 'next': session.next_path()})}"
+    )
+
+
+def _offered(session: Session) -> Enrolment:
+    """The same for each request to this address in this session, and known to no other."""
+    seed = session.site.store.sealer.seal(session.query.get("setup", ""), "enrolment", session.secret)
+    return Enrolment.from_seed(seed)
+
+
+async def _codes_left(session: Session, person: User) -> set[str]:
+    return await unused_codes(session.database, person.name) if person.second_factor else set()
+
+
+def _are_new(offered: Enrolment, left: set[str]) -> bool:
+    return not left.isdisjoint(map(digest, offered.recovery_codes))
+
+
+def _code_page(session: Session, status: int = 200, problem: str | None = None) -> Page:
+    return session.page("code.html", status, True, problem=problem, onward=session.next_path())
+
+
+def _settings_page(
+    session: Session, person: User, left: set[str], status: int = 200, problem: str | None = None
+) -> Page:
+    offered, is_on = _offered(session), person.second_factor is not None
+    return session.page(
+        "second_factor.html",
+        status,
+        problem=problem,
+        is_on=is_on,
+        is_required=session.needs_second_factor(person),
+        key=None if is_on else offered.key,
+        qr_code=None if is_on else offered.qr_code(session.site.settings.name, person.name),
+        new_codes=offered.recovery_codes if _are_new(offered, left) else [],
+        codes_left=len(left),
+        onward=session.next_path(),
+    )
