@@ -17,6 +17,7 @@ x-replica: &replica
     - ${SITE}/sources:/site/sources:ro
     - ${SITE}/policies:/site/policies:ro
     - ${SITE}/plugins:/site/plugins:ro
+    - ${SITE}/documents:/site/documents:ro
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 45s  # the drain, then up to 30 s for calls under way
