@@ -35,9 +35,13 @@ _OF_A_SALE = re.compile(
 _COMPANY = re.compile(r"\b(l\.?l\.?[cp]|inc|corp(oration)?|l\.?p|ltd)\.?$", re.IGNORECASE)
 
 
+def begins_unsold(cell: str) -> bool:
+    return _BEGINS_UNSOLD.match(cell) is not None or _FELL_THROUGH.search(cell) is not None
+
+
 def is_no_buyer(cell: str) -> bool:
     """What builders type on an unsold home. `A-102` and `Ann Hold` are buyers."""
-    if is_placeholder(cell) or _BEGINS_UNSOLD.match(cell) or _FELL_THROUGH.search(cell):
+    if is_placeholder(cell) or begins_unsold(cell):
         return True
     words = _LETTERS.findall(cell.lower())
     return _UNSOLD_WORDS.issuperset(words) and len("".join(words)) > 2 and not re.search(r"\d", cell)

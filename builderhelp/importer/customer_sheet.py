@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from builderhelp.api import SiteError
 from builderhelp.api.ids import is_placeholder
-from builderhelp.importer.buyers import is_company, is_no_buyer, reads_as_name, says_unsold
+from builderhelp.importer.buyers import begins_unsold, is_company, is_no_buyer, reads_as_name, says_unsold
 from builderhelp.importer.formats.files import FileLayout, open_table
 from builderhelp.importer.row_filter import is_damaged
 from builderhelp.sources.templates.matching import JOB_NUMBER, PARCEL, key_columns
@@ -256,9 +256,13 @@ class _RowReader:
 
     def _is_unsold(self, row: _Row, who: str, name: str) -> bool:
         written = [cell for cell in (who, name) if not is_placeholder(cell)]
+        # In a plain list of customers, an id is an id whatever its name, and `buyer` may be one.
+        is_id = (
+            not self.is_job_sheet and written[:1] == [who] and (who.islower() or any(map(str.isdigit, who)))
+        )
         return (
             not written
-            or any(map(is_no_buyer, written))
+            or (begins_unsold(who) if is_id else any(map(is_no_buyer, written)))
             or any(says_unsold(row[column]) for column in self._statuses)
             or any(
                 fold(row[column]) in ("y", "yes", "true", "x") or moment_of(row[column], False)

@@ -216,3 +216,8 @@ def test_a_buyer_whose_name_is_respelled_keeps_the_home(site, take, tmp_path):
     ]:
         (tmp_path / "list.csv").write_text(sheet.format(name, status))
         assert "Ended" not in site.run("customer", "import", tmp_path / "list.csv")
+
+
+def test_a_plain_list_keeps_a_customer_whose_id_or_name_reads_like_an_unsold_home(site):
+    site.run("customer", "import", site.write("list.csv", "Customer,Name\nbuyer,\nc9,Model Homes\n"))
+    assert {"buyer", "c9"} <= set(site.run("customer", "list").split())
