@@ -4,29 +4,27 @@ import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
-from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
 from builderhelp.api import SiteError, field_name
 from builderhelp.api.errors import require_known
 from builderhelp.api.ids import JOB
 from builderhelp.importer.formats.files import FileLayout, open_table
 from builderhelp.importer.formats.table import Batch
+from builderhelp.importer.home_keys import home_keys, name_of
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.plan import layout_of, recipe_for
-from builderhelp.importer.printed_reports import IdsInNames, heading_column
 from builderhelp.importer.site_ids import SiteIds
 from builderhelp.importer.source_file import FoundSource
-from builderhelp.sources.definition import Recipe, SourceDefinition, job_sheets, source_path
+from builderhelp.importer.template_keys import Changes, template_keys
+from builderhelp.sources.definition import Recipe, SourceDefinition, source_path
 from builderhelp.sources.templates import TERM_MONTHS, TERM_YEARS, Template, template_behind, template_named
 from builderhelp.sources.templates.matching import (
     CUSTOMER,
     JOB_NUMBER,
     PARCEL,
     Samples,
-    headed_like,
     headings_of,
     key_columns,
     likely_headings,
@@ -35,16 +33,13 @@ from builderhelp.sources.templates.matching import (
 )
 from builderhelp.values.columns import (
     TableColumn,
-    advice_on,
     columns_named,
     fold,
-    plain_parcel,
     require_columns,
 )
 
 _UNIT = re.compile(r"(y|yr|year|m|mo|mth|month|day)\(?s?\)?", re.IGNORECASE)
 _KEY_OPTIONS = {PARCEL: "parcel", JOB_NUMBER: "job", CUSTOMER: "customer"}
-Changes = dict[str, Any]  # to the source's file
 
 
 def fit_template(
@@ -82,12 +77,12 @@ def fit_template(
         return _remap(options, template, definition, recipe, chosen)
 
     if not (options.parcel or options.job or options.address or options.overlay or definition.overlay):
-        options = replace(options, **_home_keys(template, options, found, samples, first, site))
+        options = replace(options, **home_keys(template, options, found, samples, first, site))
     if template.name == JOB and options.parcel and not options.job and JOB_NUMBER not in chosen:
-        options = replace(options, job=next(map(_name, key_columns(JOB_NUMBER, columns)), None))
+        options = replace(options, job=next(map(name_of, key_columns(JOB_NUMBER, columns)), None))
     if CUSTOMER in template.labels and not options.customer:
         customers = [] if CUSTOMER in chosen else key_columns(CUSTOMER, columns)
-        options = replace(options, customer=next((_name(one) for one in customers if samples[one]), None))
+        options = replace(options, customer=next((name_of(one) for one in customers if samples[one]), None))
     keys = {
         PARCEL: options.parcel if not options.via else (),
         JOB_NUMBER: [options.job],
@@ -108,7 +103,7 @@ def fit_template(
     options = replace(
         options, map=_as_typed(chosen), holders=(CUSTOMER in template.labels and not options.customer) or None
     )
-    return options, _template_keys(
+    return options, template_keys(
         template, definition, {field: samples[one] for field, one in chosen.items() if one}
     )
 
@@ -135,77 +130,8 @@ def _look(
         return table.columns, next(table.batches, None)
 
 
-def _name(column: TableColumn) -> str:
-    return column.heading or column.field
-
-
 def _as_typed(chosen: Mapping[str, TableColumn | None]) -> tuple[str, ...]:
-    return tuple(f"{field}={_name(column) if column else ''}" for field, column in chosen.items())
-
-
-def _home_keys(
-    template: Template,
-    options: ImportOptions,
-    found: FoundSource,
-    samples: Samples,
-    first: Batch | None,
-    site: SiteIds,
-) -> dict[str, Any]:
-    """By headings, since an invoice's number may well be a job's too. The cells only choose among them."""
-    columns = list(samples)
-    filled = [one for one in columns if samples[one]]
-    parcel = next(iter(key_columns(PARCEL, filled)), None) or plain_parcel(filled)
-    if template.scope in PUBLIC_RECORD_SCOPES:  # elsewhere it is a vendor's or a buyer's
-        parcel = parcel or next(iter(headed_like(["Tax ID"], filled)), None)
-    headed = key_columns(JOB_NUMBER, filled)
-    jobs = [*headed, *(one for one in filled if JOB in one.field.split("_") and one not in headed)]
-    names = IdsInNames(site, JOB)
-    known = {one: len(site.known(JOB, [job for job, _ in names.split(samples[one])])) for one in jobs}
-    job = max(
-        (one for one in jobs if one in headed or known[one] * 2 >= len(set(samples[one]))),
-        key=known.__getitem__,
-        default=None,
-    )
-    has_place = options.jurisdiction or options.jurisdiction_column
-    if template.name == JOB:
-        parcel = parcel or (next(iter(key_columns(PARCEL, columns)), None) if has_place else None)
-        job = next(iter(headed), None)
-    if parcel and (has_place or not (job and known[job]) or template.name == JOB):
-        # A county's job numbers are not the builder's.
-        return {"parcel": (_name(parcel),), "job": _name(job) if job and known[job] else None}
-    if job and (known[job] or template.name == JOB):
-        return {"job": _name(job)}
-    if not job and first and (group := heading_column(columns, first)):
-        return {"parcel": (_name(group),)} if has_place and not site.has_jobs else {"job": _name(group)}
-    if template.name != JOB and (keys := _by_another_source(found, filled)):
-        return keys
-    if job:
-        return {"job": _name(job)}
-    raise SiteError(
-        f"say which column names each row's home. {advice_on('--parcel, --job or --address', None, columns)}"
-    )
-
-
-def _by_another_source(found: FoundSource, columns: Sequence[TableColumn]) -> dict[str, Any]:
-    """A home's address, its community and lot, or one of its permits."""
-
-    def headed(template: str, field: str) -> list[str]:
-        return [_name(one) for one in headed_like(headings_of(template).get(field, [field]), columns)[:1]]
-
-    ways = [(source, ("community", "lot")) for source in sorted(job_sheets(found.definitions) | {JOB})]
-    if address := headed(JOB, "address"):
-        parts = (["Unit", "Unit number", "Apt"], ["City", "Town"], ["ZIP", "ZIP code", "Postal code"])
-        return {
-            "address": (*address, *(_name(one) for part in parts for one in headed_like(part, columns)[:1]))
-        }
-    for source, fields in [*ways, ("permits", ("permit_number",))]:
-        generations = found.imported[source].generations if source in found.imported else ()
-        own = [
-            name for field in fields for name in headed(JOB if source != "permits" else "inspections", field)
-        ]
-        if len(own) == len(fields) and any(one.kinds.keys() >= set(fields) for one in generations):
-            return {"parcel": tuple(own), "via": f"{source}.{','.join(fields)}"}
-    return {}
+    return tuple(f"{field}={name_of(column) if column else ''}" for field, column in chosen.items())
 
 
 def _settle_term(template: Template, chosen: dict[str, TableColumn | None], samples: Samples) -> None:
@@ -230,7 +156,7 @@ def _settle_term(template: Template, chosen: dict[str, TableColumn | None], samp
         )
     elif length and units != {"y"} and (units or _may_count_months(length, samples[length])):
         if not chosen.get(until):
-            name = shlex.quote(_name(length))
+            name = shlex.quote(name_of(length))
             raise SiteError(
                 f'"{length.heading}" may count years or months. '
                 f"Add --map {TERM_YEARS}={name} or --map {TERM_MONTHS}={name}."
@@ -261,7 +187,7 @@ def _remap(
     chosen: Mapping[str, TableColumn | None],
 ) -> tuple[ImportOptions, Changes]:
     """A column that takes a field's name is no longer served under the one that it had."""
-    taken = {fold(_name(column)) for column in chosen.values() if column}
+    taken = {fold(name_of(column)) for column in chosen.values() if column}
     kept = {
         field: name
         for field, name in recipe.mapped.items()
@@ -271,7 +197,7 @@ def _remap(
     gone = {*recipe.mapped, *chosen, *(column.field for column in chosen.values() if column)} - now
     listed = [name for name in definition.fields if field_name(name) not in gone]
     listed += sorted(now - set(map(field_name, listed)))
-    changes: Changes = _template_keys(template, definition, dict.fromkeys(map(field_name, listed), ())) | {
+    changes: Changes = template_keys(template, definition, dict.fromkeys(map(field_name, listed), ())) | {
         "fields": listed
     }
     for key in ("screened", "sums", "search"):
@@ -281,49 +207,3 @@ def _remap(
         changes[key] |= {name: None for name in getattr(definition, key) if field_name(name) in gone}
     typed = (*(f"{field}={name}" for field, name in kept.items()), *_as_typed(chosen))
     return replace(options, map=typed), changes
-
-
-def _template_keys(
-    template: Template, definition: SourceDefinition, fields: Mapping[str, Sequence[str]]
-) -> Changes:
-    """What the template says of these fields, where the source's file does not say already."""
-    keys = template.keys
-
-    def present(names: Sequence[str]) -> list[str]:
-        return [field for field in map(field_name, names) if field in fields]
-
-    until = field_name(keys.get("in_force_until", ""))
-    term = present([keys["term"][0], TERM_MONTHS if TERM_MONTHS in fields else TERM_YEARS]) if until else []
-    has_end = until in fields or len(term) == 2
-    changes: Changes = {
-        "template": template.name,
-        **{key: keys[key] for key in ("title", "description", "scope", "rows")},
-        "newest_by": next(iter(present([keys.get("newest_by", "")])), None),
-        "sums_by": next(iter(present([keys["sums_by"], "Paid date"])), None) if "sums_by" in keys else None,
-        "in_force_until": until if has_end else None,
-        "search": present(keys["search"]) if "search" in keys else None,
-    }
-    changes = {
-        key: value for key, value in changes.items() if value is not None and not getattr(definition, key)
-    }
-    if len(term) == 2 and term != list(map(field_name, definition.term or ())):
-        changes["term"] = term
-    if summed := [
-        one for one in present(keys.get("sums", ())) if one not in map(field_name, definition.sums)
-    ]:
-        changes["sums"] = [*definition.sums, *summed]
-    # Terms such as "18 months" are no slips in a column of numbers.
-    kinds = template.kinds | {
-        one: "text" for one in term[1:] if sum(map(str.isdigit, fields[one])) * 2 < len(fields[one])
-    }
-    tables: dict[str, Mapping[str, str]] = {
-        "labels": keys.get("labels", {}) | ({TERM_MONTHS: template.labels[TERM_MONTHS]} if until else {}),
-        "types": kinds,
-        "descriptions": keys.get("descriptions", {}),
-    }
-    for key, table in tables.items():
-        unsaid = {*fields, *[until] * has_end} - set(map(field_name, getattr(definition, key)))
-        changes[key] = {
-            field_name(name): value for name, value in table.items() if field_name(name) in unsaid
-        }
-    return changes

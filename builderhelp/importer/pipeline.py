@@ -13,7 +13,7 @@ from builderhelp.api.ids import JOB
 from builderhelp.importer import safeguards
 from builderhelp.importer.damage import refuse_damaged, refuse_lost_outlines, stray_overlay
 from builderhelp.importer.findings import field_reports, suggested_template, template_report
-from builderhelp.importer.fitting import Changes, fit_template
+from builderhelp.importer.fitting import fit_template
 from builderhelp.importer.helper_process import Helper, open_helper
 from builderhelp.importer.jobs import plan_placings
 from builderhelp.importer.joins import CustomerCheck, Joins
@@ -28,6 +28,7 @@ from builderhelp.importer.report import ImportReport, JoinReport
 from builderhelp.importer.site_ids import SiteIds, read_site_ids
 from builderhelp.importer.source_file import FoundSource, edited, find_source, replacing, try_definition
 from builderhelp.importer.staging import Staging, open_staging
+from builderhelp.importer.template_keys import Changes
 from builderhelp.importer.unchanged import digest_of_inputs
 from builderhelp.importer.writing import Writer, writing
 from builderhelp.site.folder import import_lock

@@ -11,6 +11,7 @@ from builderhelp.api.ids import JOB, MAX_ID_LENGTH, IdRules, is_placeholder, spl
 from builderhelp.importer.formats.table import PackedBatch
 from builderhelp.importer.jobs import JobSheet
 from builderhelp.importer.key_columns import AT, KeyColumns
+from builderhelp.importer.odd_ids import OddIds
 from builderhelp.importer.owners import Owners
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, jurisdiction_name
 from builderhelp.importer.report import Ledger, Reason
@@ -22,24 +23,8 @@ from builderhelp.values.survey import JOINT, shapes_of
 
 NAMED = "\x1f"  # between an id and the customer's name that its cell also had; no tidy cell holds it
 
-_SEPARATORS = re.compile(r"[,;|&]| and ")
-_MAY_BE_SEVERAL = re.compile(r"(?<=\d) ?[ /] ?(?=\d)")  # if the site knows each part
-_MOST_SPACED = 200  # of a batch; with more, that is how the county writes its ids
-_NO_PARCEL = re.compile(
-    r"(?=.*[^\W\d]{3})\D*|(?:common|hoa|open space|right.of.way|see|various|multiple|unassigned)\b.*",
-    re.IGNORECASE,
-)
-
 # The jurisdiction, the ids of the parcels, and the customer of the record that the row hangs off.
 Place = tuple[str, Sequence[str], str]
-
-
-def _oddity(written: str) -> Reason | None:
-    """By its shape alone."""
-    if _NO_PARCEL.fullmatch(written):
-        return Reason.WORDS
-    parts = _SEPARATORS.split(written)
-    return Reason.SEVERAL_IDS if sum(any(map(str.isdigit, part)) for part in parts) > 1 else None
 
 
 class Placer:
@@ -56,7 +41,7 @@ class Placer:
         self._plan, self._keys, self._site, self._jobs = plan, keys, site, jobs
         self._staging, self._ledger, self._owners = staging, ledger, owners
         self._rules: dict[str, tuple[IdRules, IdRules | None]] = {}
-        self._usual: set[Reason] | None = None
+        self._odd = OddIds(site)
         # Of each id with a link or the like, where the rules changed.
         self.new_ids: defaultdict[str, set[str]] = defaultdict(set)
         if plan.jurisdiction is not None:
@@ -160,8 +145,7 @@ class Placer:
             or ":" in batch.ids
         ):
             return None
-        is_doubtful = any(_oddity(one) or _MAY_BE_SEVERAL.search(one) for one in set(shapes_of(ids)))
-        if "[" in batch.ids or (is_doubtful and self._odd_ids(jurisdiction, ids)):
+        if "[" in batch.ids or self._odd_ids(jurisdiction, ids):
             return None
         rules, earlier = self._rules_of(jurisdiction)
         in_full = f"{jurisdiction}:".__add__
@@ -191,28 +175,7 @@ class Placer:
         return self._rules[jurisdiction]
 
     def _odd_ids(self, jurisdiction: str, ids: Sequence[str]) -> dict[str, Reason]:
-        """Those that would make a phantom parcel. Some counties do write ids with commas, or in letters."""
-        rules, _ = self._rules_of(jurisdiction)
-        odd = {one: reason for one in set(ids) if (reason := _oddity(one))}
-        spaced = [one for one in set(ids) - odd.keys() if _MAY_BE_SEVERAL.search(one)]
-        spaced = spaced if len(spaced) <= _MOST_SPACED else []
-        parts = {one: rules.each(_SEPARATORS.split(one)) for one in odd}
-        parts |= {one: rules.each(_MAY_BE_SEVERAL.split(one)) for one in spaced}
-        known = self._site.known(
-            jurisdiction, [*rules.each(parts), *(part for own in parts.values() for part in own)]
-        )
-        odd |= {one: Reason.SEVERAL_IDS for one in spaced if known.issuperset(parts[one])}
-        if self._usual is None and ids:
-            reasons, distinct = list(odd.values()), len(set(ids))
-            self._usual = {reason for reason in set(reasons) if reasons.count(reason) * 2 > distinct}
-            is_uniform = distinct >= 5 and reasons.count(Reason.SEVERAL_IDS) * 10 > distinct * 9
-            if not is_uniform or any(known.intersection(own) for own in parts.values() if len(own) > 1):
-                self._usual.discard(Reason.SEVERAL_IDS)
-        return {
-            one: reason
-            for one, reason in odd.items()
-            if reason not in (self._usual or ()) and rules(one) not in known
-        }
+        return self._odd.among(jurisdiction, self._rules_of(jurisdiction)[0], ids)
 
     def _places(self, first_lines: Mapping[tuple[str, str], int]) -> dict[tuple[str, str], Place | Reason]:
         if self._plan.parent:
