@@ -5,16 +5,19 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 
 from msgspec import Struct
+from msgspec.structs import replace
 from structlog.testing import capture_logs
 
 from builderhelp.admin.operator import Operator
-from builderhelp.api import Row, SourceDown
+from builderhelp.api import GEOMETRY, Row, SourceDown
 from builderhelp.api.errors import SiteError, Unavailable, suggest
 from builderhelp.api.ids import split_parcel_id
 from builderhelp.engine.block_format import values_of
+from builderhelp.engine.places.outlines import Outline
 from builderhelp.importer.writing import KeyedRow, import_rows
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import source_path
+from builderhelp.sources.live.polygons import box_key, polygons_in
 from builderhelp.sources.live.registry import LiveSource
 from builderhelp.sources.live.retry import shown
 from builderhelp.sources.live.shape import Shape, joined
@@ -39,20 +42,35 @@ def live_source(site: OpenSite, name: str) -> LiveSource:
     raise SiteError(f'No live source "{name}". {suggest(name, serving)}')
 
 
-async def ask_source(live: LiveSource, typed: str) -> SourceTest:
+async def ask_source(site: OpenSite, live: LiveSource, typed: str) -> SourceTest:
     """What the source is sent for one id, and what it answers, before any caller's filter."""
     asked = SourceTest(_key(live, typed), [], [], 0, None)
+    is_overlay = live.source.definition.overlay
+    key = await _box_of(site, asked.id) if is_overlay else asked.id
     shown.set(asked.requests)
     began = time.perf_counter()
     try:
         with capture_logs():  # the error below says the same
-            shares = (await live.client.ask((asked.id, (asked.id,)))).shares.values()
-        asked.rows = values_of(body[1:-1] for share in shares for _, body in share)
+            shares = (await live.client.ask((key, (key,)))).shares.values()
+        blocks = [block for share in shares for block in share]
+        bodies = [row for row, _ in polygons_in(blocks) or ()] if is_overlay else [body for _, body in blocks]
+        asked.rows = values_of(body[1:-1] for body in bodies)
     except Unavailable as error:
         last = live.client.last
         asked.error = last.fault.detail if last and last.fault else str(error)
     asked.milliseconds = round(1000 * (time.perf_counter() - began))
     return asked
+
+
+async def _box_of(site: OpenSite, parcel: str) -> str:
+    stored = await site.services.records.outlines.of_parcels(
+        site.snapshot.parcel_generations or (0,), [parcel]
+    )
+    if not stored:
+        raise SiteError(
+            f"{parcel} has no outline to lay on an overlay. Import the county's parcel map first."
+        )
+    return box_key(Outline([shape for *_, shape in stored]).box)
 
 
 def _key(live: LiveSource, typed: str) -> str:
@@ -82,6 +100,10 @@ async def copy_source(operator: Operator, name: str, force: bool, progress: Call
     keys, jurisdiction = back_end.spec.keys, source.definition.jurisdiction
     if live.driver.owner_column is not None:
         raise SiteError(f"A source with the {live.driver.name} driver cannot be copied.")
+    if source.definition.overlay:
+        raise SiteError(
+            f"{name} is an overlay. To keep a copy, download your area and `import --overlay` it."
+        )
     if keys.ask_as.rules and not keys.id_rules.rules:
         raise source.file.error(
             "A copy needs id_rules, to bring its ids back to the site's spelling.", "ask_as"
@@ -92,7 +114,7 @@ async def copy_source(operator: Operator, name: str, force: bool, progress: Call
     spellings: dict[str, str] = {}
 
     async def batches(shape: Shape) -> AsyncIterator[list[KeyedRow]]:
-        async with aclosing(back_end.pages(shape, shape.query())) as pages:
+        async with aclosing(back_end.pages(shape, replace(shape.query(), with_geometry=True))) as pages:
             async for page in pages:
                 batch = []
                 for row in page:
@@ -107,7 +129,11 @@ async def copy_source(operator: Operator, name: str, force: bool, progress: Call
                             "so nothing was copied. Use a rule that keeps them apart, or add --force."
                         )
                     served = shape.served(row)
-                    batch.append(KeyedRow(key, shape.customer_of(row), served, shape.order_of(served)))
+                    batch.append(
+                        KeyedRow(
+                            key, shape.customer_of(row), served, shape.order_of(served), row.get(GEOMETRY)
+                        )
+                    )
                 copied.rows += len(batch)
                 progress(copied.rows)
                 yield batch

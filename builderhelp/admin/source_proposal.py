@@ -68,7 +68,7 @@ async def add_source(
     path = source_path(checked_source_name(name))
     if (operator.folder.folder / path).exists():
         raise SiteError(f"{path} exists. Edit it, or choose another name with --as.")
-    if not given.keys() & {"jurisdiction", "customer", "full_ids"}:
+    if not given.keys() & {"jurisdiction", "customer", "full_ids", "overlay"}:
         raise SiteError(
             "Say whose parcel ids it holds with --jurisdiction, or key it on --customer COL alone."
         )
@@ -209,6 +209,8 @@ async def _propose_ids(
     site: OpenSite, keys: FileKeys, cells: Mapping[TableColumn, list[str]], columns: Sequence[TableColumn]
 ) -> list[TableColumn]:
     """Puts the id columns in `keys`, as the source spells them."""
+    if keys.get("overlay"):
+        return []
     if "parcel" not in keys and ("jurisdiction" in keys or keys.get("full_ids")):
         prefix = f"{keys['jurisdiction']}:" if "jurisdiction" in keys else ""
         sample = {cell for own in cells.values() for cell in own[:ID_SAMPLE_ROWS]}

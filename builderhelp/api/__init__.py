@@ -22,10 +22,13 @@ from builderhelp.api.driver_http import (
     SourceDown,
 )
 from builderhelp.api.drivers import (
+    GEOMETRY,
     MAX_ROWS,
     Column,
     Description,
     Driver,
+    Extent,
+    Geometry,
     Match,
     Pages,
     Query,
@@ -75,6 +78,7 @@ from builderhelp.api.tables import Database, Statements, Tables, Transaction
 
 __all__ = [
     "API_VERSION",
+    "GEOMETRY",
     "MAX_ROWS",
     "RESULT_BYTES",
     "Audio",
@@ -95,10 +99,12 @@ __all__ = [
     "Documents",
     "Driver",
     "Embedded",
+    "Extent",
     "File",
     "Files",
     "Form",
     "Garbled",
+    "Geometry",
     "HeldValues",
     "Http",
     "Image",

@@ -20,6 +20,7 @@ from builderhelp.api.results import Kind, Row
 Pages = AsyncGenerator[list[Row], None]
 
 MAX_ROWS = 20_000  # for one id: past this a section is unavailable, and never quietly cut
+GEOMETRY = "$geometry"  # the key under which a row has its `Geometry`, where a query asks for that
 
 _NUMBER = re.compile(r"-?[0-9]{1,38}(\.[0-9]{1,18})?")
 
@@ -34,11 +35,22 @@ class Column(Struct, frozen=True):
     proposed: bool = True  # whether `source add` lists it: geometry and row numbers are not
 
 
+class Geometry(Struct, frozen=True):
+    value: Mapping[str, Any]  # as GeoJSON or ArcGIS writes one
+    crs: str | None = None  # AUTHORITY:CODE or WKT, if it is not in WGS 84 degrees
+
+
+class Extent(Struct, frozen=True):
+    box: tuple[float, float, float, float]  # west, south, east, north
+    crs: str
+
+
 class Description(Struct, frozen=True):
     """What a back end says of itself. Without `columns`, they are learnt from its rows."""
 
     columns: Sequence[Column] | None = None
     title: str = ""
+    extent: Extent | None = None  # of a map
 
 
 class Match(Struct, frozen=True):
@@ -70,6 +82,8 @@ class Query(Struct, frozen=True):
     ids: Sequence[Column] = ()  # those of `columns` that say whose a row is: leave their values as stored
     is_sample: bool = False  # whether only the first page will be read
     key: str | None = None  # the site's own full id for what is asked, for links
+    with_geometry: bool = False  # whether rows should bring any that they have
+    envelope: tuple[float, float, float, float] | None = None  # in degrees: only the polygons that meet it
 
     def condition(self, name: str = "{}") -> str | None:
         """`A = 'x' AND B = 1`, with each column put into `name`. None if no row can fit."""
@@ -127,6 +141,7 @@ class Driver(Struct, frozen=True, kw_only=True):
     recognize: Callable[[str], Mapping[str, Any] | None] = lambda address: None
     defaults: Mapping[str, Any] = {}  # for the keys that all sources share
     is_public_record: bool = False  # whether only governments run such services
+    has_overlays: bool = False  # whether its readers heed a query's `envelope`
     # Where rows differ in whose they are: the column that says "parcel", "customer" or "staff".
     owner_column: str | None = None
     tools: Sequence[Tool] = ()  # offered once, to those who have any source of this driver's

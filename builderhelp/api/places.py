@@ -1,6 +1,6 @@
 """Where a parcel is, and a drawing of it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -19,7 +19,7 @@ class MapPiece(Struct, frozen=True):
     """The part of a lot that one row of an overlay is about."""
 
     section: str
-    row: dict[str, object]  # as the section gives it, with `share`
+    row: dict[str, Any]  # as the section gives it, with `share`
     rings: Rings
 
 

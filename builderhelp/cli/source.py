@@ -41,6 +41,7 @@ source = click.Group("source")
     "--label", "labels", multiple=True, metavar="COL=LABEL", callback=column_pairs, help="As for import."
 )
 @click.option("--public-record", is_flag=True, help="It is a government's. Socrata and CKAN are taken to be.")
+@click.option("--overlay", is_flag=True, help="An ArcGIS layer of polygons with no parcel id.")
 @click.option("--table", help="For a database.")
 @click.option("--driver", "driver_name", help="Else it is told from the URL.")
 @click.option("--example", metavar="ID", help="An id with rows, for a URL with {id} in it.")
@@ -94,8 +95,9 @@ def _setting(text: str) -> tuple[str, object]:
 @operating
 async def test(operator: Operator, name: str, typed: str, as_json: bool) -> None:
     """Ask a source for one parcel or customer: the requests, the unfiltered rows and the time."""
-    live = live_source(await operator.site(), name)
-    asked = await ask_source(live, typed)
+    site = await operator.site()
+    live = live_source(site, name)
+    asked = await ask_source(site, live, typed)
     if as_json:
         print_json(asked)
     else:

@@ -49,7 +49,7 @@ class ImportPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def is_overlay(self) -> bool:
-        return self.options.overlay or self.definition.overlay
+        return self.recipe.overlay
 
     @property
     def template(self) -> Template | None:
@@ -258,7 +258,7 @@ def _of_overlay(
         raise SiteError("An overlay is joined by its polygons, so it takes no option about ids or points.")
     if not jurisdiction:
         raise SiteError("Say whose parcels this overlay lies over, with --jurisdiction.")
-    return replace(recipe, parcel=[])
+    return replace(recipe, parcel=[], overlay=True)
 
 
 def _by_customer(recipe: Recipe) -> Recipe:

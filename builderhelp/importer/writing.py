@@ -1,5 +1,6 @@
 """Moves staged rows into the store, as generations that no reader sees until they are published."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -8,7 +9,7 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 
-from builderhelp.api import Kind
+from builderhelp.api import Geometry, Kind
 from builderhelp.engine.block_format import encode
 from builderhelp.engine.search.indexing import Indexer, KeyedBlocks
 from builderhelp.importer.helper_process import Helper
@@ -18,6 +19,7 @@ from builderhelp.importer.staging import StagedRow, Staging, open_staging
 from builderhelp.site.folder import import_lock
 from builderhelp.site.open_site import OpenSite
 from builderhelp.sources.definition import SourceFile
+from builderhelp.sources.live.polygons import raw_shapes
 from builderhelp.store.auth.revocations import erased_customers
 from builderhelp.store.backends.database import Database
 from builderhelp.store.records import imports
@@ -124,6 +126,16 @@ class KeyedRow(Struct, frozen=True, gc=False):
     customer: str | None
     fields: Mapping[str, object]  # by field name, without empty cells
     order: str = ""  # the greatest comes first
+    geometry: Geometry | None = None
+
+
+def _stage_shapes(
+    staging: Staging, place: str, lines: range, batch: Sequence[KeyedRow], renamed: Mapping[str, str]
+) -> None:
+    shapes = raw_shapes([row.geometry for row in batch])
+    staging.outlines.add(lines, shapes, lambda line: batch[line - lines.start].key)
+    keys = (renamed.get(row.key, row.key) for row in batch)
+    staging.outlines.place(place, lines, keys, (row.customer or "" for row in batch))
 
 
 async def import_rows(
@@ -142,7 +154,12 @@ async def import_rows(
     with open_staging() as staging:
         if place is not None:
             staging.add(place, ())
+        read = 0
         async for batch in batches:
+            lines, read = range(read + 1, read + len(batch) + 1), read + len(batch)
+            if place and any(row.geometry for row in batch):
+                with blaming(source.file.path):
+                    await asyncio.to_thread(_stage_shapes, staging, place, lines, batch, renamed)
             staged: defaultdict[str, list[StagedRow]] = defaultdict(list)
             for row in batch:
                 staged[row.key.partition(":")[0] if place is None else place].append(
@@ -165,7 +182,16 @@ async def import_rows(
             rules = tuple(definition.id_rules)
             written = [
                 await writer.write(
-                    Generation(0, jurisdiction, started, count, kinds or {}, id_rules=rules), Helper()
+                    Generation(
+                        0,
+                        jurisdiction,
+                        started,
+                        count,
+                        kinds or {},
+                        id_rules=rules,
+                        layer=staging.outlines.layer(jurisdiction),
+                    ),
+                    Helper(),
                 )
                 for jurisdiction, count in sorted(staging.counts.items())
             ]

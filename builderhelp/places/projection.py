@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 
 from builderhelp.api import SiteError
+from builderhelp.places.grid import Box
 
 _CODE = re.compile(r"(?:(EPSG|ESRI):)?(\d{1,8})", re.IGNORECASE)
 
@@ -32,3 +33,12 @@ def in_degrees(vertices: Any, crs: str) -> Any:
     if len(vertices) == 1:  # pyproj would take an array of one for a number
         return np.array([_transformer(crs).transform(*vertices[0])])
     return np.column_stack(_transformer(crs).transform(vertices[:, 0], vertices[:, 1]))
+
+
+def box_in_degrees(box: Box, crs: str) -> Box | None:
+    """None if that cannot be told."""
+    try:
+        west, south, east, north = _transformer(crs).transform_bounds(*box)
+    except (SiteError, pyproj.exceptions.ProjError):
+        return None
+    return (west, south, east, north) if west < east and south < north else None

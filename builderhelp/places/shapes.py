@@ -16,6 +16,7 @@ PIECE_VERTICES = 256
 SLIVER_METERS = 1.0
 LEAST_SQUARE_METERS = 0.01  # less is what rounding leaves where two polygons only touch
 _MOST_TANGLED = 300  # times its own width that a line may run; its crossings grow as the square of that
+_LONGEST_EDGE = 500  # meters or feet
 _DRAWN_DETAIL = 400  # a drawing is true to this part of its longer side
 _POINTS, _AREAS = (0, 4), (3, 6)  # shapely's numbers for the types
 
@@ -40,6 +41,7 @@ def cleaned(raw: RawShapes, where: Callable[[int], str]) -> Cleaned:
     ).tolist():
         shapes[index] = _areas_of(shapes[index])
     shapes[~np.isin(shapely.get_type_id(shapes), _POINTS + _AREAS) | shapely.is_empty(shapes)] = None
+    _divide_long_edges(shapes)
     shapes = shapely.transform(shapes, lambda vertices: _in_degrees(vertices, raw.crs))
     repaired = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     for index in np.flatnonzero(repaired).tolist():
@@ -77,6 +79,14 @@ def _assembled(rings: Sequence[bytes]) -> Shape:
         holes.setdefault(area, []).append(borders[hole])
     areas = [shapely.Polygon(borders[at], holes.get(at)) for at in range(len(each)) if at not in area_of]
     return areas[0] if len(areas) == 1 else shapely.MultiPolygon(areas)
+
+
+def _divide_long_edges(shapes: Any) -> None:
+    """An edge that is straight on a projected map is not so in degrees: one of 10 km strays by 1.5 m."""
+    lengths = shapely.length(shapes)
+    is_long = np.isfinite(lengths) & (lengths > 4 * _LONGEST_EDGE)
+    is_long[is_long] = shapely.is_valid(shapes[is_long])  # GEOS would mend the others, and lose parts
+    shapes[is_long] = shapely.segmentize(shapes[is_long], np.maximum(lengths[is_long] / 1000, _LONGEST_EDGE))
 
 
 def _in_degrees(vertices: Any, crs: str | None) -> Any:

@@ -44,6 +44,7 @@ class Recipe(Conventions, frozen=True, kw_only=True, forbid_unknown_fields=True)
     separator: str | None = None
     headings: list[str] = []
     no_header: bool = False
+    overlay: bool = False
     crs: str | None = None
     latitude: str | None = None
     longitude: str | None = None

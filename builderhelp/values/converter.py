@@ -40,7 +40,7 @@ def spell(value: object) -> str:
     return str(value)
 
 
-_TRUTH = TRUTH | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
+_TRUTH = TRUTH | dict.fromkeys(("yes", "y", "t", "1"), True) | dict.fromkeys(("no", "n", "f", "0"), False)
 _REMEMBERED_CELLS = 50_000
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _SIMPLE_COLUMN = re.compile(

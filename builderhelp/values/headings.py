@@ -81,7 +81,7 @@ def years_ahead(field: str) -> int:
 _MEASURE = _set(
     "percent percentage pct share qty quantity count units sq sqft sf ft feet acres acre acreage area size "
     "width depth height length days weeks months years yrs year hours hrs beds bedrooms baths bathrooms "
-    "duration stories latitude longitude lat lon lng"
+    "duration stories latitude longitude lat lon long lng"
 )
 
 

@@ -11,12 +11,13 @@ class Settings(msgspec.Struct, frozen=True):
     url: str
     token: Secret | None = None
     timezone: str | None = None  # the layer's own, unless given
+    outlines: bool = True  # whether a copy brings the layer's shapes
 
 
 def _reader(settings: Settings, setup: Setup) -> Reader:
     from .reader import ArcGis
 
-    return ArcGis(settings.url, settings.token, settings.timezone, setup)
+    return ArcGis(settings.url, settings.token, settings.timezone, settings.outlines, setup)
 
 
 def _recognize(address: str) -> dict[str, str] | None:
@@ -24,7 +25,7 @@ def _recognize(address: str) -> dict[str, str] | None:
     return {"url": layer[0]} if layer else None
 
 
-ARCGIS = Driver(name="arcgis", settings=Settings, reader=_reader, recognize=_recognize)
+ARCGIS = Driver(name="arcgis", settings=Settings, reader=_reader, recognize=_recognize, has_overlays=True)
 
 
 @hookimpl

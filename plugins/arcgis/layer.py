@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from builderhelp import Column, Kind, Row
+from builderhelp import Column, Extent, Kind, Row
 
 _DATE = "esriFieldTypeDate"
 _OBJECT_ID = "esriFieldTypeOID"
@@ -93,11 +93,36 @@ class Sublayer(_Part, frozen=True):
     name: str = ""
 
 
+class SpatialReference(_Part, frozen=True):
+    wkid: int | None = None
+    latest_wkid: int | None = None
+    wkt: str | None = None
+
+    @property
+    def crs(self) -> str | None:
+        return str(self.latest_wkid or self.wkid or self.wkt or "") or None
+
+
+class Envelope(_Part, frozen=True):
+    xmin: float | str | None = None  # an empty one says "NaN"
+    ymin: float | str | None = None
+    xmax: float | str | None = None
+    ymax: float | str | None = None
+    spatial_reference: SpatialReference | None = None
+
+    def stated(self) -> Extent | None:
+        sides = [one for one in (self.xmin, self.ymin, self.xmax, self.ymax) if isinstance(one, float)]
+        crs = self.spatial_reference and self.spatial_reference.crs
+        return Extent((sides[0], sides[1], sides[2], sides[3]), crs) if crs and len(sides) == 4 else None
+
+
 class Layer(_Part, frozen=True):
     name: str = ""
     fields: list[Field] | None = None
     layers: list[Sublayer] | None = None  # of a whole service
     tables: list[Sublayer] | None = None
+    geometry_type: str | None = None
+    extent: Envelope | None = None
     max_record_count: int | None = None
     supports_advanced_queries: bool = True
     advanced_query_capabilities: Capabilities = Capabilities()

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from builderhelp import (
+    GEOMETRY,
     BadSetting,
     Description,
     Garbled,
+    Geometry,
     Pages,
     Query,
     Reader,
@@ -22,23 +24,28 @@ from builderhelp import (
     SourceDown,
 )
 
-from .layer import Field, Layer, Meanings
+from .layer import Field, Layer, Meanings, SpatialReference
 
 _LONGEST_GET = 1800  # IIS, in front of many servers, refuses a query string over 2,048 characters
 _OLD_SERVERS_LIMIT = 1000
 _IDS_A_REQUEST = 500
+_DEGREES = 4326
+_POLYGONS = "esriGeometryPolygon"
+_ABOUT_THE_REPLY = ("outFields", "returnGeometry", "outSR", "geometryPrecision", "timeReferenceUnknownClient")
 
 Parameters = Mapping[str, str | int]
 
 
 class Feature(Struct):
     attributes: Row
+    geometry: dict[str, Any] | None = None
 
 
 class FeatureSet(Struct, rename="camel"):
     features: list[Feature]
     fields: list[Field] | None = None
     exceeded_transfer_limit: bool | None = None
+    spatial_reference: SpatialReference | None = None
 
 
 class ObjectIds(Struct, rename="camel"):
@@ -56,7 +63,10 @@ def _fault_in(body: Any) -> SourceDown | None:
 
 
 class ArcGis(Reader):
-    def __init__(self, url: str, token: Secret | None, zone: str | None, setup: Setup) -> None:
+    def __init__(
+        self, url: str, token: Secret | None, zone: str | None, outlines: bool, setup: Setup
+    ) -> None:
+        self._gives_outlines = outlines
         self._url = url.partition("?")[0].rstrip("/").removesuffix("/query")
         self._service = setup.http.service(
             self._url,
@@ -82,7 +92,9 @@ class ArcGis(Reader):
             listed = ", ".join(f"/{part.id} ({part.name})" for part in parts[:50])
             raise Rejected(f"The url is that of a whole service. End it with one of its layers: {listed}.")
         self._layer, self._meanings = layer, Meanings(layer, self._zone)
-        return Description(self._meanings.columns() or None, layer.name)
+        return Description(
+            self._meanings.columns() or None, layer.name, layer.extent.stated() if layer.extent else None
+        )
 
     async def rows(self, query: Query) -> Pages:
         if self._layer.fields is None:
@@ -99,9 +111,33 @@ class ArcGis(Reader):
         }
         if layer.dates_in_unknown_timezone:
             asked["timeReferenceUnknownClient"] = "true"
+        asked |= self._of_geometry(layer, query)
         async for page in self._pages(layer, asked, query.page_size):
             stored = [feature.attributes for feature in page.features]
-            yield meanings.rows(stored, page.fields or (), [column.name for column in query.ids])
+            rows = meanings.rows(stored, page.fields or (), [column.name for column in query.ids])
+            crs = page.spatial_reference.crs if page.spatial_reference else None  # some servers ignore outSR
+            for row, feature in zip(rows, page.features, strict=True):
+                if feature.geometry and query.with_geometry:
+                    row[GEOMETRY] = Geometry(feature.geometry, None if crs == str(_DEGREES) else crs)
+            yield rows
+
+    def _of_geometry(self, layer: Layer, query: Query) -> dict[str, str | int]:
+        in_degrees: dict[str, str | int] = {
+            "returnGeometry": "true",
+            "outSR": _DEGREES,
+            "geometryPrecision": 8,
+        }
+        if query.envelope is None:
+            has_shapes = layer.geometry_type in (_POLYGONS, "esriGeometryPoint")
+            return in_degrees if query.with_geometry and has_shapes and self._gives_outlines else {}
+        if layer.fields is not None and layer.geometry_type != _POLYGONS:
+            raise Rejected("An overlay needs a layer of polygons, and this is not one.")
+        return in_degrees | {
+            "geometry": ",".join(map(str, query.envelope)),
+            "geometryType": "esriGeometryEnvelope",
+            "spatialRel": "esriSpatialRelIntersects",
+            "inSR": _DEGREES,
+        }
 
     async def _pages(self, layer: Layer, asked: Parameters, page_size: int) -> AsyncIterator[FeatureSet]:
         can, object_id = layer.advanced_query_capabilities, layer.object_id
@@ -137,7 +173,8 @@ class ArcGis(Reader):
         self, asked: Parameters, object_id: str, seen: set[object], size: int
     ) -> AsyncIterator[FeatureSet]:
         """For a server whose paging cannot be trusted: the list of ids has no limit."""
-        listed = (await self._query({"where": asked["where"], "returnIdsOnly": "true"})).read(ObjectIds)
+        which = {name: value for name, value in asked.items() if name not in _ABOUT_THE_REPLY}
+        listed = (await self._query({**which, "returnIdsOnly": "true"})).read(ObjectIds)
         if listed.exceeded_transfer_limit:
             raise Rejected("The layer cannot page, and has more object ids than one reply holds.")
         missing = sorted(set(listed.object_ids or ()) - seen)

@@ -7,13 +7,16 @@ from datetime import UTC, tzinfo
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.api import MAX_ROWS, Garbled, Pages, Query, Reader, Row, SourceDown, Unavailable
 from builderhelp.engine.audit_buffer import AuditBuffer
 from builderhelp.engine.limits import Limits
 from builderhelp.engine.records import Records
 from builderhelp.engine.timeouts import forget_outcome
+from builderhelp.places.grid import Box
 from builderhelp.sources.live.http import SourceHttp, TooLarge
+from builderhelp.sources.live.polygons import box_of, polygons_block
 from builderhelp.sources.live.retry import by_deadline
 from builderhelp.sources.live.shape import LiveSpec, Shape, Shares
 
@@ -107,8 +110,13 @@ class BackEnd:
                     last = page
                     yield shape.aligned(page)
 
+    def may_hold(self, ids: Iterable[str]) -> bool:
+        return self.spec.source.definition.overlay or any(map(self.spec.keys.asked, ids))
+
     async def read(self, key: str, ids: Iterable[str]) -> Shares:
-        """The rows filed under any of `ids`, as those of `key`."""
+        """The rows filed under any of `ids`, as those of `key`. An overlay's key is a box."""
+        if self.spec.source.definition.overlay:
+            return await self._polygons(box_of(key))
         # By what is asked, since two ids that the back end spells alike would bring the same rows twice.
         wanted = {tuple(cells): one for one in ids if (cells := self.spec.keys.asked(one))}
         if not wanted:
@@ -121,6 +129,12 @@ class BackEnd:
                 rows += shape.bearing(one, sent)
         with guarded(self._web):
             return shape.shares(rows)
+
+    async def _polygons(self, box: Box) -> Shares:
+        shape = await self.shape()
+        rows = await self._rows(shape, replace(shape.query(), with_geometry=True, envelope=box))
+        with guarded(self._web):
+            return {None: [await asyncio.to_thread(polygons_block, shape, rows, box)]}
 
     async def _rows(self, shape: Shape, query: Query) -> list[Row]:
         rows: list[Row] = []

@@ -155,7 +155,7 @@ class LiveOrigin(Origin, frozen=True, eq=False):
         answer = client.cache.get((key, ids))
         if answer is None or answer.is_expired or not 0 <= client.context.clock() - answer.as_of < fresh_for:
             try:
-                if not any(map(client.back_end.spec.keys.asked, ids)):
+                if not client.back_end.may_hold(ids):
                     answer = Answer({}, client.context.clock())
                 else:
                     answer = await client.ask((key, ids))

@@ -55,11 +55,11 @@ async def _examine(back_end: BackEnd, jurisdiction: str | None) -> list[str]:
     async with aclosing(back_end.pages(shape, sample)) as pages:
         rows: list[Row] = (await anext(pages, []))[:SAMPLE_ROWS]
     warnings = []
-    if all(column.indexed is False for column in shape.key_columns):
+    if shape.key_columns and all(column.indexed is False for column in shape.key_columns):
         warnings.append(f'"{shape.key_columns[0].name}" has no index, so each lookup reads the whole table.')
     if rows and shape.description.columns is None:
         unseen = [column for column in shape.columns if not any(column.name in row for row in rows)]
-        if set(shape.key_columns) <= set(unseen):
+        if shape.key_columns and set(shape.key_columns) <= set(unseen):
             name = shape.key_columns[0].name
             raise back_end.spec.mismatch(f'No row of the source has "{name}".', "parcel", name)
         if names := [column.name for column in unseen if column in shape.fields.values()]:

@@ -14,12 +14,14 @@ from builderhelp.api import Driver, Kind, Resource, SourceDown, field_name
 from builderhelp.api.errors import require_known
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.catalog.source import Source, Stored
+from builderhelp.engine.places.overlays import as_overlay
 from builderhelp.sources.build import FiledIds, describe_source, in_open_order, narrowed, renamed_from
 from builderhelp.sources.definition import SourceFile, parse_source
 from builderhelp.sources.live.backend import LiveContext
 from builderhelp.sources.live.client import LiveClient, LiveOrigin
 from builderhelp.sources.live.files import SharedOrigin
 from builderhelp.sources.live.health import Health, health_of
+from builderhelp.sources.live.overlay import LiveOverlay
 from builderhelp.sources.live.setup import open_client, with_defaults
 from builderhelp.sources.revisions import newly_hidden
 from builderhelp.store.records.imports import ImportedSource
@@ -98,6 +100,8 @@ class LiveSources:
             )
             for owner in (_OWNERS if live.driver.owner_column else (None,))
         ]
+        if definition.overlay:
+            sources = [as_overlay(one, LiveOverlay(live.client)) for one in sources]
         if isinstance(own := sources[0].origin, LiveOrigin) and (
             files := live.client.back_end.reader.files()
         ):
@@ -171,7 +175,9 @@ def _usable(copy: ImportedSource | None, source: SourceFile) -> tuple[Stored, ..
     then, now = TomlFile(source.file.path, copy.definition).data, source.file.data
     if any(then.get(key) != now.get(key) for key in (then.keys() | now.keys()) - _NO_BEARING_ON_A_COPY):
         return ()
-    return tuple(Stored(one.id, one.imported_at, row_count=one.row_count) for one in copy.generations)
+    return tuple(
+        Stored(one.id, one.imported_at, row_count=one.row_count, layer=one.layer) for one in copy.generations
+    )
 
 
 def _may_order(source: Source, column: str, file: SourceFile) -> bool:

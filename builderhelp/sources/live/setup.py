@@ -17,11 +17,14 @@ from builderhelp.sources.live.shape import IdSpelling, LiveSpec
 from builderhelp.values.toml_file import BrokenPart, is_unset_secret
 
 FRESH_FOR = "1m"
+OVERLAY_FRESH_FOR = "1h"  # a map changes a few times a year
 
 
 def with_defaults(source: SourceFile, driver: Driver) -> SourceFile:
     """Fills in what the file leaves unsaid. A default about a field that is not served is dropped."""
     defaults = {"fresh_for": FRESH_FOR, **driver.defaults}
+    if source.definition.overlay:
+        defaults |= {"fresh_for": OVERLAY_FRESH_FOR, "rows": "parcel"}
     keys = {**defaults, **source.file.data}
     served = set(map(field_name, keys.get("fields", ())))
     for key, table in defaults.items():
@@ -86,7 +89,7 @@ def open_reader(
 def open_client(source: SourceFile, driver: Driver, folder: Path, context: LiveContext) -> LiveClient:
     # First, so that a misspelt key is named rather than what it leaves unset.
     _driver_settings(source, driver, lazily=True)
-    keys = _id_spelling(source)
+    keys = _without_ids(source, driver) if source.definition.overlay else _id_spelling(source)
     try:
         reader, web = open_reader(source, driver, folder, keys)
     except BrokenPart as problem:
@@ -103,6 +106,16 @@ def open_client(source: SourceFile, driver: Driver, folder: Path, context: LiveC
     return LiveClient(
         source.name, BackEnd(reader, web, spec, context, source.seconds("timeout", 0)), policy, context
     )
+
+
+def _without_ids(source: SourceFile, driver: Driver) -> IdSpelling:
+    file = source.file
+    if not driver.has_overlays:
+        raise file.error(f"The {driver.name} driver has no overlays. Use `import --overlay`.", "overlay")
+    for key in ("parcel", "customer", "full_ids", "id_rules", "ask_as"):
+        if key in file.data:
+            raise file.error(f"An overlay is joined by its polygons, and bears no id. Remove {key}.", key)
+    return IdSpelling(columns=())
 
 
 def _id_spelling(source: SourceFile) -> IdSpelling:

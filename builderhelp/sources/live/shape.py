@@ -9,7 +9,7 @@ from operator import itemgetter
 from msgspec import Struct
 
 from builderhelp.access.rows import PUBLIC_RECORD_SCOPES
-from builderhelp.api import Column, Description, Garbled, Match, Query, Rejected, Row
+from builderhelp.api import GEOMETRY, Column, Description, Garbled, Match, Query, Rejected, Row
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name, is_placeholder, split_parcel_id
 from builderhelp.engine.block_format import encode
@@ -152,6 +152,7 @@ class Shape:
         present = {as_headed(column): column for column in seen}
         found = {column.name: _column_named(column.name, present) for column in self.columns}
         names = {name: column.name for name, column in found.items() if column is not None}
+        names[GEOMETRY] = GEOMETRY
         if owner_column := self._spec.owner_column:
             names[owner_column] = owner_column
         return [{name: row[theirs] for name, theirs in names.items() if theirs in row} for row in page]

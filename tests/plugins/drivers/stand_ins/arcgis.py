@@ -54,6 +54,15 @@ class ArcGis(StandIn):
             return self._query(request.params)
         return error(400, "Invalid URL")
 
+    def meets(self, row, params):
+        return True
+
+    def geometry(self, row, params):
+        return {"x": 1, "y": 2}
+
+    def projection(self, params):
+        return 4326
+
     def _query(self, params):
         try:
             rows = [
@@ -61,6 +70,7 @@ class ArcGis(StandIn):
             ]
         except BadWhere:
             return error(400, "Unable to complete operation.")
+        rows = [row for row in rows if self.meets(row, params)]
         if "objectIds" in params:
             wanted = set(map(int, params["objectIds"].split(",")))
             rows = [row for row in rows if row["OBJECTID"] in wanted]
@@ -78,14 +88,15 @@ class ArcGis(StandIn):
         asked = names if params["outFields"] == "*" else params["outFields"].split(",")
         if not set(asked) <= set(names):
             return error(400, "Failed to execute query.")
-        geometry = (
-            {} if params.get("returnGeometry", "").lower() == "false" else {"geometry": {"x": 1, "y": 2}}
-        )
+        is_bare = params.get("returnGeometry", "").lower() == "false"
         features = [
-            {"attributes": {name: _sent(row.get(name)) for name in asked}, **geometry}
+            {"attributes": {name: _sent(row.get(name)) for name in asked}}
+            | ({} if is_bare else {"geometry": self.geometry(row, params)})
             for row in rows[start : start + size]
         ]
         reply = {"fields": [one for one in self.fields if one["name"] in asked], "features": features}
+        if not is_bare:
+            reply["spatialReference"] = {"wkid": self.projection(params)}
         if start + size < len(rows) and self.paging != "silent":
             reply["exceededTransferLimit"] = True
         return Response(reply)
