@@ -26,15 +26,18 @@ def _permit_number(home: Home, kind: str) -> str:
     return f"{kind[0]}-{home.job}"
 
 
+def acres(home: Home) -> float:
+    return (22 + home.job % 17) / 100
+
+
 def parcel_roll(home: Home, today: date) -> Rows:
     built, size = home.done(today, "Final inspection"), _SQUARE_FEET[home.plan]
     legal = f"Lot {home.lot}, {home.community}, plat book 88, page 17"
     value = 85_000 + (size * 190 if built else 0)
-    acres = (22 + home.job % 17) / 100
     yield (
         home.address.upper(),
         legal,
-        acres,
+        acres(home),
         built and built.year,
         built and size,
         value,
@@ -54,11 +57,6 @@ def sales(home: Home, today: date) -> Rows:
 def zoning(home: Home, today: date) -> Rows:
     overlay = "Historic district" if home.community == "Old Town" else None
     yield "R-1", "One detached dwelling", overlay, 25, 10, 25
-
-
-def flood(home: Home, today: date) -> Rows:
-    is_low = "Teal" in home.address
-    yield "AE" if is_low else "X", "yes" if is_low else "no", "0000C-0417", date(today.year - 6, 5, 16)
 
 
 def permits(home: Home, today: date) -> Rows:
@@ -93,7 +91,6 @@ SECTIONS = {
     "property": parcel_roll,
     "sales": sales,
     "zoning": zoning,
-    "flood": flood,
     "permits": permits,
     "inspections": inspections,
 }

@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from builderhelp.demo import builder, county
 from builderhelp.demo.homes import BUILDER, CUSTOMERS, HOMES, JURISDICTION, OTHER_PARCELS, Home
+from builderhelp.demo.maps import MAPS, write_map
 from builderhelp.importer.options import ImportOptions
 
 
 class Export(Struct, frozen=True):
     template: str
     file: str
-    headings: str  # apart by commas; the first is of the job or the parcel
+    headings: str  # apart by commas; the first is of the job or the parcel, but for an overlay
     only: tuple[str, ...] | None = None
 
 
@@ -66,13 +67,27 @@ EXPORTS = (
         "zoning",
         "PIN,ZONING,PERMITTED_USE,OVERLAY,FRONT_SETBACK_FT,SIDE_SETBACK_FT,REAR_SETBACK_FT",
     ),
-    Export("flood", "flood", "PIN,FLD_ZONE,SFHA,FIRM_PANEL,EFF_DATE"),
+    Export("flood", "flood", "FLD_ZONE,SFHA_TF,FIRM_PAN,EFF_DATE"),
     Export("permits", "permits", "PIN,PERMIT_NO,PERMIT_TYPE,WORK_DESC,STATUS,ISSUED,FINALED"),
     Export("inspections", "inspections", "PIN,PERMIT_NO,INSP_TYPE,INSP_DATE,RESULT,COMMENTS"),
 )
 
 
 def write_export(export: Export, folder: Path, today: date) -> ImportOptions:
+    if export.template in MAPS:
+        write_map(
+            path := folder / f"{export.file}.geojson",
+            export.headings.split(","),
+            MAPS[export.template](today),
+        )
+        is_overlay = export.template not in county.SECTIONS
+        return ImportOptions(
+            files=(str(path),),
+            name=export.template,
+            template=export.template,
+            jurisdiction=JURISDICTION,
+            overlay=is_overlay,
+        )
     path, is_countys = folder / f"{export.file}.csv", export.template in county.SECTIONS
     rows_of = (builder.SECTIONS | county.SECTIONS)[export.template]
     with path.open("w", newline="", encoding="utf-8") as file:

@@ -368,6 +368,27 @@ def test_what_did_homes_that_we_built_sell_for_year_by_year(asker):
     assert ask.rows("sales", select=["count(*)"]) > [[len(invented(county.sales))]]
 
 
+def test_is_any_of_my_lot_in_a_flood_zone_and_how_much(asker):
+    ask = asker("homeowner", RIVERA)
+    packet = ask("get_owner_packet", parcel_id=ask.find()["parcel_id"])
+    dry, wet = packet["sections"]["flood"]["rows"]
+    assert [(row["zone"], row["special_hazard_area"]) for row in (dry, wet)] == [("X", False), ("AE", True)]
+    assert 0.15 < wet["share"] < 0.3 and wet["share"] + dry["share"] == pytest.approx(1)
+    assert packet["place"]["area_square_meters"] == pytest.approx(county.acres(LIVED_IN) * 4046.86, abs=1)
+
+
+def test_which_parcel_is_this_and_which_of_our_homes_are_within_150_m(asker):
+    here = {"latitude": 39.4996, "longitude": -98.3455}
+    ask = asker("office")
+    (lot,) = ask("find_parcels", **here)["parcels"]
+    assert (lot["parcel_id"], lot["distance_meters"]) == (UNDER_WAY.parcel_id, 0)
+    near = ask("find_parcels", **here, within_meters=150)["parcels"]
+    assert [one["fields"]["lot"] for one in near] == ["14", "15", "11", "12", "8", "7"]
+    assert [one["parcel_id"] for one in asker("homeowner", RIVERA)("find_parcels", **here)["parcels"]] == [
+        LIVED_IN.parcel_id
+    ]
+
+
 def test_the_manuals_questions_across_homes_have_answers(asker):
     manual = (Path(__file__).parents[2] / "docs/queries.md").read_text()
     answers = [
