@@ -17,6 +17,7 @@ from benchmarks import (
     goals,
     lineup,
     listeners,
+    places,
     ranking,
     remote,
     report,
@@ -205,6 +206,17 @@ def time_search(
     """Time find_parcels beside one lookup."""
     size = Size(parcels, min(customers, parcels))
     _print(search.measure(folder, size, rounds, extra, _cores(pin)), as_json)
+
+
+@main.command("places")
+@click.option("--outlines", type=click.IntRange(min=1000), default=1_000_000)
+@pin_option
+@env_option
+@folder_option
+@json_option
+def time_places(outlines: int, pin: bool, extra: dict[str, str], folder: Path, as_json: bool) -> None:
+    """Time an import of outlines, a search by point, and a packet with overlays."""
+    _print(list(places.measure(folder, outlines, extra, _cores(pin)[0])), as_json)
 
 
 @main.command("queries")
