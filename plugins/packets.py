@@ -1,6 +1,7 @@
 """The owner packet, the customer packet, and finding parcels."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -17,6 +18,7 @@ from builderhelp import (
     Tool,
     ToolError,
     describe,
+    for_view,
     hookimpl,
     label,
     resource,
@@ -42,14 +44,29 @@ class CustomerPacket(msgspec.Struct, omit_defaults=True, kw_only=True):
     next_cursor: str | None = None
 
 
-@tool(scope=None, read_only=True, former_owners=True)
-async def get_owner_packet(parcel: Parcel, sections: SectionNames | None = None) -> Packet:
+class ShownPacket(Packet, kw_only=True):
+    """What the view gets. It asks the tool itself, since every host lets a view do that."""
+
+    html: str
+
+
+_VIEW = Path(__file__).with_name("packet_view.html").read_text(encoding="utf-8")
+
+
+@tool(scope=None, read_only=True, former_owners=True, view=_VIEW)
+async def get_owner_packet(
+    parcel: Parcel,
+    sections: SectionNames | None = None,
+    view_page: Annotated[int, msgspec.Meta(ge=1, le=10**6), for_view()] | None = None,
+) -> Packet:
     """The owner packet: all records of one home, by section. Start here for a question about one home.
 
     get_NAME gives one section, with where={field: exact value}, or the next_cursor of a truncated one.
     "unavailable" and "not_covered" do not mean that there are no records.
     """
-    return await parcel.packet(sections)
+    if view_page is None:
+        return await parcel.packet(sections)
+    return ShownPacket(parcel.id, {}, html=await parcel.html(sections[0] if sections else None, view_page))
 
 
 @tool(scope=None, read_only=True)

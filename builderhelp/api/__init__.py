@@ -1,6 +1,7 @@
 """What a plugin imports: every name that `from builderhelp import ...` gives."""
 
 from builderhelp.api.cells import HeldValues, day_of, folded, number_of, truth_of
+from builderhelp.api.display import Display
 from builderhelp.api.documents import (
     Document,
     Documents,
@@ -46,6 +47,7 @@ from builderhelp.api.offers import (
     Resource,
     Tool,
     describe,
+    for_view,
     header,
     label,
     lookup,
@@ -95,6 +97,7 @@ __all__ = [
     "Database",
     "Deprecation",
     "Description",
+    "Display",
     "Document",
     "Documents",
     "Driver",
@@ -156,6 +159,7 @@ __all__ = [
     "describe",
     "field_name",
     "folded",
+    "for_view",
     "header",
     "hookimpl",
     "label",

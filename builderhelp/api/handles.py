@@ -104,6 +104,10 @@ class Parcel(Handle):
         """Its outline and overlays, simplified for drawing. None if the caller has no outline of it."""
 
     @abstractmethod
+    async def html(self, section: str | None = None, page: int = 1) -> str:
+        """The packet as a person reads it, for a view: its summary, or a page of one section's rows."""
+
+    @abstractmethod
     async def customer_ids(self) -> list[str]:
         """The customers who hold the parcel today, of those that the caller reaches."""
 

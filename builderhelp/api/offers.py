@@ -7,11 +7,13 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec import Meta, Struct
 
+from builderhelp.api.display import Display
 from builderhelp.api.handles import Context
 from builderhelp.api.settings import seconds
 
 LABEL_KEY = "x-label"
 HEADER_KEY = "x-mcp-header"
+VIEW_KEY = "x-for-view"
 OPEN = "open"  # the label that hides nothing: it says that a number is not a cost
 
 
@@ -28,6 +30,11 @@ def describe(text: str) -> Meta:
 def header(name: str) -> Meta:
     """Has clients repeat an argument in `Mcp-Param-NAME`, for a gateway. Not for personal data."""
     return Meta(extra_json_schema={HEADER_KEY: name})
+
+
+def for_view() -> Meta:
+    """Marks an optional argument that only the tool's view passes, so that no model reads of it."""
+    return Meta(extra_json_schema={VIEW_KEY: True})
 
 
 Function = Callable[..., Awaitable[Any]]
@@ -63,6 +70,7 @@ class Tool(Offer, frozen=True, kw_only=True):
     destructive: bool
     idempotent: bool
     input_schema: Mapping[str, Any] | None
+    view: str | None = None
     deprecated: Deprecation | None
 
 
@@ -72,6 +80,7 @@ class Lookup(Offer, frozen=True, kw_only=True):
     fresh_for: float
     sums: Sequence[str]
     ids: IdLister | None
+    display: Display = Display()
     deprecated: Deprecation | None
 
 
@@ -111,6 +120,7 @@ def lookup(
     fresh_for: str = "0s",
     sums: Sequence[str] = (),
     ids: IdLister | None = None,
+    display: Display | None = None,
     deprecated: Deprecation | None = None,
     **options: Unpack[Options],
 ) -> Callable[[Function], Lookup]:
@@ -121,6 +131,7 @@ def lookup(
         fresh_for=seconds(fresh_for),
         sums=sums,
         ids=ids,
+        display=display or Display(),
         deprecated=deprecated,
         **_offer(function, scope, options),
     )
@@ -133,15 +144,20 @@ def tool(
     destructive: bool | None = None,
     idempotent: bool = False,
     input_schema: Mapping[str, Any] | None = None,
+    view: str | None = None,
     deprecated: Deprecation | None = None,
     **options: Unpack[Options],
 ) -> Callable[[Function], Tool]:
-    """A tool that is not a lookup. With `scope=None` every token has it."""
+    """A tool that is not a lookup. With `scope=None` every token has it.
+
+    `view` is an HTML page, which a host with MCP Apps shows for the tool's result.
+    """
     return lambda function: Tool(
         read_only=read_only,
         destructive=not read_only if destructive is None else destructive,
         idempotent=idempotent,
         input_schema=input_schema,
+        view=view,
         deprecated=deprecated,
         **_offer(function, scope, options),
     )

@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from builderhelp.api.places import Place
 
@@ -106,6 +106,7 @@ class Contents(Struct, rename="camel", omit_defaults=True, frozen=True):
     mime_type: str | None = None
     text: str | None = None
     blob: bytes | None = None
+    meta: Mapping[str, Any] | None = field(default=None, name="_meta")
 
 
 class Embedded(_Block, tag="resource", frozen=True):

@@ -1,6 +1,5 @@
 """`customer` and `packet`."""
 
-import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import msgspec
 
 from builderhelp.access.reach import Link
 from builderhelp.admin import customers, sales
-from builderhelp.admin.book import as_html, make_book
+from builderhelp.admin.book import make_book
 from builderhelp.admin.customer_requests import erase_customer, export_customer
 from builderhelp.admin.operator import Done, Operator
 from builderhelp.api import SiteError
@@ -199,10 +198,10 @@ async def erase(operator: Operator, id: str, yes: bool) -> None:
 async def packet(operator: Operator, parcel: str, customer: str, role: str, output: Path | None) -> None:
     customer = customer.strip()
     book = await make_book(operator, parcel, customer, role)
-    page = as_html(book).encode()
+    page = book.html.encode()
     if book.unavailable:
         note(f"Warning: the book is incomplete, and says so. Unavailable: {', '.join(book.unavailable)}.")
-    output = output or Path(re.sub(r"[^\w.-]", "-", f"handover-{book.parcel_id}-{customer}")[:200] + ".html")
+    output = output or Path(book.file_name)
     if str(output) == "-":
         click.echo(page)
         return

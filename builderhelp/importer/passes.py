@@ -5,6 +5,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -258,7 +259,10 @@ def _tally(
     survey = scanned.surveys[column]
     before = plan.tally_of(column.field) or ColumnTally()
     has_marks = reading.kind == "number" and survey.count(lambda form: form.ambiguous or len(form.marks) == 1)
+    half = survey.forms().total() / 2
+    is_share, is_money = (survey.count(attrgetter(sign)) > half for sign in ("percent", "money"))
     return ColumnTally(
+        sign="percent" if is_share else "money" if is_money else None,
         filled=survey.voters(),
         misfits=misfits(survey, reading),
         amounts=survey.amounts,

@@ -39,7 +39,7 @@ class Endpoint:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.listeners = Listeners(services)
-        self._in_flight = InFlight(services.limits)
+        self.in_flight = InFlight(services.limits)
 
     async def answer(self, exchange: Exchange, body: bytes | bytearray) -> Reply:
         try:
@@ -122,7 +122,7 @@ class Endpoint:
                 raise ProtocolError(
                     503, messages.INTERNAL_ERROR, "The audit trail cannot be written. Try later."
                 )
-            self._in_flight.enter(caller.subject)
+            self.in_flight.enter(caller.subject)
         except ProtocolError as error:
             return error_reply(request.id, error)
         call = Call(self.services, exchange.admission, exchange.now, _peer(exchange, request, is_older))
@@ -148,7 +148,7 @@ class Endpoint:
             raise
         finally:
             call.is_open = False
-            self._in_flight.leave(caller.subject)
+            self.in_flight.leave(caller.subject)
             if decision:
                 audit_buffer.records.append(
                     CallRecord(

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from builderhelp.api.offers import Offer
-from builderhelp.engine.catalog import section_tools
+from builderhelp.engine.catalog import apps, section_tools
 from builderhelp.engine.catalog.admission import Catalog
 from builderhelp.engine.catalog.entries import ToolEntry, advice
 from builderhelp.engine.catalog.schemas import visible_schema, without_guards
@@ -28,11 +28,13 @@ def _filled(**item: Any) -> Item:
 
 
 def _tool(tool: ToolEntry, catalog: Catalog) -> Item:
-    description, meta = tool.description, None
+    description, meta = tool.description, {}
     if (notice := tool.notice) and catalog.today >= notice.since:
         description = f"Deprecated, and to be removed on {notice.removal}. {advice(notice)}\n\n{description}"
         dates = _filled(since=notice.since, removal=notice.removal, replacement=notice.replacement)
         meta = {"builderhelp/deprecated": dates}
+    if tool.offer is not None and tool.offer.view is not None:
+        meta["ui"] = {"resourceUri": apps.view_uri(tool.name)}
 
     takes: Any = tool.input_schema
     hints = {"readOnlyHint": True}
@@ -72,6 +74,8 @@ def _tools(catalog: Catalog) -> list[Item]:
 
 def _resources(catalog: Catalog) -> list[Item]:
     offers = [entry.offer for entry in catalog.resources if not entry.is_template]
+    # A host learns of a view from its tool, and a model has no use for one.
+    offers = [offer for offer in offers if not apps.is_view(offer.uri)]
     return [_described(offer, uri=offer.uri, mimeType=offer.mime_type) for offer in offers]
 
 

@@ -10,6 +10,7 @@ from builderhelp.engine.block_format import encode
 from builderhelp.engine.calls import dispatch
 from builderhelp.engine.calls.call import Call
 from builderhelp.engine.calls.freshness import FILTERED, SAME_FOR_ALL, Sharing, freshness, sharing_of
+from builderhelp.engine.catalog import apps
 from builderhelp.engine.catalog.snapshot import Snapshot
 from builderhelp.engine.refusals import BadRequest
 from builderhelp.mcp.listings import listing
@@ -39,6 +40,7 @@ CAPABILITIES = {
     "prompts": {"listChanged": True},
     "resources": {"listChanged": True, "subscribe": True},
     "completions": {},
+    "extensions": {apps.EXTENSION: {}},
 }
 _MISS_CAUSES_KEPT = 12
 _MAY_REPEAT = b"x-gateway-may-repeat"

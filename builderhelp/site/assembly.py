@@ -105,6 +105,7 @@ def assemble(
     snapshot = Snapshot(
         digest=_digest(files, source_files, plugins, state),
         timezone=ZoneInfo(settings.timezone),
+        currency=settings.currency,
         timeouts=Timeouts(
             *map(seconds, (settings.ttl_ceiling, settings.lookup_timeout, settings.tool_timeout))
         ),

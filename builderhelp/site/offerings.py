@@ -9,7 +9,8 @@ from builderhelp.access.calls import Audience
 from builderhelp.access.fields import check_label
 from builderhelp.access.roles import checked_scope
 from builderhelp.api import Driver, SiteError
-from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource
+from builderhelp.api.offers import Deprecation, Lookup, Offer, Resource, Tool
+from builderhelp.engine.catalog.apps import view_resource
 from builderhelp.engine.catalog.entries import (
     PromptEntry,
     ResourceEntry,
@@ -71,6 +72,11 @@ class Offerings:
             notice = notice_for(tool.name, tool.audience, deprecation, own.early_removal)
         self.tools[tool.name] = msgspec.structs.replace(tool, notice=notice)
 
+    def _add_own_tool(self, tool: Tool, audience: Audience) -> None:
+        self._add_tool(tool_entry(tool, audience), tool.deprecated)
+        if tool.view is not None:
+            self.resources.append(resource_entry(view_resource(tool), audience))
+
     def add_plugin(self, plugin: Contribution) -> None:
         code, giver = plugin.code, plugin.code.part
         for tool in plugin.tools:
@@ -80,7 +86,7 @@ class Offerings:
                 if isinstance(tool, Lookup):
                     self._add_lookup(tool, audience, giver)
                 else:
-                    self._add_tool(tool_entry(tool, audience), tool.deprecated)
+                    self._add_own_tool(tool, audience)
         for resource in plugin.resources:
             with blame_plugin(code, resource.name):
                 self.add_resource(resource, giver)
@@ -121,7 +127,7 @@ class Offerings:
             if (customers := self._tool_settings(tool.name).customers) is not None:
                 only_for = frozenset(one for one in customers if only_for is None or one in only_for)
             audience = Audience(next(iter(scopes)) if len(scopes) == 1 else None, only_for)
-            self._add_tool(tool_entry(tool, audience), tool.deprecated)
+            self._add_own_tool(tool, audience)
 
     def _add_lookup(self, lookup: Lookup, audience: Audience, giver: str) -> None:
         if lookup.scope is None:

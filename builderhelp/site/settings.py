@@ -44,6 +44,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     name: str = "BuilderHelp"
     public_url: str | None = None
     timezone: str = "UTC"
+    currency: Annotated[str, Meta(max_length=5)] = "USD"
     database_url: str | None = None
     allowed_origins: list[str] = []
     trusted_proxies: list[str] = []

@@ -18,6 +18,7 @@ from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.source import Origin, Source, Stored
 from builderhelp.engine.places.overlays import StoredOverlay, as_overlay
 from builderhelp.sources.definition import Recipe, SourceDefinition, SourceFile, by_field
+from builderhelp.sources.display import as_written, display_of
 from builderhelp.sources.labelling import described_fields, ordering_date
 from builderhelp.store.records.imports import Generation, ImportedSource
 from builderhelp.values.addresses import searched_fields
@@ -102,6 +103,7 @@ def describe_source(
     owner = owner or owner_of_rows(definition.rows, source.scope, customer_field is not None)
     only_for = None if definition.customers is None else frozenset(definition.customers)
     until = columns("in_force_until", [definition.in_force_until] if definition.in_force_until else [])
+    display = display_of(source, names)
     return Source(
         name=source.name,
         title=definition.title or source.name,
@@ -118,6 +120,7 @@ def describe_source(
         in_force_until=until[0] if until else None,
         is_of_jobs=source.section in (JOB, "jobs") or any(one.job for one in definition.imports.values()),
         term=tuple(columns("term", definition.term or ())),
+        display=replace(display, ends=until[0]) if until else display,
         search=tuple(
             searched_fields([TableColumn(name, name) for name in names], {})
             if definition.search is None
@@ -170,7 +173,7 @@ def sources_of_import(
 
 
 def _as_tallied(source: Source, file: SourceFile, generation: Generation) -> Source:
-    """With what the import learnt: where no cell need be screened, and what orders the rows."""
+    """With what the import learnt: where no cell need be screened, numbers' signs, and what orders rows."""
     fields, tally = {field.name: field for field in source.fields}, generation.tally
     if tally is None:  # which then was the field that the file names, or else the first date
         recipe = file.definition.imports.get(generation.jurisdiction, Recipe())
@@ -182,7 +185,8 @@ def _as_tallied(source: Source, file: SourceFile, generation: Generation) -> Sou
         column = tally.columns.get(name)
         if field.screened and generation.kinds.get(name) != "number" and not (column and column.amounts):
             fields[name] = replace(field, screened=False)  # which spares decoding each row
-    return in_open_order(replace(source, fields=tuple(fields.values())), tally.ordered_by)
+    display = as_written(source.display, tally)
+    return in_open_order(replace(source, fields=tuple(fields.values()), display=display), tally.ordered_by)
 
 
 def in_open_order(source: Source, stored_by: str | None) -> Source:

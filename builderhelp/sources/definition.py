@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct, field
 
 from builderhelp.access.roles import checked_scope
-from builderhelp.api import Kind, SiteError
+from builderhelp.api import Display, Kind, SiteError
 from builderhelp.api.ids import JOB, JURISDICTION, field_name
 from builderhelp.api.offers import OPEN, Ownership
 from builderhelp.api.settings import seconds
@@ -88,6 +88,7 @@ class SourceDefinition(Conventions, frozen=True, kw_only=True):
     term: tuple[str, str] | None = None
     search: list[str] | None = None
     newest_by: str | None = None
+    display: Display = Display()
 
     template: str | None = None
     revision: int = 0  # counts the imports that changed the file, and so ties it to the rows it describes

@@ -89,6 +89,7 @@ def lookup_source(lookup: Lookup, only_for: frozenset[str] | None) -> Source:
         keyed_on=keyed_on,
         customer_field=names.get(CUSTOMER_FIELD),
         sums=tuple(lookup.sums),
+        display=lookup.display,
     )
 
 

@@ -13,7 +13,6 @@ from builderhelp.values.wording import written_day
 from builderhelp.web.session import ACCOUNT_PATH, CurrentSession, Page, PageController
 
 _NOTICES = {
-    "password": "Your password is set.",
     "disconnected": "Disconnected. Its access has ended.",
     "absent": "That agent is not connected.",
 }

@@ -38,6 +38,8 @@ from builderhelp.web.dashboard.imports import Imports
 from builderhelp.web.dashboard.inspection import Audit, HealthPage, ViewAs
 from builderhelp.web.dashboard.page import ADMIN_PATH, NoSuchPage
 from builderhelp.web.dashboard.people import People
+from builderhelp.web.home.books import CustomerBooks
+from builderhelp.web.home.pages import HomePages
 from builderhelp.web.login import Login
 from builderhelp.web.mcp import mcp_route
 from builderhelp.web.monitoring import Monitoring
@@ -97,6 +99,7 @@ class App(Litestar):
             route_handlers=[
                 *map(mcp_route, (MCP_PATH, STRICT_PATH)),
                 *(Monitoring, OAuth, Login, SecondFactor, Authorization, Account, *_DASHBOARD, assets),
+                *(HomePages, CustomerBooks),
             ],
             dependencies={"worker": Provide(worker), "authority": Provide(authority)},
             exception_handlers={

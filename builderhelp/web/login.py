@@ -22,6 +22,7 @@ from builderhelp.store.auth.throttles import Throttle, Throttled, count_attempt
 from builderhelp.store.auth.users import User, save_password
 from builderhelp.web.session import (
     ACCOUNT_PATH,
+    HOME_PATH,
     SIGN_IN_PATH,
     CurrentSession,
     Interrupted,
@@ -178,7 +179,7 @@ async def _sent_twice(session: Session, given: PasswordForm) -> Page:
 
 async def _with_new_password(session: Session, person: User) -> Page:
     await session.sign_in(person)
-    return session.redirect(f"{ACCOUNT_PATH}?done=password")
+    return session.redirect(f"{HOME_PATH}?done=password")
 
 
 async def _checked(session: Session, name: str, password: str) -> User | None:

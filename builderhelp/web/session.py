@@ -61,6 +61,7 @@ def parameters_of(encoded: bytes) -> list[tuple[str, str]]:
 
 SIGN_IN_PATH = "/sign-in"
 ACCOUNT_PATH = "/account"
+HOME_PATH = "/home"
 CODE_PATH = f"{SIGN_IN_PATH}/code"
 SECOND_FACTOR_PATH = f"{ACCOUNT_PATH}/second-factor"
 CODE_SECONDS = 600  # to give a code in, after the password
@@ -136,7 +137,7 @@ class Session:
     def next_path(self) -> str:
         """Where `?next=` leads, provided that it stays on this site."""
         path = self.query.get("next", "")
-        return path if _LOCAL_PATH.fullmatch(path) else ACCOUNT_PATH
+        return path if _LOCAL_PATH.fullmatch(path) else HOME_PATH
 
     def needs_second_factor(self, person: User) -> bool:
         role = self.site.snapshot.roles.get(person.role)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from builderhelp import Context, Parcel, label, lookup
+from builderhelp import Context, Display, Parcel, label, lookup
 
 from .projects import SECTION
 from .todos import is_overdue
@@ -20,6 +20,15 @@ _OPEN = (
 _PARCELS = "SELECT DISTINCT parcel FROM tick_projects WHERE parcel IS NOT NULL AND deleted_on IS NULL"
 _OLDEST_FIRST = itemgetter(0, 1)
 _FIRST_FEW = f"{_OPEN} LIMIT {_FEW}"
+_DISPLAY = Display(
+    source="The builder's punch list",
+    position=100,
+    lead=("title", "deadline", "overdue"),
+    omit=("project_id", "todo_id", "version"),
+    headings={"title": "Item", "deadline": "Due", "assignee": "Assigned to", "project": "List"},
+    formats={"overdue": "flag"},
+    open_unless={},
+)
 
 
 class OpenItem(Struct):
@@ -39,7 +48,7 @@ async def _parcels(context: Context) -> list[str]:
     return [parcel for (parcel,) in await context.database.fetch(_PARCELS)]
 
 
-@lookup(scope="checklist:read", section=SECTION, fresh_for="1m", title="Tick", ids=_parcels)
+@lookup(scope="checklist:read", section=SECTION, fresh_for="1m", title="Tick", ids=_parcels, display=_DISPLAY)
 async def get_punch_list(parcel: Parcel, context: Context) -> list[OpenItem]:
     """A home's punch list: open todos, oldest first. Tick one off with write_todo."""
     rows = await context.database.fetch_few(_FIRST_FEW, parcel=parcel.id)

@@ -83,6 +83,6 @@ def test_built_in_tools_suit_every_client(site):
 def test_discovery_names_versions_capabilities_and_the_server(finance):
     found = finance.request("server/discover")
     assert found["supportedVersions"] == ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"]
-    assert found["capabilities"].keys() == {"tools", "prompts", "resources", "completions"}
+    assert found["capabilities"].keys() == {"tools", "prompts", "resources", "completions", "extensions"}
     assert found["_meta"]["io.modelcontextprotocol/serverInfo"]["name"] == "builderhelp"
     assert found["resultType"] == "complete"

@@ -33,8 +33,8 @@ def test_links_and_sessions_expire_and_serve_one_purpose(served):
 
 @pytest.mark.parametrize(
     ("asked", "reached"),
-    [("/admin?x=1", "/admin?x=1"), ("//other.example", "/account"), ("/%5Cother.example", "/account"),
-     ("/%09/other.example", "/account"), ("https://other.example", "/account")],
+    [("/admin?x=1", "/admin?x=1"), ("//other.example", "/home"), ("/%5Cother.example", "/home"),
+     ("/%09/other.example", "/home"), ("https://other.example", "/home")],
 )  # fmt: skip
 def test_a_sign_in_link_works_once_and_leads_only_within_the_site(served, asked, reached):
     link = served.run("user", "link", invite(served)[0], "--url", served.url).strip()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from builderhelp.api import RESULT_BYTES, Documents, LotMap, Packet, Passages, R
 from builderhelp.api.errors import NotFound, Unavailable, suggest
 from builderhelp.api.handles import Customer, Handle, Parcel
 from builderhelp.engine.block_format import each_encoded, encode, exact_values, values_of
+from builderhelp.engine.calls.presenting import present
 from builderhelp.engine.catalog.source import KeyedOn
 from builderhelp.engine.catalog.views import Plan
 from builderhelp.engine.documents.listing import list_documents
@@ -23,6 +25,8 @@ from builderhelp.engine.rows import paging
 from builderhelp.engine.rows.filters import Narrowing, Sums
 from builderhelp.engine.rows.reader import Reached, VisibleRows, allowed_plan, read_rows
 from builderhelp.engine.rows.sections import sections_of
+from builderhelp.presentation import markup
+from builderhelp.presentation.home import Home
 
 _PLACE_BYTES = 100
 _LONG_BYTES = 200_000
@@ -137,6 +141,18 @@ class BoundParcel(Bound, Parcel):
 
     async def lot_map(self) -> LotMap | None:
         return await lot_map(self, self.plan(None))
+
+    async def home(self, names: Sequence[str] | None = None, *others: Bound) -> Home:
+        """The whole packet as a person reads it, with the sections of `others`."""
+        sections = await self.sections(names, sys.maxsize)
+        for other in others:
+            sections = sections | await other.sections(names, sys.maxsize)
+        return await present(self, sections, None if names else await self.lot_map())
+
+    async def html(self, section: str | None = None, page: int = 1) -> str:
+        home = await self.home(None if section is None else [section])
+        page = 0 if section is None else max(page, 1)
+        return await asyncio.to_thread(markup.render, markup.FOLDER / "chat.html", home=home, page=page)
 
     async def customer_ids(self) -> list[str]:
         self.call.check_open()

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from builderhelp.api import Caller, Context, Customer, Parcel, SiteError, ToolError
 from builderhelp.api.ids import MAX_ID_LENGTH
-from builderhelp.api.offers import Function
+from builderhelp.api.offers import VIEW_KEY, Function
 from builderhelp.api.scans import SECTIONS_KEY
 from builderhelp.engine.catalog.schemas import Schema, schema_of, without_null
 
@@ -126,6 +126,7 @@ class Signature:
         )
         schema = schema_of(self._arguments)
         properties = {name: without_null(child) for name, child in schema["properties"].items()}
+        properties = {name: child for name, child in properties.items() if VIEW_KEY not in child}
         self.schema: Schema = {**schema, "properties": properties}
         self.names_section = any(SECTIONS_KEY in child for child in properties.values())
         self._decoder = msgspec.json.Decoder(self._arguments)

@@ -27,6 +27,7 @@ class Timeouts(Struct, frozen=True):
 class Snapshot(Struct, kw_only=True, eq=False):
     digest: str  # of its content, so that workers can tell whether they agree
     timezone: tzinfo
+    currency: str
     timeouts: Timeouts
     roles: Mapping[str, Role]
     scopes: Mapping[str, str]  # each with what it allows, in plain words

@@ -9,7 +9,7 @@ from msgspec import Struct
 from builderhelp.access.calls import Audience
 from builderhelp.access.fields import Field
 from builderhelp.access.rows import Owner
-from builderhelp.api import Files
+from builderhelp.api import Display, Files
 from builderhelp.api.ids import IdRules
 from builderhelp.engine.block_format import Layout
 from builderhelp.engine.catalog.schemas import Schema
@@ -146,6 +146,7 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     reordered_by: str | None = None
     search: tuple[str, ...] = ()  # the fields that `find_parcels` looks in
     is_of_jobs: bool = False  # whether a row of it makes a parcel one of the builder's own homes
+    display: Display = Display()
 
     def covers(self, jurisdiction: str | None) -> bool:
         return self.jurisdictions is None or jurisdiction in self.jurisdictions

@@ -11,6 +11,7 @@ from builderhelp.api.errors import ToolError, suggest
 from builderhelp.engine.catalog.source import date_fields
 
 _MOST_HINTED = 3
+NO_SUM = "No sum of"
 _ZERO = Decimal(0)
 _FORMS: dict[str, tuple[Callable[[Any], object], str]] = {
     "number": (number_of, "a number, such as 1200.5"),
@@ -54,7 +55,7 @@ class Sums:
                 section.sums_by = {name: sound(sums) for name, sums in self._groups.values()}
             if self._spoiled and section.reason is None:
                 section.reason = (
-                    f"No sum of {', '.join(sorted(self._spoiled))}: a value there is not a number."
+                    f"{NO_SUM} {', '.join(sorted(self._spoiled))}: a value there is not a number."
                 )
 
 

@@ -54,7 +54,8 @@ def template_named(name: str) -> Template:
     text = (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
     keys = tomllib.loads(text)
     columns = [] if "folder" in keys else [keys["parcel"], *keys["fields"]]
-    return Template(name, keys["scope"], columns, keys.get("folder"), text, keys)
+    copied = text.partition("\n[display]")[0]  # which a site reads from here, and so has at its newest
+    return Template(name, keys["scope"], columns, keys.get("folder"), copied, keys)
 
 
 def template_behind(name: str, definition: SourceDefinition) -> Template | None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -49,6 +50,7 @@ class ColumnTally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     decimal: DecimalMark | None = None  # or a mark
     sketch: tuple[int, ...] = ()  # the least checksums of its first cells, by which they are known elsewhere
     guessed_label: str | None = None
+    sign: Literal["money", "percent"] | None = None  # that most of its numbers were written with
 
 
 class FileTally(Struct, frozen=True, kw_only=True, omit_defaults=True):

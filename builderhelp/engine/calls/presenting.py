@@ -1,0 +1,70 @@
+"""Hands a caller's sections, as their packet has them, to the presentation."""
+
+import asyncio
+from collections.abc import Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from builderhelp.api import Display, LotMap, Section
+from builderhelp.engine.block_format import exact_values
+from builderhelp.engine.catalog.views import SectionView
+from builderhelp.engine.rows.filters import NO_SUM
+from builderhelp.engine.rows.reader import Reached
+from builderhelp.engine.rows.sections import FORMER_OWNER
+from builderhelp.engine.search.profiles import Profiles
+from builderhelp.presentation.cells import Style
+from builderhelp.presentation.chapters import Records
+from builderhelp.presentation.home import Home, home_of
+
+_OVERLAY = Display(
+    headings={"share": "Share of the lot", "marginal": "Only a sliver"},
+    formats={"share": "percent", "marginal": "flag"},
+)
+
+
+async def present(parcel: Reached, sections: Mapping[str, Section], lot: LotMap | None) -> Home:
+    call = parcel.call
+    catalog, match = call.admission.catalog, (await Profiles(call).of(parcel.id)).match
+    if not parcel.standing.current:  # the reader's own ids, which would else be on each row
+        match = replace(match, customer_ids=match.other_customer_ids or [])
+    style = Style(catalog.snapshot.currency, catalog.snapshot.timezone, call.today)
+
+    def set_out() -> Home:
+        records = [_records(name, section, catalog.sections[name]) for name, section in sections.items()]
+        return home_of(match, records, lot, style, is_former=not parcel.standing.current)
+
+    return await asyncio.to_thread(set_out)
+
+
+def _records(name: str, section: Section, view: SectionView) -> Records:
+    sources = [one.source for one in view.sources]
+    # An untitled source goes by its name, which tells a reader nothing.
+    titles = [one for one in section.source.split("; ") if all(one != source.name for source in sources)]
+    reason = section.reason or ""
+    is_for_agents = (
+        section.status == "unavailable" or section.stale or reason.startswith((NO_SUM, FORMER_OWNER))
+    )
+    return Records(
+        name=name,
+        section=section,
+        rows=exact_values(section.rows),
+        fields=view.fields,
+        display=_merged(
+            [one.display for one in sources] + [_OVERLAY for one in sources if one.origin.is_overlay]
+        ),
+        source="; ".join(titles),
+        note=None if is_for_agents else section.reason,
+        customer_fields=[source.customer_field for source in sources if source.customer_field],
+        sums_by=next(filter(None, (source.sums_by for source in sources)), None),
+        has_files=any(source.origin.files for source in sources),
+    )
+
+
+def _merged(displays: list[Display]) -> Display:
+    """The first source that says a thing decides it."""
+    said = [msgspec.to_builtins(display) for display in reversed(displays)]
+    keys = {key: value for one in said for key, value in one.items()}
+    for key in ("headings", "formats"):
+        keys[key] = {field: value for one in said for field, value in one.get(key, {}).items()}
+    return Display(**keys)

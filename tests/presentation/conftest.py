@@ -1,0 +1,3 @@
+from tests.presentation.awkward import awkward
+
+__all__ = ["awkward"]
