@@ -16,6 +16,7 @@ _JOBS = "builderhelp.documents.jobs"
 _START_SECONDS = 120
 # The limit on a job is of processor time, so that a busy machine condemns no file. This is its backstop.
 _PATIENCE = 20
+_SCAN_TIMES = 4  # as long as a file has, for a page of OCR
 _SECONDS_A_PAGE = 2  # to embed 2,000 characters
 _MODEL_SECONDS = 180
 
@@ -66,7 +67,7 @@ class Extractor:
 
     async def read_scans(self, format: Format, body: bytes, extract: Extract) -> Extract:
         """Some more of them, with OCR."""
-        answer = await self._ask(ReadScans(format, body, extract), 4 * self._seconds)
+        answer = await self._ask(ReadScans(format, body, extract), _SCAN_TIMES * self._seconds)
         illegible = [*extract.illegible, extract.scans[0]]
         return answer.extract or msgspec.structs.replace(
             extract, scans=extract.scans[1:], illegible=illegible

@@ -10,6 +10,7 @@ from builderhelp import RESULT_BYTES, Context, Image, NotFound, Parcel, Passages
 
 from .uris import URI, document_at, mime_type_of
 
+MAX_QUERY = 2000
 PAGES_BYTES = 18_000  # under 10,000 tokens even where the pages are tables of figures
 
 _SIGNATURES = {
@@ -24,7 +25,7 @@ _CUT = "\n(The rest of this page is too long to send. search_documents finds pas
 
 @tool(scope=None, read_only=True, former_owners=True, title="Search documents")
 async def search_documents(
-    parcel: Parcel, query: Annotated[str, Meta(min_length=1, max_length=2000)]
+    parcel: Parcel, query: Annotated[str, Meta(min_length=1, max_length=MAX_QUERY)]
 ) -> Passages:
     """Searches a home's documents (manuals, warranty terms, covenants) for passages that answer a question,
     with file and page. If none does, try the words that a manual would use. A file under unsearched may

@@ -27,6 +27,7 @@ CONSTANTS = {
     "Idle connection": "idle_seconds",
     "Text argument with no limit of its own": "engine.catalog.signatures:MAX_TEXT_ARGUMENT",
     "Parcel or customer id": "api.ids:MAX_ID_LENGTH",
+    "`within_meters`": "engine.places.nearby:MAX_METERS",
     "Page of a result": "api.results:RESULT_BYTES",
     "Lookup; tool": "lookup_timeout tool_timeout",
     "`where` or `having`; an entry of a list; all together": "plugins.query:MAX_TEXT plugins.query:MAX_ENTRY "
@@ -53,7 +54,13 @@ CONSTANTS = {
     "One reply, unpacked": "sources.live.http:MAX_REPLY_BYTES",
     "One id": "api.drivers:MAX_ROWS sources.live.backend:MAX_PAGES",
     "Ids waiting on one source": "waiting_ids",
-    "Documents of one parcel": "plugins.documents.reader:MAX_FILES",
+    "One parcel's folder, or one shared folder": "plugins.documents.files:MAX_FILES",
+    "One file": "documents.extract:MAX_PAGES documents.extract:MAX_CHARACTERS "
+    "documents.formats:_MAX_MARKUP_BYTES",
+    "Reading one file": "document_seconds documents.jobs:MAX_MEMORY",
+    "Reading one scanned page": "documents.extractor:_SCAN_TIMES",
+    "A query": "plugins.documents.tools:MAX_QUERY documents.terms:MAX_QUERY_WORDS",
+    "One page in `read_document`": "api.results:RESULT_BYTES",
     "Upload to the dashboard": "web.dashboard.imports:UPLOAD_MEGABYTES",
     "CSV line": "importer.formats.delimited:MAX_LINE_BYTES",
     "Workbook, unpacked": "importer.formats.workbook:MAX_UNPACKED_BYTES",
@@ -64,16 +71,28 @@ CONSTANTS = {
     "Files of one import": "importer.origins:MAX_FILES",
     "JSON file": "importer.formats.json_records:MAX_JSON_BYTES",
     "Columns": "importer.formats.table:MAX_COLUMNS",
+    "Vertices": "places.wkb:MAX_VERTICES importer.outlines:MAX_IMPORTED_VERTICES",
+    "An invalid polygon's border": "places.shapes:_MOST_TANGLED",
     "Jurisdictions in one file": "importer.staging:MAX_JURISDICTIONS",
+    "A refresh by the server": "refresh_seconds",
     "Files in a backup": "admin.backup:MAX_FILES",
     "To-dos in a project": "plugins.tick.todos:MAX_TODOS",
     "Verified tokens": "server.token_cache:MAX_REMEMBERED",
     "Catalogs, one for each way of seeing the site": "engine.catalog.snapshot:_MAX_CATALOGS",
     "Answers of one live source": "sources.live.client:MAX_BYTES",
+    "Text of documents": "documents.library:MAX_CACHED_BYTES documents.library:_CACHED_SECONDS",
     "Clients' metadata documents": "oauth.client_metadata:MAX_CACHED",
     "Changes kept for workers to catch up on": "store.changes:KEPT_CHANGES",
 }
-UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "MB": 10**6, "minutes": 60}
+UNITS = {
+    "KiB": 1 << 10,
+    "MiB": 1 << 20,
+    "GiB": 1 << 30,
+    "MB": 10**6,
+    "GB": 10**9,
+    "minutes": 60,
+    "hours": 3600,
+}
 
 
 def value_of(name):
