@@ -2,8 +2,10 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import compress
 
 from builderhelp.api import SiteError
@@ -37,6 +39,12 @@ _DOES_NOT_COUNT = re.compile(
 _EVERY, _DATED = "*", "a date"
 
 
+@lru_cache(maxsize=1000)
+def _plain(value: str) -> str:
+    """`APPROVED.` is `Approved`."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".!")
+
+
 class _Filter:
     def __init__(self, text: str, keeps: bool, columns: Sequence[TableColumn]) -> None:
         self.option, self.text, self.keeps = "--only" if keeps else "--except", text, keeps
@@ -44,8 +52,8 @@ class _Filter:
         if not equals:
             raise SiteError(f'{self.option} takes COL=VALUE[,VALUE], and "{text}" has no "=".')
         self.column = require_columns(name.strip(), columns, self.option)[0]
-        self.listed = [value.strip().casefold() for value in values.split(",")]
-        self.values = {*self.listed, values.strip().casefold()}  # a value may hold a comma
+        self.listed = [_plain(value) for value in values.split(",")]
+        self.values = {*self.listed, _plain(values)}  # a value may hold a comma
         self.seen: set[str] = set()
 
 
@@ -86,7 +94,7 @@ class ChosenRows:
         keep = [True] * len(batch.lines)
         for one in self._filters:
             cells = batch.columns[self._columns.index(one.column)]
-            folded = list(map(str.casefold, cells))
+            folded = list(map(_plain, cells))
             one.seen.update(folded if len(one.seen) <= _MOST_VALUES else one.values.intersection(folded))
             for index, value in enumerate(folded):
                 if keep[index] and (value in one.values or _EVERY in one.values) != one.keeps:
@@ -98,7 +106,7 @@ class ChosenRows:
                 distinct = set(compress(cells, keep))
                 if self._columns[place].field == "approved_date":  # which tells only by being there
                     distinct = {cell and _DATED for cell in distinct}
-                values.update({cell.casefold(): cell for cell in distinct})
+                values.update({_plain(cell): cell for cell in distinct})
         return None if all(keep) else keep
 
     def refuse_doubts(self) -> None:

@@ -50,6 +50,7 @@ _CURES = {
     Reason.DAMAGED: "A damaged id has lost its digits. Export it again with that column as text.",
     Reason.SEVERAL_IDS: "To put such a row on each of its parcels, add --parcel-separator {separators}.",
     Reason.WORDS: "If such words are a parcel's id, write it in full, as in JURISDICTION:{words}.",
+    Reason.NO_ID: "If such rows have a job's number or an address, name its column with --job or --address.",
     Reason.NO_HOME: "Import the job sheet first, and give these addresses as it has them.",
 }
 

@@ -61,7 +61,7 @@ def test_a_row_whose_cover_cannot_be_worked_out_is_reported(take):
 def test_a_sum_asks_which_statuses_count_and_money_is_a_price_only_when_mapped(take, seen):
     with pytest.raises(CommandFailed, match="--only Status=Approved"):
         take(ORDERS, "--template=change_orders")
-    said = take(ORDERS, "--template=change_orders", "--only=status=approved")
+    said = take(ORDERS, "--template=change_orders", "--only=status=approved.")
     assert "--map 'price=Client Price'" in said
     assert "1000" not in json.dumps(seen("ames", "change_orders", 1041))
     take(ORDERS, "--as=change_orders", "--map=Price=Client Price")

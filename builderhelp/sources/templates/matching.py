@@ -158,7 +158,7 @@ def _cells_agree(field: str, kind: str, cells: Sequence[str]) -> bool:
     else:
         is_code = holds_codes(field)
         fitting = sum(
-            form.bare and is_code if form else not moment_of(cell, False)
+            (form.bare or cell.endswith(".0")) and is_code if form else not moment_of(cell, False)
             for cell, form in zip(cells, forms, strict=True)
         )
     return fitting * 2 >= len(cells)
