@@ -57,6 +57,10 @@ class HeldValues:
         self._stems += [word[:_STEM] for one in wanted for word in re.findall(r"[^\W_]+", folded(one))]
         del self._stems[_SHOWN_VALUES:]
 
+    def clear(self) -> None:
+        self._counts.clear()
+        self._cells = 0
+
     def add(self, cells: list[Any]) -> None:
         """None stands for a row without the field."""
         self._cells += len(cells)

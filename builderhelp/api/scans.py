@@ -40,8 +40,12 @@ class Scan(ABC):
         """The caller's sections, each with the kind of id that it is keyed on."""
 
     @abstractmethod
-    async def fields(self, section: str) -> dict[str, Kind]:
+    def fields(self, section: str) -> dict[str, Kind]:
         """Those that the caller may see."""
+
+    @abstractmethod
+    def has_unlisted(self, section: str) -> bool:
+        """Whether rows may have others: a field that may hold only costs is told by a row that shows it."""
 
     @abstractmethod
     def ids(self, section: str) -> AsyncIterator[list[str]]:

@@ -40,7 +40,7 @@ async def answer(
     start, last_mark = context.position(purpose, cursor, tuple[int, str]) if cursor else (0, "")
     async with context.scan() as scan:
         tables = Tables(scan, context.today)
-        await tables.open(question.section, question.sections())
+        tables.open(question.section, question.sections())
         typed = {id: None for node in question.nodes() for id in parcel_ids_in(node) or ()}
         tables.parcels_named = await scan.parcels_named(list(typed))
         query = Query(tables, question)
@@ -55,6 +55,12 @@ async def answer(
                 ids.append(row[id_field if query.groups is None else ONLY_ID])
                 lines.append(encoded(getters, row, RESULT_BYTES // _MIN_PAGE_ROWS))
                 size += len(lines[-1])
+        if not cursor:
+            tables.check_presumed()
+        # A home's row may show its buyer's records, and a buyer's row shows their homes.
+        is_linked = any(table.id_field != id_field for table in tables)
+        kind = scan.sections[question.section]
+        links = {id: await scan.linked(kind, id) if is_linked else [] for id in set(ids) if id}
 
     result = _without_rows(tables, query, page.total)
     if cursor:
@@ -67,8 +73,12 @@ async def answer(
     while count < len(lines) and ((room := room - len(lines[count]) - 1) >= 0 or not count):
         count += 1
     result.rows = _as_sent(b"[%b]" % b",".join(lines[:count]))
-    for id in filter(None, dict.fromkeys(ids[:count])):
-        context.note_access(*((id, None) if id_field == "parcel_id" else (None, id)))
+    own = dict.fromkeys(filter(None, ids[:count]))
+    linked = dict.fromkeys(other for id in own for other in links[id])
+    for parcel in own if kind == "parcel_id" else linked:
+        context.note_access(parcel, None)
+    for customer in linked if kind == "parcel_id" else own:
+        context.note_access(None, customer)
     if start + count < page.total:
         result.status = "truncated" if result.status == "ok" else result.status
         result.next_cursor = context.cursor(purpose, (start + count, mark(page.total, lines[count - 1])))
@@ -105,12 +115,13 @@ def _without_rows(tables: Tables, query: Query, total: int) -> Answer:
     )
     # Old rows that stand in for a source that is down cannot show that it has no such row.
     is_unread = tables.stands_in or any(table.unjudged and table.unjudged == table.asked for table in tables)
+    is_unread |= bool(tables.main.unjudged) and not query.has_rows
     if tables.is_down or (is_unread and not total):
         result.status = "unavailable"
         reasons.insert(0, "Not all records could be read: more may exist, and a total may be short.")
     elif not total:
-        result.status = "no_match" if tables.main.rows_read else "empty"
-        if tables.main.rows_read:
+        result.status = "no_match" if query.has_rows else "empty"
+        if query.has_rows:
             passed = f"{query.matched:,} rows passed where, but no group passed having."
             reasons.insert(
                 0, passed if query.matched else f"{tables.main.name} has rows, but none passed where."

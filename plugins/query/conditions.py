@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from fnmatch import translate
 
@@ -21,6 +22,7 @@ _SIGNS = {
     ">=": operator.ge,
 }
 _AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+_LITERALS = ("text", "quoted", "number")
 _NO_ROW: list[Row] = [{}]
 
 
@@ -130,14 +132,24 @@ def parcel_ids_in(node: Node) -> list[str] | None:
     if node.kind == "among" or (node.kind == "comparison" and node.word in ("=", "!=")):
         first, *others = node.parts
         is_id = first.kind == "field" and first.word[1].lower() == "parcel_id"
-        if is_id and all(part.kind in ("text", "quoted", "number") for part in others):
+        if is_id and all(part.kind in _LITERALS for part in others):
             return [str(part.word) for part in others]
     return None
 
 
 def _among(scope: Scope, node: Node) -> Test:
     is_wanted = node.word in (True, "=")
-    subject, typed = scope.value(node.parts[0]), parcel_ids_in(node)
+    first, *others = node.parts
+    # Each kind of choice is read in its own way: lot in (14, 'A', ''). An empty cell is a missing one.
+    kinds: defaultdict[str, list[Node]] = defaultdict(list)
+    for one in others:
+        kinds["empty" if one.text == "''" else "number" if one.kind == "number" else "other"].append(one)
+    if len(kinds) > 1 and all(one.kind in _LITERALS for one in others):
+        tests = [_among(scope, Node("among", is_wanted, first, *some)) for some in kinds.values()]
+        return _combined(tests, decisive=is_wanted)
+    if list(kinds) == ["empty"]:
+        return _missing(scope, Node("missing", is_wanted, first))
+    subject, typed = scope.value(first), parcel_ids_in(node)
     if typed and subject.field and subject.field[0].id_field == "parcel_id":
         get, choices = subject.get, {id for one in typed for id in scope.tables.parcels_named[one]}
     else:
@@ -157,8 +169,6 @@ def _among(scope: Scope, node: Node) -> Test:
 
 def _comparison(scope: Scope, node: Node) -> Test:
     if node.word in ("=", "!="):
-        if node.parts[1].text == "''":  # an empty cell is a missing one
-            return _missing(scope, Node("missing", node.word == "=", node.parts[0]))
         return _among(scope, node)
     compare, (_, (left, right)) = _SIGNS[node.word], _typed(scope, node, is_ordered=True)
     return lambda row: (

@@ -9,6 +9,7 @@ from typing import Any
 from builderhelp import ToolError
 
 MAX_DEPTH = 30
+CODE = re.compile(r"0\d")  # as a number, 0417 would name parcel 417
 
 # It takes SQL's habits too, such as `<>`, `ilike`, `interval '60 days'` and `date '2026-03-01'`.
 _GRAMMAR = r"""
@@ -173,6 +174,16 @@ def _interval(token: str) -> Node:
     return Node("interval", (int(count), unit))
 
 
+def _number(token: str) -> Node:
+    if CODE.match(token):
+        return Node("text", str(token))
+    return Node("number", Decimal(token) if "." in token else int(token))
+
+
+def _quoted(token: str) -> Node:
+    return Node("quoted" if token[2:] else "text", _unquoted(token))
+
+
 def _minus(_: str, part: Node) -> Node:
     if part.kind == "number":
         return Node("number", -part.word)
@@ -202,13 +213,13 @@ class _Builder:
             ),
             "being": _being,
             "arithmetic": lambda left, sign, right: Node("arithmetic", str(sign), left, right),
-            "number": lambda token: Node("number", Decimal(token) if "." in token else int(token)),
+            "number": _number,
             "minus": _minus,
             "text": lambda _, token: Node("text", _unquoted(token)),
             "interval": _interval,
             "truth": lambda token: Node("truth", token.casefold() == "true"),
             "null": lambda _: Node("null", "null"),
-            "quoted": lambda token: Node("quoted", _unquoted(token)),
+            "quoted": _quoted,
             "field": _field,
             "dotted": lambda section, name: Node("field", (_name(section), _unquoted(name))),
             "call": _call,

@@ -19,6 +19,7 @@ from .values import Value
 _STAR = Node("star", "*")
 _COUNT = Node("call", "count", _STAR)
 _IDS_A_BATCH = 256
+_FEW_ROWS = 20_000
 _MAX_HEADING_CHARACTERS = 4000
 
 
@@ -68,6 +69,14 @@ def _needs_row(node: Node) -> bool:
     )
 
 
+def _dotted(node: Node | None) -> Iterator[str]:
+    """The sections that it names before a field, outside any exists()."""
+    if node is not None and node.kind != "exists":
+        if node.kind == "field" and node.word[0]:
+            yield node.word[0]
+        yield from chain.from_iterable(map(_dotted, node.parts))
+
+
 def _field(name: str) -> Item:
     return Item(Node("field", (None, name)))
 
@@ -82,8 +91,10 @@ class Query:
             Scope(tables),
         )  # for every row that passes; for a page's alone
         self.matched = 0
+        self.has_rows = False  # in the query's own section, whether or not they passed
         self.groups: Groups | None = None
         self._having: Test | None = None
+        self._shows_all = False
         select = [one for item in question.select for one in self._expanded(item)]
         aliases = {item.name.lower(): item.node for item in select if item.name != item.node.text}
 
@@ -100,7 +111,7 @@ class Query:
         )
         if totals or question.group_by or question.having:
             by = self._grouping([meant(item) for item in question.group_by], select)
-            self.groups = ordered = shown = Groups(self._each, by, aliases)
+            self.groups = ordered = shown = Groups(self._each, by, aliases, set(_dotted(question.where)))
             items = by + [item for item in select if item.node not in [one.node for one in by]]
             if not select:
                 asked = [*(question.having.walk() if question.having else ()), *(node for _, node in order)]
@@ -110,7 +121,7 @@ class Query:
             order += [(item, item.node) for item in by]
         else:
             ordered, shown = self._each, self._shown  # type: ignore[assignment]
-            first = _field(tables.main.id_field)
+            first = _field("parcel_id")
             items = [first, *(one for one in select or self._expanded(Item(_STAR)) if one.name != first.name)]
         self.columns: list[tuple[str, Value]] = [(item.name, shown.column(item.node)) for item in items]
         if sum(len(name) for name, _ in self.columns) > _MAX_HEADING_CHARACTERS:
@@ -122,7 +133,11 @@ class Query:
         return _Filter(node, condition(scope, node), list(scope.joined.values()), scope.uses_row)
 
     def _expanded(self, item: Item) -> list[Item]:
-        return [_field(name) for name in self._tables.main.fields] if item.node == _STAR else [item]
+        if item.node != _STAR:
+            return [item]
+        main = self._tables.main
+        self._shows_all, main.learns = True, main.has_unlisted
+        return [_field(name) for name in main.fields]
 
     def _grouping(self, nodes: list[Node], select: list[Item]) -> list[Item]:
         """What is selected beside totals is grouped by, where that can mean nothing else."""
@@ -134,14 +149,26 @@ class Query:
         named = {item.node: item for item in select}
         return [named.get(node) or Item(node) for node in dict.fromkeys(nodes)]
 
-    def _leading(self) -> Table:
-        """The smallest section in which every match must have a row."""
+    async def _leading(self) -> Table:
+        """A section in which every match must have a row: of large ones, the smallest.
+
+        Of small ones, the first that serves every place, so that what the others lack is counted.
+        """
         tables = self._tables
         required = [tables.main]
         for one in self._filters:
             if _needs_row(one.node):
                 required += [table for table in one.joined[:1] if table.id_field == tables.main.id_field]
-        return min(required, key=lambda table: tables.scan.size(table.name))
+        if len(required) == 1:
+            return tables.main
+        ranks = {
+            table: (
+                max(tables.scan.size(table.name), _FEW_ROWS),
+                len(await tables.scan.jurisdictions_without(table.name)),
+            )
+            for table in required
+        }
+        return min(ranks, key=ranks.__getitem__)
 
     def _named_ids(self) -> list[str] | None:
         for one in self._filters if self._tables.main.id_field == "parcel_id" else ():
@@ -191,7 +218,7 @@ class Query:
 
     async def run(self, page: Page) -> None:
         tables, main = self._tables, self._tables.main
-        named, leading = self._named_ids(), self._leading()
+        named, leading = self._named_ids(), await self._leading()
         # What the leading section alone can rule out is never read from the others.
         early = [
             one
@@ -214,8 +241,19 @@ class Query:
         if self.groups is not None:
             async for some in self._in_turns(self.groups.results(), ()):
                 page.add(list(filter(self._having, some)) if self._having else some)
-        if not main.rows_read and (named is not None or leading is not main):
-            main.rows_read = await self._has_rows()
+        await self._conclude(is_named=named is not None, is_led=leading is not main)
+
+    async def _conclude(self, *, is_named: bool, is_led: bool) -> None:
+        """What only the whole reading tells: whether there are rows, a miss's hints, and unlisted columns."""
+        tables, main = self._tables, self._tables.main
+        self.has_rows = bool(main.rows_read) or ((is_named or is_led) and await self._has_rows())
+        for table in () if is_named or self.matched else tables:
+            if table.held and (is_led or table is not main) and tables.scan.size(table.name) <= _FEW_ROWS:
+                await tables.hint_from_all(table)
+        if main.learns and self._shows_all and self.groups is None:
+            named_columns = {name for name, _ in self.columns}
+            learnt = (name for name in main.fields if name not in named_columns)
+            self.columns += [(name, self._shown.field(None, name)) for name in learnt]
 
     async def _has_rows(self) -> bool:
         """Anywhere in reach. In doubt it says that there are, so that no one is told that there are none."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from builderhelp import Row, ToolError
+from builderhelp import Row, ToolError, field_name
 
 from . import values
 from .grammar import Node
-from .tables import Table, Tables, unknown
-from .values import TOTALS, Getter, Several, Value, constant
+from .tables import HOMES, Outdated, Table, Tables, unknown
+from .values import TOTALS, Getter, Several, Value, alike, constant
 
 THIS = "this"
 _MAX_STEPS = 300_000  # for one row, in which no one else can be served
@@ -45,9 +45,19 @@ class Scope:
         named = (one for one in self._chain() if one.alias == section)
         return next(named, self.top if section == self.tables.main.name else None)
 
+    def _section_of(self, section: str | None, typed: str) -> str | None:
+        is_home = (
+            self.tables.has_homes and field_name(typed) == "parcel_id" and self._owner(section) is self.top
+        )
+        return HOMES if is_home else section
+
     def other_section(self, node: Node) -> str | None:
         """The first that the node has a field of, and that no scope gives a row of yet."""
-        named = (one.word[0] for one in node.walk() if one.kind == "field")
+        named = (
+            self._section_of(*one.word if one.kind == "field" else (None, one.word))
+            for one in node.walk()
+            if one.kind in ("field", "quoted")
+        )
         return next((section for section in named if self._owner(section) is None), None)
 
     def join(self, section: str, *, owns_names: bool) -> tuple["Scope", Rows]:
@@ -86,14 +96,16 @@ class Scope:
         return self.bare.table.named(name) is not None
 
     def field(self, section: str | None, typed: str) -> Value:
-        owner = self._owner(section)
+        owner = self._owner(self._section_of(section, typed))
         assert owner is not None
         table, name = owner.table, owner.table.named(typed)
         if name is None:
-            raise unknown("field", typed, table.fields, f"in {table.name}", self._advice(table))
+            if not table.has_unlisted:
+                raise self.tables.no_field(table, typed)
+            table.presumed[name := field_name(typed)], table.learns = typed, True
         table.needed.add(name)
         owner.uses_row |= name != table.id_field
-        kind, label = table.fields[name], self.tables.label(table, name)
+        kind, label = table.fields.get(name, "unknown"), self.tables.label(table, name)
         if owner is self:
             return Value(kind, lambda row: row.get(name), label, field=(table, name), key=name)
         for scope in self._chain():
@@ -101,12 +113,6 @@ class Scope:
                 break
             scope.looks_out = True
         return Value(kind, lambda _: owner.row.get(name), label, False, (table, name), lambda _: owner.row)
-
-    def _advice(self, table: Table) -> str:
-        others = [name for name in self.tables.scan.sections if name != table.name]
-        example = "job" if "job" in others else next(iter(others), None)
-        joins = f" A field of another section is written {example}.FIELD." * bool(example)
-        return f"{joins} Text goes in single quotes."
 
     def value(self, node: Node) -> Value:
         """Any other section that it names must have been joined."""
@@ -143,7 +149,10 @@ class Scope:
         get = value.get
 
         def gathered(row: Row) -> Any:
-            found = list(map(get, rows(row) or ()))
-            return Several(found) if len(set(found)) > 1 else found[0] if found else None
+            theirs = rows(row)
+            if theirs is None or (not theirs and type(theirs) is Outdated):
+                return None
+            found = list(map(get, theirs or [{}]))  # with no row its fields are empty, for coalesce to fill
+            return Several(found) if found[1:] and len(set(map(alike, found))) > 1 else found[0]
 
         return Value(value.kind, self.once_a_parcel(inner, gathered), value.name)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from difflib import get_close_matches
 from itertools import chain
@@ -9,9 +10,10 @@ from typing import Any
 
 import msgspec
 
-from builderhelp import Batch, HeldValues, Kind, Row, Scan, ToolError, field_name
+from builderhelp import Batch, HeldValues, Kind, Row, Scan, ToolError, Unavailable, field_name
 
 SLICE = 1000  # rows between two chances for other callers
+HOMES = "linked parcels"  # a table that gives `parcel_id` to a section that is keyed on the customer
 _MAX_SECTIONS = 8
 _LISTED_NAMES = 150
 
@@ -37,10 +39,13 @@ def unknown(what: str, name: str, known: Iterable[str], place: str = "here", mor
 
 
 class Table:
-    def __init__(self, name: str, id_field: str, fields: dict[str, Kind]) -> None:
+    def __init__(self, name: str, id_field: str, fields: dict[str, Kind], has_unlisted: bool = False) -> None:
         self.name = name
         self.id_field = id_field
         self.fields = fields
+        self.has_unlisted = has_unlisted
+        self.learns = False  # its unlisted fields, from the rows as they are read
+        self.presumed: dict[str, str] = {}  # names that only rows can bear out, each as it was typed
         self.needed: set[str] = set()
         self.held: dict[str, HeldValues] = {}  # for each text field that is filtered on
         # By the id of the query's own section. None where this one could not be read.
@@ -64,7 +69,7 @@ class Tables:
         self.reasons: dict[str, None] = {}
         self._caches: list[dict[str, Any]] = []
 
-    async def open(self, section: str, others: Iterable[str]) -> None:
+    def open(self, section: str, others: Iterable[str]) -> None:
         """A name among `others` that is no section is refused later, where it is used."""
         known = self.scan.sections
         if section not in known:
@@ -73,8 +78,29 @@ class Tables:
         if len(names) > _MAX_SECTIONS:
             raise ToolError(f"A query may read {_MAX_SECTIONS} sections. Ask it in parts.")
         for name in names:
-            self._tables[name] = Table(name, known[name], await self.scan.fields(name))
+            self._tables[name] = Table(
+                name, known[name], self.scan.fields(name), self.scan.has_unlisted(name)
+            )
         self.main = self._tables[section]
+        self.has_homes = "parcel_id" not in self.main.fields
+        if self.has_homes:
+            self.main.fields = {"parcel_id": "text", "customer_id": "text", **self.main.fields}
+            self._tables[HOMES] = Table(HOMES, "parcel_id", {"parcel_id": "text"})
+
+    def no_field(self, table: Table, typed: str) -> ToolError:
+        others = [name for name in self.scan.sections if name != table.name]
+        example = "job" if "job" in others else next(iter(others), None)
+        joins = f" A field of another section is written {example}.FIELD." * bool(example)
+        return unknown(
+            "field", typed, table.fields, f"in {table.name}", f"{joins} Text goes in single quotes."
+        )
+
+    def check_presumed(self) -> None:
+        """With no rows, or with some unread, a name cannot be called wrong."""
+        for table in self:
+            for name, typed in table.presumed.items():
+                if name not in table.fields and table.rows_read and not self.is_down:
+                    raise self.no_field(table, typed)
 
     def __getitem__(self, name: str) -> Table:
         if name not in self._tables:
@@ -85,7 +111,7 @@ class Tables:
         return iter(self._tables.values())
 
     def label(self, table: Table, field: str) -> str:
-        return field if table is self.main else f"{table.name}.{field}"
+        return field if table is self.main or table.name == HOMES else f"{table.name}.{field}"
 
     def cache(self) -> dict[str, Any]:
         """By id, and emptied for each batch."""
@@ -101,7 +127,8 @@ class Tables:
         wanted = [id for id in dict.fromkeys(ids) if id not in table.rows]
         if not wanted:
             return
-        is_counted = table is not self.main  # which, joined to itself, has been counted already
+        # Each parcel counts once: not in a section joined to itself, nor again for the page.
+        is_counted = table is not self.main and (is_judged or not table.asked)
         if table.id_field == self.main.id_field:
             batch = await self._read(table, wanted, is_judged and is_counted)
         else:
@@ -117,7 +144,11 @@ class Tables:
         """A section that is keyed on the customer, by parcel; or the other way about."""
         kind = self.scan.sections[self.main.name]
         links = {id: await self.scan.linked(kind, id) for id in ids}
-        theirs = await self._read(table, sorted(set(chain(*links.values()))), is_judged)
+        linked = sorted(set(chain(*links.values())))
+        if table.name == HOMES:
+            theirs = Batch(self.as_of, {id: [{"parcel_id": id}] for id in linked})
+        else:
+            theirs = await self._read(table, linked, is_judged)
         gaps = theirs.unavailable | theirs.not_covered
         return Batch(
             theirs.as_of,
@@ -134,7 +165,7 @@ class Tables:
         return list(chain.from_iterable(batch.rows.values()))
 
     async def _read(self, table: Table, ids: Sequence[str], is_judged: bool) -> Batch:
-        batch = await self.scan.read(table.name, ids, sorted(table.needed))
+        batch = await self.scan.read(table.name, ids, None if table.learns else sorted(table.needed))
         self.as_of = min(self.as_of, batch.as_of)
         self.is_stale |= batch.stale
         self.stands_in |= bool(batch.stood_in)
@@ -142,16 +173,30 @@ class Tables:
         self.reasons |= dict.fromkeys(f"{table.name}: {reason}" for reason in batch.reasons)
         if batch.not_covered:
             self.reasons[f"{table.name}: No source serves some of the parcels. They may have records."] = None
+        table.rows_read += sum(map(len, batch.rows.values()))
+        await self._look_over(table, batch, is_judged)
+        return batch
+
+    async def _look_over(self, table: Table, batch: Batch, is_judged: bool) -> None:
         rows = list(chain.from_iterable(batch.rows.values()))
-        table.rows_read += len(rows)
         for start in range(0, len(rows), SLICE):
             some = rows[start : start + SLICE]
+            if table.learns:
+                seen = dict.fromkeys(chain.from_iterable(some))
+                table.fields |= {name: "unknown" for name in seen if name not in table.fields}
             if batch.may_nest:
                 _flatten(some)
             for field, held in table.held.items() if is_judged else ():
                 held.add([row.get(field) for row in some])
             await self.scan.pause()
-        return batch
+
+    async def hint_from_all(self, table: Table) -> None:
+        """Or a value that is only on parcels which another condition ruled out would seem not to exist."""
+        for held in table.held.values():
+            held.clear()
+        with suppress(Unavailable):
+            async for ids in self.scan.ids(table.name):
+                await self._look_over(table, await self.scan.read(table.name, ids, table.held), True)
 
     def left_out(self) -> dict[str, dict[str, int]]:
         left: defaultdict[str, dict[str, int]] = defaultdict(dict)

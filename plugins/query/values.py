@@ -6,14 +6,14 @@ from calendar import monthrange
 from collections.abc import Callable
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import Struct
 
 from builderhelp import Row, ToolError, day_of, folded, number_of, truth_of
 
-from .grammar import Node
+from .grammar import CODE, Node
 from .tables import Table, Tables
 
 Getter = Callable[[Row], Any]
@@ -22,6 +22,7 @@ _PLACES = Decimal("0.000001")
 _FORMS = {
     "number": "a number: write it as 1200.50",
     "date": "a date: write it as '2026-03-01', or today - 30. For a whole month, use month(f) = '2026-03'",
+    "date or number": "a date or a number",
     "boolean": "true or false",
     "month": "a month: write it as '2026-03', or month(today)",
     "quarter": "a quarter: write it as '2026-Q1', or quarter(today)",
@@ -41,6 +42,13 @@ class Several(tuple[Any, ...]):
     """The values of another section's rows, where one parcel has rows that differ."""
 
     __slots__ = ()
+
+
+def alike(cell: Any) -> Any:
+    """What is equal for cells that belong in one group."""
+    if isinstance(cell, Several):
+        return frozenset(map(alike, cell))
+    return folded(cell) if isinstance(cell, str) else (cell, type(cell) is bool)
 
 
 class Value(Struct):
@@ -69,10 +77,19 @@ def _period(kind: str) -> Callable[[Any], str | None]:
     return lambda cell: folded(cell) if _PERIODS[kind].fullmatch(folded(cell)) else None
 
 
-def order_of(cell: Any) -> tuple[int, Any]:
-    """Numbers come before texts, and lot 2 before lot 14."""
-    number = number_of(cell)
-    return (1, folded(cell)) if number is None else (0, number)
+def order_of(cell: Any) -> tuple[Any, ...]:
+    """Numbers come before texts, and lot 2 before lot 14. Code 007 stands beside 7, but is another."""
+    if (number := number_of(cell)) is None:
+        return 1, folded(cell)
+    return (0, number, cell) if isinstance(cell, str) and CODE.match(cell) else (0, number)
+
+
+def by_day(value: Value) -> Value:
+    """Less its time of day."""
+    if value.kind != "date":
+        return value
+    get, day = value.get, lru_cache(2048)(lambda cell: cell[:10] if day_of(cell) else cell)
+    return Value("date", lambda row: day(get(row)), value.name)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -81,6 +98,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "boolean": truth_of,
     "text": folded,
     "unknown": order_of,
+    "date or number": lambda cell: day_of(cell) or number_of(cell),
     "month": _period("month"),
     "quarter": _period("quarter"),
 }
@@ -141,6 +159,14 @@ def _is_date(value: Value) -> bool:
     return value.kind == "date" or (value.is_constant and day_of(value.get({})) is not None)
 
 
+def _untyped(sign: str, one: Any, other: Any) -> Any:
+    """A sum or difference of cells that may each be a date or a number."""
+    if isinstance(other, date):
+        return (one - other).days if sign == "-" and isinstance(one, date) else None
+    other = other if sign == "+" else -other
+    return _moved(one, other, "day") if isinstance(one, date) else one + other
+
+
 def arithmetic(tables: Tables, node: Node, left: Value, right: Value) -> Value:
     sign, name = node.word, node.text
     work: Callable[[Any, Any], Any]
@@ -151,6 +177,11 @@ def arithmetic(tables: Tables, node: Node, left: Value, right: Value) -> Value:
         kind, takes, work = "date", ("date", "number"), lambda day, n: _moved(day, n * forward, unit)
     elif sign == "-" and _is_date(right):
         kind, takes, work = "number", ("date", "date"), lambda last, first: (last - first).days
+    elif sign in "+-" and "unknown" in (left.kind, right.kind):
+        first_kind, second_kind = (
+            one.kind if one.kind in ("date", "number") else "date or number" for one in (left, right)
+        )
+        kind, takes, work = "unknown", (first_kind, second_kind), partial(_untyped, sign)
     elif sign in "+-" and _is_date(left):
         kind, takes, work = "date", ("date", "number"), lambda day, n: _moved(day, n * forward, "day")
     else:

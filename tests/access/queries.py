@@ -46,6 +46,11 @@ class Packets:
     links: object
     today: date
 
+    def homes(self, main, key):
+        """The cell with which a row begins."""
+        homes = [key] if self.keyed_on[main] == "parcel" else sorted(self.links("customer", key))
+        return homes if homes[1:] else next(iter(homes), None)
+
     def beside(self, main, key, section):
         """The rows of `section` that go with an id of `main`, or None if they cannot be known."""
         if self.keyed_on[main] == self.keyed_on[section]:
@@ -202,15 +207,20 @@ def random_query(chance, packets, cells):
             query.order = (numbers[0], chance.random() < 0.5)
             query.fields = [numbers[0], *(field for field in query.fields if field != numbers[0])]
             query.arguments["order_by"] = [numbers[0] + " desc" * query.order[1]]
-        query.arguments["select"] = query.fields or [f"{packets.keyed_on[main]}_id"]
+        query.arguments["select"] = query.fields or ["parcel_id"]
     return query
+
+
+def grouped(row, field):
+    cell = row.get(field)
+    return read(cell, "date") or cell if field == "due" else cell
 
 
 def total(function, field, rows):
     if field == "*":
         return len(rows)
     if function == "count":
-        return len({str(row[name]).casefold() for row in rows if (name := field.split()[1]) in row})
+        return len({str(grouped(row, name)).casefold() for row in rows if (name := field.split()[1]) in row})
     numbers = [number for row in rows if (number := read(row.get(field), "number")) is not None]
     work = {"sum": sum, "min": min, "max": max, "avg": lambda some: round(sum(some) / len(some), 6)}[function]
     return float(work(numbers)) if numbers else None
@@ -226,11 +236,11 @@ def assert_agrees(query, packets, pages):
     held = [row | {id_field: key} for key, rows in packets.rows[main].items() for row in rows or ()]
     passed = [row for row in held if query.passes(row[id_field], row)]
     if query.totals is None:
-        expected = [[row[id_field], *map(row.get, query.fields)] for row in passed]
+        expected = [[packets.homes(main, row[id_field]), *map(row.get, query.fields)] for row in passed]
     else:
         groups = {}
         for row in passed:
-            groups.setdefault(tuple(plain(row.get(field)) for field in query.fields), []).append(row)
+            groups.setdefault(tuple(plain(grouped(row, field)) for field in query.fields), []).append(row)
         expected = [
             [*key, *(total(*one, rows) for one in query.totals)]
             for key, rows in groups.items()

@@ -89,7 +89,8 @@ class Bound(Reached, Handle):
             await turns.pause()
         section.rows = kept if len(kept) > _MANY_ROWS else exact_values(kept)
         if narrowing:
-            narrowing.check()
+            if narrowing.rows_seen or not catalog.sections[name].has_unlisted:
+                narrowing.check()
             if section.status == "ok" and not kept:
                 # Old rows that stand in for a source that is down cannot show that it has no such row.
                 section.status = "unavailable" if section.stale and visible.plan.fetched else "no_match"

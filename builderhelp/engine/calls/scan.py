@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 from builderhelp.access.reach import Standing
@@ -74,30 +74,22 @@ class _Scan(Scan):
     async def pause(self) -> None:
         await self._turns.pause()
 
-    async def fields(self, section: str) -> dict[str, Kind]:
+    def fields(self, section: str) -> dict[str, Kind]:
         view = self._section(section)
-        fields = {field.name: field.kind for field in view.fields}
-        if any(source.has_unlisted for source in view.sources):
-            # The name of a field that may hold nothing but costs is told only by a row that shows it.
-            with suppress(Unavailable):
-                async for ids in self.ids(section):
-                    if rows := (await self.read(section, ids)).rows:
-                        seen = {name: None for some in rows.values() for row in some for name in row}
-                        fields |= {name: "unknown" for name in seen if name not in fields}
-                        break
-        return fields | {_id_field(view): "text"}
+        return {field.name: field.kind for field in view.fields} | {_id_field(view): "text"}
+
+    def has_unlisted(self, section: str) -> bool:
+        return self._section(section).has_unlisted
 
     def ids(self, section: str) -> AsyncIterator[list[str]]:
         return self._routes.ids(self._section(section))
 
     def size(self, section: str) -> float:
-        sources = self._section(section).sources
-        if not self._reach.everything:
-            return 0  # the caller's own parcels are read, and the count of everyone's rows is not theirs
-        origins = [view.source.origin for view in sources]
+        origins = [view.source.origin for view in self._section(section).sources]
         if not all(origin.stored or origin.lists_keys for origin in origins):
             return math.inf
-        return sum(one.row_count for origin in origins for one in origin.stored)
+        # Only a caller's own parcels are read, and the count of everyone's rows is not theirs.
+        return sum(one.row_count for origin in origins for one in origin.stored) * self._reach.everything
 
     async def jurisdictions_without(self, section: str) -> list[str]:
         view, reach = self._section(section), self._reach
@@ -155,7 +147,8 @@ class _Scan(Scan):
                 if all(one.source.leaves_out(id, has_rows=id in batch.rows) for one in serving)
             )
         id_field = _id_field(view)
-        batch.rows = {id: batch.rows[id] for id in ids if id in batch.rows}
+        if list(batch.rows) != ids:
+            batch.rows = {id: batch.rows[id] for id in ids if id in batch.rows}
         for id, rows in batch.rows.items():
             for row in rows:
                 row[id_field] = id
@@ -195,11 +188,10 @@ class _Scan(Scan):
                 # Rows that are put in another order must be seen all at once.
                 for some in _in_turns(own) if view.source.reordered_by is None else [own]:
                     shown = read_alike(handle, view, some)
-                    for id, rows in zip(shown, values_of_each(shown.values(), fields), strict=True):
-                        if id in batch.rows:
-                            batch.rows[id] += rows
-                        else:
-                            batch.rows[id] = rows
+                    rows = dict(zip(shown, values_of_each(shown.values(), fields), strict=True))
+                    for id in rows.keys() & batch.rows.keys():
+                        batch.rows[id] += rows.pop(id)
+                    batch.rows |= rows
                     await self.pause()
         await self.pause()
 

@@ -86,6 +86,10 @@ class SectionView(Struct, frozen=True):
                 fields[IN_FORCE.name] = IN_FORCE
         return list(fields.values())
 
+    @property
+    def has_unlisted(self) -> bool:
+        return any(view.has_unlisted for view in self.sources)
+
 
 def outlined(sections: Mapping[str, SectionView]) -> dict[int, tuple[SourceView, Layer]]:
     """The generations that say where parcels are, best first: outlines before points, and then `property`."""

@@ -33,6 +33,7 @@ def rows(agent, section, **arguments):
         ("coalesce(cost, 0) = 0", ["Fence"]),
         ("job.lot = 14", ["Deck", "Fence"]),
         ("job.lot < 10", ["Primary bath", "Deck"]),
+        ("job.lot in (14, 'A') and done in ('', '2026-03-11') and not item = \"\"", ["Deck", "Fence"]),
         ("parcel_id in ('2', 'test:9')", ["Deck", "Fence"]),
         ("exists(select 1 from visits where result like 'pass%') and orders.item = 'deck'", ["Deck"]),
         ("not exists(orders where signed > this.signed)", ["Deck", "Fence"]),

@@ -135,10 +135,13 @@ def test_a_section_keyed_on_the_customer_joins_through_their_parcels(site):
     site.run("import", file, "--as=loans", "--customer=buyer", "--scope=finance:read", "--field=bank")
     office = site.agent("admin")
     answer = query(office, "loans", select=["bank", "job.lot"])
-    assert answer["columns"][0] == "customer_id"
-    assert answer["rows"] == [["ann", "First", "Lot 1"], ["bob", "Second", ["Lot 2", "Lot 3"]]]
+    assert answer["columns"][0] == "parcel_id"
+    assert answer["rows"] == [
+        ["test:1", "First", "Lot 1"],
+        [["test:2", "test:3"], "Second", ["Lot 2", "Lot 3"]],
+    ]
     assert query(office, "job", where="loans.bank = 'second'")["total"] == 2
-    assert query(site.agent("homeowner", "ann"), "loans", select=["bank"])["rows"] == [["ann", "First"]]
+    assert query(site.agent("homeowner", "ann"), "loans", select=["bank"])["rows"] == [["test:1", "First"]]
 
 
 def test_a_lookup_is_asked_parcel_by_parcel_up_to_a_limit(site, limited):
@@ -250,3 +253,49 @@ def test_the_audit_trail_has_a_query_under_each_home_returned_and_the_sections_o
         (["test:3"], ["job"]),
     ]
     assert "query_records (job)" in site.run("audit", "--parcel=2")
+
+
+@pytest.fixture
+def untyped(site):
+    """A live source whose every column may hold costs, for all that the site knows."""
+    add_jobs(site)
+    site.add_customer("bob", "test:2")
+    row = {"PIN": "1", "Buyer": "ann", "Code": "007", "Opened": "2020-01-01", "Closed": "2020-03-01"}
+    with Ckan([row]) as server:
+        site.write(
+            "sources/claims.toml",
+            f'driver = "ckan"\nurl = "{server.url}"\njurisdiction = "test"\nscope = "warranty:read"\n'
+            'parcel = "PIN"\ncustomer = "Buyer"\nfields = ["Code", "Opened", "Closed"]\n'
+            'fresh_for = "0s"\nserve_stale_for = "0s"\ntimeout = "1s"',
+        )
+        yield server
+
+
+def test_a_field_that_only_rows_can_tell_of_is_not_called_wrong_for_want_of_rows(site, untyped):
+    ann, bob = site.agent("homeowner", "ann"), site.agent("homeowner", "bob")
+    assert query(bob, "claims", where="code = '007'")["status"] == "empty"
+    assert bob.call("get_claims", parcel_id="test:2", where={"code": "007"})["status"] == "empty"
+    narrowed = query(site.agent("office"), "claims", where="exists(job) and code = '007'")
+    assert narrowed["rows"] == [["test:1", "007", "2020-01-01", "2020-03-01"]]
+    assert 'Did you mean "code"?' in ann.error("query_records", section="claims", where="cod = '007'")
+    with untyped.outage():
+        assert query(ann, "claims", where="code = '007'")["status"] == "unavailable"
+
+
+@pytest.mark.parametrize(
+    ("where", "total"),
+    [
+        ("closed - opened = 60", 1),
+        ("today - opened > 30 and opened + 60 = closed", 1),
+        ("code = '7'", 0),
+        ("code = '007' and code < 8", 1),
+    ],
+)
+def test_a_cell_of_no_known_type_is_read_as_what_it_holds(site, untyped, where, total):
+    assert query(site.agent("homeowner", "ann"), "claims", where=where)["total"] == total
+
+
+def test_another_section_narrows_a_live_source_for_a_caller_with_many_homes(site, county, limited):
+    site.add_customer("bob", "test:1", "test:2", "test:3")
+    bob = limited(site, scanned_live_ids=2).agent("homeowner", "bob")
+    assert query(bob, "permits", where="job.lot = 'Lot 1'")["rows"] == [["test:1", "Deck"]]
