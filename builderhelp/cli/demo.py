@@ -23,6 +23,7 @@ from builderhelp.server.addresses import MCP_PATH
 from builderhelp.site.folder import Site
 from builderhelp.site.logs import configure_logs
 from builderhelp.web.runner import BackgroundServer
+from builderhelp.web.session import HOME_PATH
 
 USUAL_PORT = 8000
 _TOKEN_SECONDS = 24 * 3600
@@ -52,6 +53,7 @@ def demo(port: int | None, once: bool) -> None:
             tour.heading("Open the dashboard")
             click.echo(f"  {server.url}{dashboard}")
             click.echo("  The link works once. The weeks before this one are invented.")
+            click.echo(f"  Then look at the homes: {server.url}{HOME_PATH}")
             if once:
                 click.echo("\nThe server has stopped. Run the demo without --once to keep it serving.")
             else:

@@ -108,8 +108,8 @@ class Column(Struct, frozen=True):
         """No digit is rounded away, but for a size in bytes."""
         match self.format:
             case "money":
-                size = abs(value)
-                digits = f"{size:,.2f}" if self.has_cents and size * 100 % 1 == 0 else f"{size:,f}"
+                places = max(len(f"{value:f}".partition(".")[2].rstrip("0")), 2 * self.has_cents)
+                digits = f"{value.copy_abs():,.{places}f}"
                 sign = _SIGNS.get(currency.upper(), f"{currency}\N{NO-BREAK SPACE}" * currency.isalpha())
                 return "\N{MINUS SIGN}" * (value < 0) + (sign or currency) + digits
             case "percent":

@@ -18,8 +18,8 @@ _FOOT_METERS, _ACRE_METERS = 0.3048, 4046.8564224
 
 class Key(Struct, frozen=True):
     name: str
-    share: str
-    is_whole: bool  # such a piece is named and not drawn, since it would hide the others
+    detail: str
+    is_bare: bool  # named, and left in the lot's own color
     tone: int
     path: str
 
@@ -50,10 +50,11 @@ def drawing_of(lot: LotMap, chapters: Sequence[Chapter]) -> Drawing:
     keys = []
     # The smallest first: it is the strip of flood zone, not the dry rest, that a reader looks for.
     for chapter, row, rings in sorted(pieces, key=lambda one: ("marginal" in one[1], one[1]["share"])):
-        is_whole = row["share"] == 1
-        tone = 0 if is_whole else next(tones)
-        share = "the whole lot" if is_whole else f"{_percent(row['share'])} of the lot"
-        keys.append(Key(_name(chapter, row), share, is_whole, tone * (tone <= _TONES), path(rings)))
+        # Hatching the whole lot would hide the other pieces, and hatching "no hazard" would alarm.
+        truths = [row[name] for name in chapter.display.lead if isinstance(row.get(name), bool)]
+        is_bare = not any(truths) if truths else row["share"] == 1
+        tone = 0 if is_bare else next(tones)
+        keys.append(Key(*_in_words(chapter, row), is_bare, tone * (tone <= _TONES), path(rings)))
     feet = _round_length(_WIDTH / 3 / scale / _FOOT_METERS)
     return Drawing(
         height=round(lot.height * scale) + _MARGIN + _FOOT,
@@ -66,13 +67,16 @@ def drawing_of(lot: LotMap, chapters: Sequence[Chapter]) -> Drawing:
     )
 
 
-def _name(chapter: Chapter, row: Row) -> str:
-    named = [cell.text for column, cell in chapter.leading(row) if column.name not in ("share", "marginal")]
-    return ": ".join([chapter.title, *named[:1]])
+def _in_words(chapter: Chapter, row: Row) -> tuple[str, str]:
+    leading = [pair for pair in chapter.leading(row) if pair[0].name not in ("share", "marginal")]
+    names = [cell.text for column, cell in leading if not isinstance(row[column.name], bool)]
+    truths = [column.heading for column, _ in leading if row[column.name] is True]
+    share = "The whole lot" if row["share"] == 1 else f"{_percent(row['share'])} of the lot"
+    return ": ".join([chapter.title, *names[:1]]), " · ".join([share, *truths])
 
 
 def _percent(share: float) -> str:
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+    return "Under 1%" if share < 0.01 else "Over 99%" if share > 0.99 else f"{share:.0%}"
 
 
 def _round_length(most: float) -> float:

@@ -8,7 +8,7 @@ import pytest
 
 from builderhelp.testing import CommandFailed, ScratchSite
 from builderhelp.values.wording import written_day
-from tests.presentation.awkward import ADDRESS, HOME, MARKUP, day, in_the_chat, text_of
+from tests.presentation.awkward import ADDRESS, HOME, MARKUP, box, day, import_map, in_the_chat, text_of
 from tests.trust.filling import STAYER
 from tests.trust.test_earlier_versions import each_version
 
@@ -59,7 +59,7 @@ def test_nothing_is_said_that_only_a_program_needs(html):
 def test_the_lot_is_drawn_with_each_overlays_share(html):
     text = text_of(html)
     assert "The lot about 0.29 acres" in text
-    assert "Flood zone: AE 25% of the lot" in text and "Zoning: R-1 the whole lot" in text
+    assert "Flood zone: AE 25% of the lot" in text and "Zoning: R-1 The whole lot" in text
     left, right = extent(html, "ground")
     assert extent(html, "piece tone-1") == pytest.approx((left, left + (right - left) / 4), abs=0.5)
 
@@ -123,6 +123,25 @@ def test_a_workbooks_percentages_read_as_they_do_in_it(site, tmp_path):
     )
     site.add_customer("ann", HOME)
     assert "Percent complete 75% Rate 6.5%" in text_of(book(site))
+
+
+def test_a_hazard_is_hatched_even_over_the_whole_lot_and_the_lack_of_one_is_not(site):
+    import_map(
+        site, "property", [box(0, 0, 4, 3, parcel="1"), box(6, 0, 9, 3, parcel="2")], "--parcel=parcel"
+    )
+    zones = [
+        box(-5, -5, 7, 9, zone="AE", special_hazard_area=True),
+        box(7, -5, 20, 9, zone="X", special_hazard_area=False),
+    ]
+    import_map(site, "flood", zones, "--overlay")
+    site.add_customer("ann", HOME, "test:2")
+    assert "AE The whole lot · Special hazard area" in text_of(book(site))
+    assert [book(site, parcel).count('<path class="piece') for parcel in (HOME, "test:2")] == [1, 1]
+
+
+def test_no_digit_of_an_amount_is_rounded_away(site):
+    own_rows(site, "extras", [{"price": one} for one in ("0.125", "7", "1.5E+30")], "--label=price=price")
+    assert "$0.125 $7.00 $1,500,000,000,000,000,000,000,000,000,000.00" in text_of(book(site))
 
 
 def test_a_former_owner_is_told_why_so_little_is_there(site):
