@@ -32,6 +32,13 @@ async def keep_picture(page, name):
         await page.screenshot(path=Path(folder) / f"{name}.png")
 
 
+async def set_scheme(frame, scheme):
+    """A frame in another process learns of it a moment after its page."""
+    await frame.page.emulate_media(color_scheme=scheme)
+    await frame.wait_for_function(f"() => matchMedia('(prefers-color-scheme: {scheme})').matches")
+    await frame.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 async def sign_in(page, person):
     cookies = person.http.cookies.items()
     await page.context.add_cookies(

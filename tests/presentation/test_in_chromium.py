@@ -9,7 +9,7 @@ import pytest
 from tests.conformance.node import FOLDER
 from tests.oauth.flows import Person
 from tests.presentation.awkward import HOME, MARKUP
-from tests.presentation.browsing import cut_off, keep_picture, mount_view, sign_in, unfold
+from tests.presentation.browsing import cut_off, keep_picture, mount_view, set_scheme, sign_in, unfold
 from tests.web.chromium import chromium_page
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ async def test_no_value_is_cut_off_and_markup_stays_text(awkward, place):
             await frame.wait_for_function(f"() => innerWidth === {width}")
             assert await cut_off(frame) == [], width
             for scheme in ("light", "dark") if width in (320, 390, 1280) else ():
-                await page.emulate_media(color_scheme=scheme)
+                await set_scheme(frame, scheme)
                 await keep_picture(page, f"{place}-{width}-{scheme}")
         assert await frame.title() != "ran" and await frame.locator("main img, main script").count() == 0
         assert place == "list" or MARKUP in await frame.inner_text("main")
@@ -55,7 +55,7 @@ async def test_axe_finds_no_fault(awkward, place):
         await frame.evaluate(axe.read_text())
         for width, scheme in ((320, "dark"), (1280, "light")):
             await page.set_viewport_size({"width": width, "height": 800})
-            await page.emulate_media(color_scheme=scheme)
+            await set_scheme(frame, scheme)
             found = await frame.evaluate("axe.run({rules: {'target-size': {enabled: true}}})")
             assert [(one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
             assert len(found["passes"]) > 10
