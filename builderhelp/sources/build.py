@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from builderhelp.access.calls import Audience
-from builderhelp.access.fields import STAFF, check_label
+from builderhelp.access.fields import STAFF, Field, check_label, label_of
 from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api import Kind
 from builderhelp.api.errors import suggest
@@ -115,6 +115,7 @@ def describe_source(
         customer_field=customer_field,
         jurisdictions=None if jurisdictions is None or keyed_on_customer else frozenset(jurisdictions),
         id_rules=rules if rules.rules else None,
+        taken=_taken(definition, fields, source.scope),
         sums=tuple(columns("sums", definition.sums)),
         sums_by=columns("sums_by", [definition.sums_by])[0] if definition.sums_by else None,
         in_force_until=until[0] if until else None,
@@ -127,6 +128,24 @@ def describe_source(
             else columns("search", definition.search)
         ),
     )
+
+
+def _taken(definition: SourceDefinition, fields: Iterable[Field], scope: str) -> str:
+    """So that a model does not take rows that were left out for rows that do not exist."""
+    shown = {field.name for field in fields if label_of(field, scope) == OPEN}
+    told = {}
+    for recipe in definition.imports.values():
+        names = {field_name(column): field for field, column in recipe.mapped.items()}
+        for filters, wording in ((recipe.only, "{} {} only"), (recipe.except_, "no {} {}")):
+            for column, _, values in (one.partition("=") for one in filters):
+                name = names.get(field_name(column), field_name(column))
+                if values != "*":
+                    told[
+                        wording.format(name, values[:60])
+                        if name in shown and values
+                        else "some rows left out"
+                    ] = None
+    return "; ".join(told)
 
 
 def _dropped(definition: SourceDefinition, served: Sequence[str]) -> set[str]:

@@ -42,7 +42,10 @@ async def query_records(
     | None = None,
     select: Annotated[
         Items,
-        describe("Fields, job.address, price - cost, count(*), count(distinct f), sum(f), avg, min, max"),
+        describe(
+            "Fields, job.address, price - cost, count(*), count(distinct f), sum(f), avg, min, max. "
+            "Beside a total, fields become groups."
+        ),
     ]
     | None = None,
     group_by: Annotated[Items, describe("Fields, job.community, month(f), quarter(f), year(f), parcel_id")]
@@ -54,8 +57,8 @@ async def query_records(
 ) -> Answer:
     """Query records across all homes in one call: filter, list, count, total.
 
-    The builder's own homes are those in job; in a county's section, such as sales, add exists(job).
-    Check the answer's values for spellings that your filter missed.
+    The builder's own homes are those in job; in documents or a county's section, add exists(job).
+    A job with no parcel yet has no county records. Check the answer's values for what your filter missed.
     """
     arguments = encode([section, where, select, group_by, having, order_by])
     if len(arguments) > _MAX_BYTES:

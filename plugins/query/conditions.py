@@ -106,10 +106,12 @@ def _kind(operands: list[Value], *, is_ordered: bool) -> str:
 
 
 def _hint(subject: Value, others: list[Value]) -> None:
-    if subject.field and subject.kind in ("text", "unknown") and all(one.is_constant for one in others):
+    """Also where it is joined on words, which two sections may never have in common."""
+    if subject.field and subject.kind in ("text", "unknown"):
         table, name = subject.field
-        if name != table.id_field:
-            table.held.setdefault(name, HeldValues()).want(one.get({}) for one in others)
+        wanted = [one.get({}) for one in others if one.is_constant]
+        if name != table.id_field and (wanted or not name.endswith(("number", "_id"))):
+            table.held.setdefault(name, HeldValues()).want(wanted)
 
 
 def _typed(scope: Scope, node: Node, *, is_ordered: bool) -> tuple[list[Value], list[Getter]]:

@@ -16,6 +16,7 @@ SLICE = 1000  # rows between two chances for other callers
 HOMES = "linked parcels"  # a table that gives `parcel_id` to a section that is keyed on the customer
 _MAX_SECTIONS = 8
 _LISTED_NAMES = 150
+_NAMED_IDS = 5
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -44,6 +45,7 @@ class Table:
         self.id_field = id_field
         self.fields = fields
         self.has_unlisted = has_unlisted
+        self.is_uncovered = False
         self.learns = False  # its unlisted fields, from the rows as they are read
         self.presumed: dict[str, str] = {}  # names that only rows can bear out, each as it was typed
         self.needed: set[str] = set()
@@ -171,8 +173,11 @@ class Tables:
         self.stands_in |= bool(batch.stood_in)
         self.is_down |= bool(batch.unavailable)
         self.reasons |= dict.fromkeys(f"{table.name}: {reason}" for reason in batch.reasons)
-        if batch.not_covered:
-            self.reasons[f"{table.name}: No source serves some of the parcels. They may have records."] = None
+        if batch.not_covered and not table.is_uncovered:
+            table.is_uncovered, some = True, ", ".join(sorted(batch.not_covered)[:_NAMED_IDS])
+            self.reasons[
+                f"{table.name}: No source serves some of the parcels, such as {some}. They may have records."
+            ] = None
         table.rows_read += sum(map(len, batch.rows.values()))
         await self._look_over(table, batch, is_judged)
         return batch

@@ -5,7 +5,7 @@ import re
 from calendar import monthrange
 from collections.abc import Callable
 from datetime import date, timedelta
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from .tables import Table, Tables
 
 Getter = Callable[[Row], Any]
 
+_SIGNIFICANT = 6
 _PLACES = Decimal("0.000001")
 _FORMS = {
     "number": "a number: write it as 1200.50",
@@ -145,6 +146,14 @@ def quotient(top: Any, bottom: Any) -> Decimal | None:
     return Decimal(f"{(Decimal(top) / bottom).quantize(_PLACES).normalize():f}")
 
 
+def _ratio(top: Any, bottom: Any) -> Decimal | None:
+    """A share is often multiplied by 100 next, so a small one keeps more places."""
+    if not bottom or not top or abs(top) >= abs(bottom):
+        return quotient(top, bottom)
+    with localcontext(prec=_SIGNIFICANT):
+        return Decimal(f"{(Decimal(top) / bottom).normalize():f}")
+
+
 def _moved(day: date, count: Any, unit: str) -> str | None:
     try:
         if unit in ("day", "week"):
@@ -186,7 +195,7 @@ def arithmetic(tables: Tables, node: Node, left: Value, right: Value) -> Value:
         kind, takes, work = "date", ("date", "number"), lambda day, n: _moved(day, n * forward, "day")
     else:
         kind, takes = "number", ("number", "number")
-        work = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": quotient}[sign]
+        work = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": _ratio}[sign]
     first, second = read_as(tables, left, takes[0], name), read_as(tables, right, takes[1], name)
 
     def get(row: Row) -> Any:

@@ -205,3 +205,8 @@ def test_money_that_may_be_the_builders_is_no_price_even_under_its_heading(take,
 def test_a_terms_unit_may_have_a_column_of_its_own(take, seen):
     take("Job,Start,Term,Term Unit\n1041,3/15/2024,2,Months\n", "--template=warranties")
     assert seen("ames", "warranties", 1041)["rows"][0]["end_date"] == "2024-05-15"
+
+
+def test_a_model_is_told_which_rows_a_filter_let_in(site, take):
+    take(ORDERS, "--template=change_orders", "--only=Status=Approved")
+    assert "change_orders (status Approved only)" in json.dumps(site.agent("office").request("tools/list"))

@@ -103,7 +103,10 @@ def with_sections(schema: Mapping[str, Any], sections: Mapping[str, SectionView]
 
     Staff ask across homes all day, so they get as many fields as fit. Others get them only if they are few.
     """
-    lines = [f"{name}: {' '.join(field.name for field in view.fields)}" for name, view in sections.items()]
+    lines = [
+        f"{name}{_taken(view)}: {' '.join(field.name for field in view.fields)}"
+        for name, view in sections.items()
+    ]
     lines.sort(key=len)
     sizes = list(accumulate(map(len, lines)))
     count = bisect_right(sizes, _STAFF_FIELD_CHARACTERS) if is_staff or sizes[-1] <= _FIELD_CHARACTERS else 0
@@ -131,6 +134,10 @@ def section_schema(row: Schema | None = None) -> Schema:
         },
         "required": ["status", "rows", "source", "as_of"],
     }
+
+
+def _taken(section: SectionView) -> str:
+    return "".join(dict.fromkeys(f" ({view.source.taken})" for view in section.sources if view.source.taken))
 
 
 def output_schema(section: SectionView) -> Schema:

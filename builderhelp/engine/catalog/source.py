@@ -138,6 +138,7 @@ class Source(Struct, frozen=True, kw_only=True, eq=False):
     # Those of them where it serves only the parcels that were renamed into them, with those parcels.
     in_part: Mapping[str, frozenset[str]] = {}
     id_rules: IdRules | None = None
+    taken: str = ""  # which rows an import's filters let in, as in "status Approved only"
     sums: tuple[str, ...] = ()
     sums_by: str | None = None  # the field by whose values the sums are also given apart
     in_force_until: str | None = None  # a date field, from which each row gets `in_force`

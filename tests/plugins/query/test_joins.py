@@ -141,3 +141,13 @@ def test_a_caller_with_a_home_that_no_source_serves_is_not_told_empty(town):
 def test_a_hint_has_the_values_of_homes_that_lack_the_other_section(town):
     answer = query(town.office, "job", where="community = 'Oak' and exists(orders)")
     assert (answer["status"], answer["values"]["community"]["Oak"]) == ("no_match", 1)
+
+
+def test_a_join_on_words_shows_what_they_are_and_an_uncovered_home_is_named(town):
+    found = query(town.office, "job", where="not exists(orders where status = this.community)")
+    assert "Approved" in found["values"]["orders.status"] and "west:1" in found["reason"]
+
+
+def test_a_small_share_keeps_its_digits(town):
+    found = query(town.office, "orders", where="price = 10", select=["price / 2625 * 100"])
+    assert found["rows"][0][1] == pytest.approx(0.380952, abs=1e-6)
