@@ -32,7 +32,7 @@ _PUBLIC = ["--jurisdiction", work.JURISDICTION, "--public-record", "--scope", "p
 
 def _corner(number: int, count: int) -> tuple[int, int]:
     """Neighbours have unrelated numbers, so that the homes are all over the county."""
-    row, column = divmod(number * 1_000_003 % count, math.isqrt(count))
+    row, column = divmod(number * 2_654_435_761 % count, math.isqrt(count))
     return _EAST + column * _WIDTH, _NORTH + row * _DEPTH
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from builderhelp.access.calls import Audience
-from builderhelp.access.fields import STAFF, Field, check_label, label_of
+from builderhelp.access.fields import PERSONAL, STAFF, Field, check_label, label_of
 from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api import Kind
 from builderhelp.api.errors import suggest
@@ -21,7 +21,7 @@ from builderhelp.sources.definition import Recipe, SourceDefinition, SourceFile,
 from builderhelp.sources.display import as_written, display_of
 from builderhelp.sources.labelling import described_fields, ordering_date
 from builderhelp.store.records.imports import Generation, ImportedSource
-from builderhelp.values.addresses import searched_fields
+from builderhelp.values.addresses import part_of, searched_fields
 from builderhelp.values.columns import TableColumn
 
 FiledIds = Mapping[str, tuple[str, ...]]
@@ -185,10 +185,23 @@ def sources_of_import(
             id_rules=generation.id_rules,
         )
         fitted = _as_tallied(described, source, generation)
+        if generation.layer and generation.layer.fields:
+            fitted = _hiding_with_address(fitted, generation.layer.fields)
         if generation.layer and generation.layer.is_overlay:
             fitted = as_overlay(fitted, StoredOverlay(stored))
         sources.append(narrowed(fitted, generation.jurisdiction, filed_ids))
     return sources
+
+
+def _hiding_with_address(source: Source, position: Collection[str]) -> Source:
+    """Where suppression hides a row's address, it hides its latitude and longitude too."""
+    addresses = [one for one in source.fields if part_of(one.name) in ("address", "street")]
+    if not addresses or any(
+        one.label not in (PERSONAL, STAFF) and not one.looks_personal for one in addresses
+    ):
+        return source
+    fields = (replace(one, looks_personal=True) if one.name in position else one for one in source.fields)
+    return replace(source, fields=tuple(fields))
 
 
 def _as_tallied(source: Source, file: SourceFile, generation: Generation) -> Source:

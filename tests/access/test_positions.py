@@ -170,3 +170,26 @@ def test_moving_all_that_is_out_of_reach_changes_no_answer(street):
         assert answers() == before
     finally:
         import_shapes(site, world, is_address_personal)
+
+
+@pytest.mark.parametrize(
+    ("label", "shown"), [("open", {"address", "latitude", "longitude"}), ("personal", set())]
+)
+def test_a_suppressed_parcels_columns_of_position_go_with_its_address(site, label, shown):
+    rows = [{"parcel": "1", "Address": "1 Mill Rd", "Owner": "Ann Ames", **at(0, 0)}]
+    site.add_rows("property", rows, "--public-record", f"--label=Address={label}")
+    site.run("parcel", "suppress", "test:1")
+    office = site.agent("office")
+    packet = office.call("get_owner_packet", parcel_id="1")
+    assert packet["sections"]["property"]["rows"][0].keys() - {"parcel"} == shown
+    assert ("place" in packet, bool(maps.found(office, 0, 0))) == (bool(shown), bool(shown))
+
+
+def test_a_point_shows_only_to_those_who_read_its_columns(site):
+    site.add_rows(
+        "property", [{"parcel": "1", **at(0, 0)}], "--label=latitude=staff", "--label=longitude=open"
+    )
+    site.add_customer("ann", "test:1")
+    ann = site.agent("homeowner", "ann")
+    assert maps.found(site.agent("office"), 0, 10) == {"1": 10}
+    assert maps.found(ann, 0, 10) == {} and "place" not in ann.call("get_owner_packet", parcel_id="1")
