@@ -11,6 +11,8 @@ from builderhelp.api import SiteError
 MAX_VERTICES = 1_000_000  # of one shape
 VERTEX_BYTES = 16
 _POINT, _POLYGON, _MULTIPOINT, _MULTIPOLYGON = 1, 3, 4, 6
+_LINES = (2, 8)  # straight, and of arcs
+_DEEPEST = 50
 _HEAD = struct.Struct("<BII")
 _COUNT = struct.Struct("<I")
 
@@ -59,6 +61,33 @@ def polygons(each: Sequence[bytes]) -> bytes:
 def wound(rings: Sequence[bytes]) -> RawShape:
     """As a Shapefile and ArcGIS give them."""
     return polygon(rings) if len(rings) == 1 else [polygon([ring]) for ring in rings]
+
+
+def is_shallow(shape: bytes) -> bool:
+    """Whether a file's own WKB is safe to parse: GEOS overruns its stack on deeply nested collections."""
+    try:
+        return len(shape) < _HEAD.size * _DEEPEST or _end_of(shape, 0, _DEEPEST) <= len(shape)
+    except (struct.error, LookupError, ValueError):
+        return False
+
+
+def _end_of(shape: bytes, start: int, depth: int) -> int:
+    order = "><"[shape[start]]
+    code, count = struct.unpack_from(f"{order}II", shape, start + 1)
+    extra, kind = divmod(code, 1000)  # for heights and measures
+    size, at = (16, 24, 24, 32)[extra], start + _HEAD.size
+    if not depth:
+        raise ValueError
+    if kind == _POINT:
+        return at - _COUNT.size + size
+    if kind in _LINES:
+        return at + count * size
+    for _ in range(count):
+        if kind == _POLYGON:
+            at += _COUNT.size + size * struct.unpack_from(f"{order}I", shape, at)[0]
+        else:
+            at = _end_of(shape, at, depth - 1)
+    return at
 
 
 def from_json(geometry: Any) -> RawShape | None:

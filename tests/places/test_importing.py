@@ -2,8 +2,11 @@ import json
 import math
 import re
 import shlex
+import sqlite3
+import struct
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -146,6 +149,18 @@ def test_a_shapefile_that_claims_too_many_vertices_is_refused_unread(shared, tmp
     path.write_bytes(data)
     with pytest.raises(CommandFailed, match="over 1,000,000 vertices"):
         import_parcels(shared, path, name="faulty")
+
+
+def test_a_geopackages_shape_that_nests_without_end_counts_as_none(shared, tmp_path):
+    fine = shapely.force_3d(shapely.MultiPolygon([lot(1), lot(3)]).segmentize(1))
+    path = maps.gpkg(tmp_path / "p.gpkg", {"parcels": STREET})
+    nested = struct.pack("<BII", 1, 7, 1) * 100_000 + shapely.Point(0, 0).wkb
+    with closing(sqlite3.connect(path)) as db, db:
+        for pin, shape in (("1", nested), ("2", shapely.to_wkb(fine, flavor="iso", byte_order=0))):
+            db.execute("UPDATE parcels SET geom = ? WHERE PIN = ?", (b"GP" + bytes(6) + shape, pin))
+    assert "5 outlines.\n  No polygon or point in 1 row." in import_parcels(
+        shared, path, "--dry-run", name="deep"
+    )
 
 
 def test_columns_of_latitude_and_longitude_give_points(site):

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from builderhelp.api import SiteError
 from builderhelp.importer.formats.header import Sought
 from builderhelp.importer.formats.table import BATCH_ROWS, Grid, GridRows
-from builderhelp.places.wkb import RawShapes
+from builderhelp.places.wkb import RawShapes, is_shallow
 from builderhelp.values.converter import spell
 
 GEOPACKAGE = re.compile(rb"SQLite format 3\0.{52}GP", re.DOTALL)
@@ -102,4 +102,5 @@ def _crs(own_id: Any, authority: Any, code: Any, definition: Any) -> str | None:
 def _wkb(cell: object) -> bytes | None:
     if not isinstance(cell, bytes) or len(cell) < 8 or not cell.startswith(b"GP"):
         return None
-    return cell[8 + _ENVELOPE_BYTES[cell[3] >> 1 & 7] :]
+    shape = cell[8 + _ENVELOPE_BYTES[cell[3] >> 1 & 7] :]
+    return shape if is_shallow(shape) else None
