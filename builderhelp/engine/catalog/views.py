@@ -115,6 +115,7 @@ class Plan(Struct, frozen=True):
     generations: tuple[int, ...] = ()  # all read in one statement
     ageing: tuple[SourceView, ...] = ()  # those of them that are fresh only for a time
     fetched: tuple[SourceView, ...] = ()  # back ends and lookups
+    rounds: tuple[tuple[SourceView, ...], ...] = ()  # the same, by which are asked at once
     reworked: tuple[SourceView, ...] = ()  # those whose rows are put in another order, or get `in_force`
     not_covered: tuple[str, ...] = ()  # the sections that have no source
     has_restricted: bool = False  # whether any source is switched on for named customers only
@@ -131,11 +132,18 @@ def plan_for(sections: Iterable[tuple[str, Iterable[SourceView]]], jurisdiction:
         generations=tuple(sorted(view.imported.generation for view in views if view.imported)),
         ageing=tuple(filter(_ages, views)),
         fetched=tuple(view for view in views if view.imported is None),
+        rounds=_rounds([view for view in views if view.imported is None]),
         reworked=tuple(view for view in views if view.is_reworked),
         not_covered=tuple(name for name, section_views in chosen if not section_views),
         has_restricted=any(view.source.audience.only_for is not None for view in views),
         has_partial=any(jurisdiction in view.source.in_part for view in views),
     )
+
+
+def _rounds(fetched: Sequence[SourceView]) -> tuple[tuple[SourceView, ...], ...]:
+    """A quick one goes alone, since a task for it would cost more than its work."""
+    slow = tuple(view for view in fetched if not view.source.origin.is_quick)
+    return (*((view,) for view in fetched if view.source.origin.is_quick), *([slow] if slow else ()))
 
 
 def plan_of_stored(views: Iterable[SourceView]) -> Plan:

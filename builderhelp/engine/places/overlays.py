@@ -87,6 +87,8 @@ def _parts(outline: Outline, alike: dict[bytes, list[bytes]]) -> list[Part]:
 class StoredOverlay(Overlay, frozen=True, eq=False):
     imported: Stored
 
+    is_quick: ClassVar[bool] = True
+
     async def polygons(self, reached: Reached, box: Box) -> tuple[Fetched, Sequence[Polygon] | None]:
         call, layer = reached.call, self.imported.layer
         age = await self.imported.fetch(RowRequest(reached.id, call.now))

@@ -70,10 +70,10 @@ async def read_rows(reached: Reached, plan: Plan, options: Mapping[str, Any] | N
     fetched: dict[Key, Fetched | str] = {}
     for view in plan.ageing:
         fetched[view.key] = await view.source.origin.fetch(RowRequest(reached.id, call.now))
-    if plan.fetched:
-        fetches = [_fetch(reached, view, options) for view in plan.fetched]
+    for together in plan.rounds:
+        fetches = [_fetch(reached, view, options) for view in together]
         answers = [await fetches[0]] if len(fetches) == 1 else await asyncio.gather(*fetches)
-        for view, answer in zip(plan.fetched, answers, strict=True):
+        for view, answer in zip(together, answers, strict=True):
             fetched[view] = answer
             if not isinstance(answer, str) and answer.blocks:
                 blocks = [*blocks, *((view, *block) for block in answer.blocks)]
