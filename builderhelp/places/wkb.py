@@ -79,9 +79,9 @@ def _end_of(shape: bytes, start: int, depth: int) -> int:
     if not depth:
         raise ValueError
     if kind == _POINT:
-        return at - _COUNT.size + size
+        return at - _COUNT.size + int(size)
     if kind in _LINES:
-        return at + count * size
+        return int(at + count * size)
     for _ in range(count):
         if kind == _POLYGON:
             at += _COUNT.size + size * struct.unpack_from(f"{order}I", shape, at)[0]
