@@ -9,6 +9,7 @@ import pytest
 from builderhelp.testing import CommandFailed, ScratchSite
 from builderhelp.values.wording import written_day
 from tests.presentation.awkward import ADDRESS, HOME, MARKUP, box, day, import_map, in_the_chat, text_of
+from tests.test_manual import ROOT
 from tests.trust.filling import STAYER
 from tests.trust.test_earlier_versions import each_version
 
@@ -169,6 +170,17 @@ def test_a_sources_own_display_outranks_its_templates_and_shows_nothing_hidden(s
     site.write("sources/draws.toml", f'{text}\n{display}formats = {{ Fee = "per cent" }}')
     with pytest.raises(CommandFailed, match=r"draws\.toml.*per cent"):
         book(site)
+
+
+def test_the_manuals_display_orders_rows_and_finds_the_open_ones(site):
+    visits = [("Regrout", "2031-05-02", "Booked"), ("Paint", "2031-04-01", "done")]
+    rows = [{"Status": status, "Booked for": on, "Work": work, "Fee": "90"} for work, on, status in visits]
+    own_rows(site, "visits", rows, "--label=Fee=open")
+    [display] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/home.md").read_text(), re.DOTALL)
+    site.write("sources/visits.toml", f"{(site.folder / 'sources/visits.toml').read_text()}\n{display}")
+    text = text_of(book(site))
+    assert "Open items 1 Regrout Service visits · Booked May 2, 2031" in text
+    assert "Work Booked Status Fee Paint Apr 1, 2031 done $90 Regrout" in text
 
 
 @each_version
