@@ -133,7 +133,7 @@ def describe_source(
 def _taken(definition: SourceDefinition, fields: Iterable[Field], scope: str) -> str:
     """So that a model does not take rows that were left out for rows that do not exist."""
     shown = {field.name for field in fields if label_of(field, scope) == OPEN}
-    told = {}
+    told: dict[str, None] = {}
     for recipe in definition.imports.values():
         names = {field_name(column): field for field, column in recipe.mapped.items()}
         for filters, wording in ((recipe.only, "{} {} only"), (recipe.except_, "no {} {}")):

@@ -443,4 +443,5 @@ def test_the_manuals_queries_and_call_work_as_printed(demo):
         assert found == re.findall("`(.+?)`", expected), query
     call = json.loads(re.search(r"```json\n(.*)", manual)[1])
     assert len(office.call(call["name"], **call["arguments"])["rows"]) == 2
+    manual = (Path(__file__).parents[2] / "docs/home.md").read_text()
     assert "114 Heron Way" in demo.run(*re.search(r"builderhelp (packet .*)", manual)[1].split(), "-o", "-")
