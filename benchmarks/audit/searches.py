@@ -53,7 +53,9 @@ def measure(site: Site, pace: str, rounds: int, core: int | None) -> Iterator[Ve
         pages: list[Verdict] = []
 
         def browse() -> None:
-            pages.append(timed("dashboard, the figures", lambda: browser.get("/admin").raise_for_status()))
+            pages.append(
+                timed("dashboard, the figures", lambda: browser.get("/admin/figures").raise_for_status())
+            )
             for search in SEARCHES:
                 pages.append(timed(f"dashboard, {search.title}", partial(_on_dashboard, browser, search)))
 

@@ -38,12 +38,20 @@ class ListReport(Struct, frozen=True):
 
 
 async def import_customers(
-    operator: Operator, places: Sequence[str], given: ListOptions, *, force: bool, dry_run: bool
+    operator: Operator,
+    places: Sequence[str],
+    given: ListOptions,
+    *,
+    force: bool,
+    dry_run: bool,
+    is_upload: bool = False,
 ) -> ListReport:
     """An option that is not given stays as it was at the last import from the same place."""
     if given.jurisdiction is not None and not JURISDICTION.fullmatch(given.jurisdiction):
         raise SiteError('A jurisdiction is lower-case letters, digits, "_" and "-".')
     async with gathered(places) as got:
+        if is_upload:  # its file is not there to be read again
+            got = msgspec.structs.replace(got, remembered=())
         lists = await customer_lists.read_lists(operator.records)
         earlier = next((one for one in lists if one.files and one.files == list(got.remembered)), None)
         options = msgspec.structs.replace(

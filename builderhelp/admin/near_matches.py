@@ -29,7 +29,7 @@ def near_jurisdiction(name: str, known: Iterable[str]) -> str | None:
     return next((others[one] for one in within or get_close_matches(fold(name), others, 1, 0.85)), None)
 
 
-async def _near_parcel(site: OpenSite, parcel: str) -> str | None:
+async def near_parcel(site: OpenSite, parcel: str) -> str | None:
     database, generations = site.store.records, site.snapshot.parcel_generations
     place, _, own = parcel.partition(":")
     places = await jurisdictions(site.snapshot, site.services.records, Reach(everything=True))
@@ -52,20 +52,25 @@ async def parcel_to_reach(operator: Operator, typed: str) -> tuple[str, list[str
     if await site.has_parcel(parcel):
         return parcel, []
     unknown = f"No imported source has a row for {parcel} yet."
-    if near := await _near_parcel(site, parcel):
+    if near := await near_parcel(site, parcel):
         follows = [unknown, f"The site has {near}, and to it those are two homes."]
         operator.confirm(Question(f"Did you mean {near}?", follows, f"Keep {parcel}", False, {typed: near}))
     return parcel, [f"{unknown} Did you mean {near}?" if near else f"{unknown} Check the id."]
 
 
-async def new_customer_notes(operator: Operator, id: str) -> list[str]:
+async def new_customer_notes(operator: Operator, id: str, *, may_be_theirs: bool = False) -> list[str]:
+    """`may_be_theirs`: the action can be done for the near match instead."""
     cores = _cores(id)
     for other in await directory.list_customers(operator.records):
         if cores & _cores(other.id) or fold(id) == fold(other.name):
             named = f'"{other.id}"' + f" ({other.name})" * bool(other.name)
             warning = f'There is a customer {named} already. "{id}" is another, who sees none of their rows.'
             question = Question(
-                f"Is {id} the same as {other.id}?", [warning], f"Add {id} as well", False, {id: other.id}
+                f"Is {id} the same as {other.id}?",
+                [warning],
+                f"Add {id} as well",
+                False,
+                {id: other.id} if may_be_theirs else {},
             )
             operator.confirm(question)
             return [warning]

@@ -22,9 +22,12 @@ def _of_owners(snapshot: Snapshot) -> Iterator[tuple[str, Source]]:
 
 def sections_seen(snapshot: Snapshot, by_buyer: bool, *sights: Sight) -> list[str]:
     """Those whose rows from the seller's time show in one of these ways."""
-    found = []
+    found, of_files = [], {source.name for source in snapshot.sources if source.origin.files}
     for name, source in _of_owners(snapshot):
         is_named = source.customer_field is not None or source.owner != "parcel"
+        if source.name in of_files:  # one section holds the home's files and each customer's
+            is_named = source.owner != "parcel"
+            name = f"private {name}" if is_named else f"the home's {name}"
         sight, _ = judge_row(
             source.owner, _SELLER if is_named else None, *(_AS_BUYER if by_buyer else _AS_SELLER)
         )

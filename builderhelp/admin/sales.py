@@ -6,9 +6,11 @@ from builderhelp.access.rows import Sight
 from builderhelp.admin.near_matches import new_customer_notes, parcel_to_reach
 from builderhelp.admin.operator import Done, Operator, Question
 from builderhelp.admin.owners_sight import sections_seen
+from builderhelp.api import SiteError
 from builderhelp.site.open_site import OpenSite
 from builderhelp.store.records import directory, sales
 from builderhelp.store.records.sales import Sale
+from builderhelp.values.columns import fold
 from builderhelp.values.wording import written_day
 
 
@@ -22,9 +24,15 @@ async def record_sale(
         directory.checked_id("customer id", buyer),
     )
     parcel, notes = await parcel_to_reach(operator, parcel)
-    adding = {buyer: name} if name and not await directory.list_customers(database, buyer) else {}
+    known = await directory.list_customers(database, buyer)
+    if name and known and fold(name) != fold(known[0].name):
+        raise SiteError(
+            f'There is a customer "{buyer}" already, named "{known[0].name}". '
+            "If that is the buyer, give no name. Else choose another id."
+        )
+    adding = {buyer: name} if name and not known else {}
     if adding:
-        notes += await new_customer_notes(operator, buyer)
+        notes += await new_customer_notes(operator, buyer, may_be_theirs=True)
     else:
         await directory.require_customers(database, [buyer])
     plan = await sales.plan_sale(database, parcel, buyer, on, ends_access, site.today)

@@ -2,11 +2,12 @@
 
 import shlex
 import tomllib
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
 
-from builderhelp.admin.operator import Done, Operator
+from builderhelp.admin.operator import Done, Operator, Question
 from builderhelp.api.errors import SiteError, suggest
 from builderhelp.importer.options import AskToShow, ImportOptions, Progress, quietly
 from builderhelp.importer.report import ImportReport, UndoReport
@@ -16,13 +17,16 @@ from builderhelp.sources.definition import (
     IMPORT_DRIVER,
     Recipe,
     checked_source_name,
+    hangs_off,
     parse_source,
     source_path,
 )
 from builderhelp.sources.templates import Template, template_named
+from builderhelp.store.activity.import_reports import forget_reports, keep_report
 from builderhelp.store.records.definitions import digest_of
-from builderhelp.store.records.imports import forget_source, read_imported_sources, read_refusals
+from builderhelp.store.records.imports import forget_source, last_import, read_imported_sources, read_refusals
 from builderhelp.values.toml_file import TomlFile
+from builderhelp.values.wording import counted, written_day
 
 
 class Listed(Struct, kw_only=True):
@@ -38,10 +42,10 @@ class Listed(Struct, kw_only=True):
     stored_at: float | None = None
 
 
-async def list_sources(site: OpenSite) -> list[Listed]:
-    """Asks every live source, so it can take as long as the longest of their deadlines."""
+async def list_sources(site: OpenSite, *, asks_live: bool = True) -> list[Listed]:
+    """Where it asks every live source, it can take as long as the longest of their deadlines."""
     assembly, now = site.loader.assembly, site.services.clock()
-    healths = {health.name: health for health in await site.loader.live.health()}
+    healths = {health.name: health for health in (await site.loader.live.health() if asks_live else ())}
     refusals = await read_refusals(site.store.records)
     listed = []
     for name, file in assembly.source_files.items():
@@ -93,8 +97,13 @@ async def import_source(
 
     report = await import_file(await operator.site(), options, progress, ask)
     if not options.dry_run:
-        await operator.record("import", f"{Path(report.file).name} as {options.name}")
+        await _record_import(operator, report)
     return report
+
+
+async def _record_import(operator: Operator, report: ImportReport) -> None:
+    await operator.record("import", f"{Path(report.file).name} as {report.source}")
+    await keep_report(operator.store.activity, report.source, report, operator.clock())
 
 
 async def reimport(operator: Operator, name: str, jurisdiction: str) -> ImportReport | None:
@@ -110,15 +119,32 @@ async def reimport(operator: Operator, name: str, jurisdiction: str) -> ImportRe
     place = None if recipe.jurisdiction_column else jurisdiction or None
     report = await import_if_changed(site, ImportOptions(files=tally.files, name=name, jurisdiction=place))
     if report:
-        await operator.record("import", f"{Path(report.file).name} as {name}")
+        await _record_import(operator, report)
     return report
 
 
 async def undo_last_import(operator: Operator, name: str) -> UndoReport:
     from builderhelp.importer.undo import undo_import
 
-    report = await undo_import(await operator.site(), name)
+    site = await operator.site()
+    stored = (await read_imported_sources(operator.records)).get(name)
+    if stored and (last := await last_import(operator.records, name)):
+        going = [one for one in stored.generations if one.id in last.generations]
+        when = datetime.fromtimestamp(
+            max((one.imported_at for one in going), default=0), site.snapshot.timezone
+        )
+        rows = counted(sum(one.row_count for one in going), "row")
+        follows = [
+            f"The import of {written_day(when)}, {when:%H:%M:%S} goes, with its {rows}.",
+            "The rows that it replaced come back."
+            if last.definition_before
+            else "It was the first, so the source goes too.",
+            "There is no undoing this, but by importing the file again.",
+        ]
+        operator.confirm(Question(f"Undo the last import of {name}?", follows, "Undo it"))
+    report = await undo_import(site, name)
     await operator.record("undo import", name)
+    await forget_reports(operator.store.activity, name)
     return report
 
 
@@ -174,13 +200,25 @@ async def remove_source(operator: Operator, name: str, force: bool) -> Done:
     stored = assembly.state.imported.get(name)
     if stored is None and not path.exists():
         raise SiteError(f'No source "{name}". {suggest(name, assembly.source_files)}')
-    if stored is not None and not force and tomllib.loads(stored.definition)["driver"] == IMPORT_DRIVER:
+    follows = ["No homeowner, member of staff or agent sees its records any more."]
+    if stored is not None and tomllib.loads(stored.definition)["driver"] == IMPORT_DRIVER:
         rows = sum(generation.row_count for generation in stored.generations)
-        raise SiteError(f"That would drop {rows:,} imported rows for good. If that is meant, add --force.")
+        if not force:
+            raise SiteError(
+                f"That would drop {rows:,} imported rows for good. If that is meant, add --force."
+            )
+        follows.append(
+            f"It is dropped for good, with {counted(rows, 'row')}. Customers, links and documents stay."
+        )
+    definitions = {other: file.definition for other, file in assembly.source_files.items()}
+    if hanging := [other for other in definitions if name in hangs_off(other, definitions)]:
+        follows.append(f"The next imports of {', '.join(hanging)} may need it, to find their homes.")
+    operator.confirm(Question(f"Remove the source {name}?", follows, "Remove it"))
     if path.exists():
         path.replace(path.with_name(f"{path.name}.removed"))
     await forget_source(operator.records, name, operator.clock())
     await operator.record("remove source", name)
+    await forget_reports(operator.store.activity, name)
     return Done(f"Removed {name}.")
 
 

@@ -1,139 +1,97 @@
-"""Imports an uploaded file in a process of its own, so that none can stall a worker or swell its memory."""
+"""Reads files for a page in a process of its own, so that none can stall a worker or swell its memory."""
 
 import asyncio
-import os
-import sys
+import re
 import tempfile
 import threading
-from contextlib import redirect_stdout
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import msgspec
 import structlog
-from msgspec import Struct
 
-from builderhelp.admin.operator import Operator, operator_on
-from builderhelp.admin.sources import import_source
-from builderhelp.api import CallRecord, SiteError
+from builderhelp.admin.invitations import Invitation
+from builderhelp.admin.operator import Done, Operator
+from builderhelp.admin.upload_orders import Findings, Job, Order, PeopleOrder, RefreshOrder
+from builderhelp.api import SiteError
 from builderhelp.engine.timeouts import run_module
-from builderhelp.importer.options import ImportOptions
-from builderhelp.importer.report import ImportReport
-from builderhelp.importer.summary import import_summary
-from builderhelp.site.folder import Site, find_site
-from builderhelp.site.logs import configure_logs
-from builderhelp.site.open_site import open_site
+from builderhelp.site.folder import Site
 from builderhelp.store.activity.uploads import copy_upload
-from builderhelp.values.toml_file import blaming
 
 log = structlog.get_logger()
 
 _running = threading.BoundedSemaphore(2)
 
 
-class SampledColumn(Struct, frozen=True):
-    heading: str
-    field: str
-    examples: list[str]
+async def read_upload(operator: Operator, upload_id: str, file_name: str, order: Order) -> Findings:
+    """Previews or imports a file that waits in the store."""
+
+    async def fill(path: Path) -> None:
+        with path.open("wb") as file:
+            activity, person = operator.store.activity, operator.person or ""
+            if not await copy_upload(activity, upload_id, person, operator.clock(), file):
+                raise SiteError(
+                    "That upload was imported, discarded or replaced by a later one, or is over an hour old. "
+                    "Nothing was changed now. Upload it again."
+                )
+
+    return await _carry_out(operator, order, file_name, fill)
 
 
-class Order(Struct, frozen=True):
-    options: ImportOptions
-    columns_only: bool
-    person: str | None = None
+async def read_people(operator: Operator, file_name: str, body: bytes, role: str | None) -> list[Invitation]:
+    found = await _carry_out(
+        operator, PeopleOrder(role), file_name, lambda path: asyncio.to_thread(path.write_bytes, body)
+    )
+    if found.error:
+        raise SiteError(found.error)
+    return found.invitations
 
 
-class UploadOutcome(Struct, kw_only=True):
-    columns: list[SampledColumn] = []  # none if the file cannot be read
-    report: ImportReport | None = None
-    summary: list[str] = []
-    error: str | None = None
-    records: list[CallRecord] = []  # for the audit trail
+async def refresh_apart(operator: Operator, names: tuple[str, ...]) -> Done:
+    """`refresh`, of these sources or of all. A fault in any is an error."""
+    found = await _carry_out(operator, RefreshOrder(names), "", None)
+    lines = [f"{step.name}: {step.state}. {step.detail}".strip() for step in found.steps]
+    warnings = [warning for step in found.steps for warning in step.warnings]
+    if found.error or any(step.is_fault for step in found.steps):
+        raise SiteError(found.error or "\n".join([*lines, *warnings]))
+    if all(step.state == "passed over" for step in found.steps):
+        raise SiteError("\n".join(["There was nothing to read again.", *lines]))
+    return Done("\n".join(lines), warnings)
 
 
-async def import_upload(
-    operator: Operator, upload_id: str, options: ImportOptions, columns_only: bool
-) -> UploadOutcome:
-    """The file in `options` has its name, and as yet no folder."""
-    assert operator.person is not None and operator.buffer is not None
+async def _carry_out(
+    operator: Operator, order: Order, file_name: str, fill: Callable[[Path], Awaitable[object]] | None
+) -> Findings:
+    assert operator.buffer is not None
     if not _running.acquire(blocking=False):
-        return UploadOutcome(error="Other files are being imported. Try again in a minute.")
+        return Findings(error="Other files are being imported. Try again in a minute.")
     try:
         with tempfile.TemporaryDirectory(prefix="builderhelp-upload-") as folder:
-            path = Path(folder) / options.files[0]
-            options = msgspec.structs.replace(options, files=(str(path),), is_upload=True)
-            with path.open("wb") as file:
-                if not await copy_upload(
-                    operator.store.activity, upload_id, operator.person, operator.clock(), file
-                ):
-                    raise SiteError(
-                        "That upload has expired, or a later one took its place. Upload it again."
-                    )
-            outcome = await _run(operator.folder, Order(options, columns_only, operator.person))
+            path = Path(folder) / (re.sub(r"[/\\\x00-\x1f]", "_", file_name)[-60:].lstrip(".~") or "upload")
+            if fill:
+                await fill(path)
+            findings = await _run(operator.folder, Job(order, str(path), operator.person))
     finally:
         _running.release()
-    operator.buffer.records += outcome.records
-    return outcome
+    operator.buffer.records += findings.records
+    findings.records = []
+    findings.error = findings.error and findings.error.replace(f"{folder}/", "")
+    return findings
 
 
-async def _run(site: Site, order: Order) -> UploadOutcome:
-    seconds = site.limits.upload_import_seconds
+async def _run(site: Site, job: Job) -> Findings:
+    seconds, module = site.limits.upload_import_seconds, "builderhelp.admin.upload_process"
     # Its scratch files go beside the upload, and so are removed with it even if the process is killed.
-    env = {**site.environment, "TMPDIR": str(Path(order.options.files[0]).parent)}
+    env = {**site.environment, "TMPDIR": str(Path(job.file).parent)}
     try:
-        process = await run_module(__name__, str(site.folder), seconds, msgspec.json.encode(order), env)
+        process = await run_module(module, str(site.folder), seconds, msgspec.json.encode(job), env)
     except TimeoutError:
-        return UploadOutcome(
-            error=f"Stopped after {seconds / 60:g} minutes. Use `builderhelp import` for this file."
+        return Findings(
+            error=f"Stopped after {seconds / 60:g} minutes. Whoever runs the server can do it there."
         )
     if process.returncode:
         log.error(
             "import failed", status=process.returncode, stderr=process.stderr[-4000:].decode(errors="replace")
         )
-        return UploadOutcome(error="The import stopped unexpectedly. The server's log has the cause.")
-    return msgspec.json.decode(process.stdout, type=UploadOutcome)
-
-
-_EXAMPLES, _EXAMPLE_LENGTH = 3, 40
-
-
-def _columns(options: ImportOptions) -> list[SampledColumn]:
-    # A worker, which only starts this process, is spared the spreadsheet readers.
-    from builderhelp.importer.formats.files import open_grid
-    from builderhelp.importer.formats.table import read_table
-
-    path = Path(options.files[0])
-    with blaming(path.name), open_grid(path, (), options.sheet) as grid:
-        table = read_table(grid, ())
-        first = next(table.batches, None)
-    cells = first.columns if first else [[] for _ in table.columns]
-    examples = ([cell[:_EXAMPLE_LENGTH] for cell in dict.fromkeys(column) if cell] for column in cells)
-    return [
-        SampledColumn(column.heading, column.field, some[:_EXAMPLES])
-        for column, some in zip(table.columns, examples, strict=True)
-    ]
-
-
-async def _carry_out(folder: Path, order: Order) -> UploadOutcome:
-    outcome = UploadOutcome()
-    try:
-        outcome.columns = _columns(order.options)
-        if not order.columns_only:
-            async with open_site(find_site(folder)) as site:
-                operator = operator_on(site, order.person, site.services.audit_buffer)
-                outcome.report = await import_source(operator, order.options)
-                outcome.records = site.services.audit_buffer.records
-            # The page has a table for who sees what.
-            outcome.summary = list(import_summary(msgspec.structs.replace(outcome.report, visibility=None)))
-            outcome.summary += outcome.report.warnings
-    except SiteError as error:
-        outcome.error = str(error)
-    return outcome
-
-
-if __name__ == "__main__":
-    configure_logs()
-    os.nice(5)  # callers come first
-    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
-    with redirect_stdout(sys.stderr):  # a plugin may print
-        result = asyncio.run(_carry_out(Path(sys.argv[1]), order))
-    sys.stdout.buffer.write(msgspec.json.encode(result))
+        return Findings(error="The import stopped unexpectedly. The server's log has the cause.")
+    return msgspec.json.decode(process.stdout, type=Findings)

@@ -7,10 +7,12 @@ from builderhelp.api.documents import (
     Documents,
     File,
     Files,
+    Filing,
     Passage,
     Passages,
     SharedFolder,
     Unsearched,
+    WritableFiles,
 )
 from builderhelp.api.driver_http import (
     BadSetting,
@@ -105,6 +107,7 @@ __all__ = [
     "Extent",
     "File",
     "Files",
+    "Filing",
     "Form",
     "Garbled",
     "Geometry",
@@ -155,6 +158,7 @@ __all__ = [
     "Unavailable",
     "Unsearched",
     "Visit",
+    "WritableFiles",
     "day_of",
     "describe",
     "field_name",

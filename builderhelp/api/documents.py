@@ -98,3 +98,32 @@ class Files(ABC):
     def misfiled(self) -> Iterator[tuple[str, str]]:
         """For `check`: each path that no one is served, and what to do about it."""
         return iter(())
+
+
+class Filing(Struct, frozen=True, kw_only=True):
+    """Whom a file is for: one home; each home with this value in this field; or, with neither, every home."""
+
+    home: str = ""
+    customer: str | None = None  # of that home, alone
+    is_for_staff: bool = False
+    section: str = ""
+    field: str = ""
+    value: str = ""
+
+
+class WritableFiles(Files):
+    """Those that the dashboard can add to and delete from."""
+
+    @abstractmethod
+    def path_for(self, filing: Filing, name: str) -> str:
+        """Its `home` is a full parcel id."""
+
+    @abstractmethod
+    def filing_of(self, file: File) -> Filing: ...
+
+    @abstractmethod
+    def write(self, path: str, body: bytes) -> None:
+        """In one step, in place of any file that is there."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...

@@ -139,4 +139,4 @@ async def prepare_dashboard(site: Site) -> str:
         await invent_history(loaded)
         await add_users(loaded.store.records, [User(DEMO_ADMIN, ADMIN_ROLE, now)])
         link = (await sign_in_link(operator_on(loaded), DEMO_ADMIN, _LINK_SECONDS)).link
-        return f"{link}?next=/admin"
+        return f"{link}?next=/admin/figures"

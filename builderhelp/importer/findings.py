@@ -6,8 +6,9 @@ from builderhelp.api.offers import OPEN
 from builderhelp.importer.passes import Intake
 from builderhelp.importer.report import FieldReport, OddCell, TemplateReport
 from builderhelp.sources.definition import SourceFile
-from builderhelp.sources.templates import TERM_MONTHS, TERM_YEARS
-from builderhelp.sources.templates.matching import best_template, headings_of
+from builderhelp.sources.templates import TERM_MONTHS, TERM_YEARS, template_named
+from builderhelp.sources.templates.matching import best_template, headings_of, match_fields
+from builderhelp.values.columns import columns_named
 
 
 def field_reports(source: SourceFile, intake: Intake) -> list[FieldReport]:
@@ -51,6 +52,35 @@ def template_report(intake: Intake) -> TemplateReport | None:
     return TemplateReport(
         template.name, matched, [one for one in headings_of(template.name) if one not in have]
     )
+
+
+def key_report(intake: Intake) -> dict[str, str]:
+    names, columns = intake.plan.key_names, intake.table.columns
+    given = {
+        "parcel": names.parcel,
+        "job": [names.job],
+        "address": names.address,
+        "customer": [names.customer],
+    }
+    found = {
+        key: [one.heading or one.field for name in own if name for one in columns_named(name, columns)[:1]]
+        for key, own in given.items()
+    }
+    return {key: ", ".join(headings) for key, headings in found.items() if headings}
+
+
+def misfit_warnings(intake: Intake) -> list[str]:
+    """Of an import that matched columns: the file may not be what it is said to be."""
+    plan, template, samples = intake.plan, intake.plan.template, intake.scanned.samples
+    if template is None or not plan.options.map:
+        return []
+    own = {field for field in headings_of(template.name) if plan.recipe.mapped.get(field)}
+    own |= match_fields(template, samples, {}).keys()
+    other = best_template(samples)
+    if other and len(theirs := match_fields(template_named(other), samples, {})) > len(own) + 1:
+        fits = f"{len(theirs)} of its columns fit {other}, and {len(own)} fit {template.name}"
+        return [f"It looks like {other}, and not {template.name}: {fits}. Check that it is the right file."]
+    return [f"No column of it is one of {template.name}. Check that it is the right file."] * (not own)
 
 
 def suggested_template(intake: Intake) -> str | None:

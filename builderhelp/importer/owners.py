@@ -70,6 +70,7 @@ class Owners:
         self._unheld: set[str] = set()
         self._erased: set[str] = set()
         self.rows_of_erased = 0
+        self.untold_lines: list[int] = []
 
     async def recall(self, database: Database, staging: Staging) -> None:
         """`staging` has the records that the rows hang off."""
@@ -189,6 +190,7 @@ class Owners:
                 kept += owner == known not in ("", offered)
                 untold += [line] * (not owner)
                 staging.add(jurisdiction, [(key, day, owner, body)])
+        self.untold_lines = untold
         return self._notes(kept, [where(line) for line in sorted(untold)])
 
     def _owner(self, key: str, day: str, offered: str, known: str | None, may_be_earlier: bool) -> str:

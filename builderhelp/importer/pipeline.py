@@ -12,7 +12,13 @@ from builderhelp.api.errors import SiteError
 from builderhelp.api.ids import JOB
 from builderhelp.importer import safeguards
 from builderhelp.importer.damage import refuse_damaged, refuse_lost_outlines, stray_overlay
-from builderhelp.importer.findings import field_reports, suggested_template, template_report
+from builderhelp.importer.findings import (
+    field_reports,
+    key_report,
+    misfit_warnings,
+    suggested_template,
+    template_report,
+)
 from builderhelp.importer.fitting import fit_template
 from builderhelp.importer.helper_process import Helper, open_helper
 from builderhelp.importer.jobs import plan_placings
@@ -25,6 +31,7 @@ from builderhelp.importer.owners import Owners
 from builderhelp.importer.passes import STAGED_SHARE, Intake, load_parents, take_in
 from builderhelp.importer.plan import BY_CUSTOMER, ImportPlan, make_plan
 from builderhelp.importer.report import ImportReport, JoinReport
+from builderhelp.importer.sample_home import HomePicker
 from builderhelp.importer.site_ids import SiteIds, read_site_ids
 from builderhelp.importer.source_file import FoundSource, edited, find_source, replacing, try_definition
 from builderhelp.importer.staging import Staging, open_staging
@@ -102,6 +109,8 @@ class _Import:
         self._owners = Owners(plan, ids, site.today)
         self._notes: list[str] = []
         self._rows_stored = 0
+        is_previewed = plan.options.is_upload and plan.options.dry_run and not plan.is_overlay
+        self._picker = HomePicker(ids.customers, site.today) if is_previewed else None
 
     def _digest(self, text: str) -> str:
         return digest_of_inputs(self._plan, text, self._files, self._ids, self._site.today)
@@ -189,6 +198,7 @@ class _Import:
             missing_fields=[
                 name for name in map(field_name, source.definition.fields) if name not in expected
             ],
+            keys=key_report(intake),
             template=template_report(intake),
             suggested_template=suggested_template(intake),
             searched=trial.searched,
@@ -196,10 +206,17 @@ class _Import:
             joins=[joins for _, joins in written],
             outlines=self._staging.outlines.report(),
             customers=customers.report if customers else None,
+            lines_without_customer=sorted({*ledger.without_customer, *self._owners.untold_lines}),
+            sample=self._picker.home(found.name, trial) if self._picker else None,
             moves=moves,
             visibility=trial.visibility,
             notes=[*intake.notes, *self._notes],
-            warnings=[*intake.warnings, *warnings, *stray_overlay(drafts, self._ids.others)],
+            warnings=[
+                *misfit_warnings(intake),
+                *intake.warnings,
+                *warnings,
+                *stray_overlay(drafts, self._ids.others),
+            ],
         )
 
     @asynccontextmanager
@@ -287,6 +304,8 @@ class _Import:
         async def watch(blocks: Sequence[BlockRow], sizes: Sequence[int]) -> None:
             await joins.add(blocks, sizes)
             await losses.add(place, blocks)
+            if self._picker:
+                self._picker.add(place, blocks)
             if customers:
                 customers.add(blocks, sizes)
             self._rows_stored += sum(sizes)

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
+from operator import not_
 
 import msgspec
 
@@ -96,6 +98,8 @@ class Placer:
     ) -> None:
         customers = self._owners.by_name(keys, customers) if self._plan.customer else customers
         if not self._plan.takes_customers:
+            if self._plan.customer and not all(customers):
+                self._ledger.note_no_customer(compress(lines, map(not_, customers)))
             self._staging.outlines.place(jurisdiction, lines, keys, customers)
             self._staging.add_columns(jurisdiction, keys, days, customers, bodies)
             return
@@ -106,6 +110,7 @@ class Placer:
             )
         ]
         self._staging.outlines.place(jurisdiction, lines, keys, (row[2] if row else "" for row in rows))
+        self._ledger.note_no_customer(compress(lines, (row and not row[2] for row in rows)))
         self._staging.add(jurisdiction, filter(None, rows))
 
     def _add_parts(self, batch: PackedBatch, ids: list[str]) -> None:

@@ -2,8 +2,9 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import islice
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from builderhelp.api import Kind
 from builderhelp.store.records.aliases import Move
 
 MAX_LISTED = 50_000  # of each reason; all are counted
-MAX_ODD_LISTED = 20  # of each column
+MAX_ODD_LISTED = 20  # of each column, once the file has had `MAX_LISTED`
 
 
 class Reason(StrEnum):
@@ -63,7 +64,7 @@ def cures(set_aside: Sequence[SetAside]) -> Iterator[str]:
             yield cure.format(separators=shlex.quote(separators), words=cells[0])
 
 
-class OddCell(Struct, frozen=True):
+class OddCell(Struct, frozen=True, gc=False):
     line: int
     value: str
 
@@ -74,6 +75,8 @@ class Ledger:
         self.rows: list[SetAside] = []
         self.odd_counts: Counter[str] = Counter()
         self.odd_cells: dict[str, list[OddCell]] = {}
+        self.without_customer: list[int] = []
+        self._odd = 0
 
     def set_aside(self, line: int, reason: Reason, value: str = "") -> None:
         self.counts[reason] += 1
@@ -82,8 +85,12 @@ class Ledger:
 
     def note_odd(self, field: str, line: int, value: str) -> None:
         self.odd_counts[field] += 1
-        if self.odd_counts[field] <= MAX_ODD_LISTED:
+        self._odd += 1
+        if self._odd <= MAX_LISTED or self.odd_counts[field] <= MAX_ODD_LISTED:
             self.odd_cells.setdefault(field, []).append(OddCell(line, value[:80]))
+
+    def note_no_customer(self, lines: Iterable[int]) -> None:
+        self.without_customer += islice(lines, MAX_LISTED - len(self.without_customer))
 
 
 class FieldReport(Struct, frozen=True, kw_only=True):
@@ -162,6 +169,21 @@ class OutlineReport(Struct, frozen=True):
     is_overlay: bool
 
 
+class HomeSight(Struct, frozen=True):
+    who: str
+    headings: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()  # the first few
+    total: int = 0
+    why_none: str | None = None
+
+
+class SampleHome(Struct, frozen=True):
+    key: str
+    customer: str | None
+    is_held: bool  # whether that customer is linked to it
+    sights: Sequence[HomeSight]
+
+
 class ImportReport(Struct, frozen=True, kw_only=True):
     """`rows_read`, which is every row but the header, is `rows_taken` plus `rows_set_aside`."""
 
@@ -179,6 +201,7 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     set_aside: Sequence[SetAside]
     fields: Sequence[FieldReport]
     missing_fields: Sequence[str]  # served, but not in this file
+    keys: Mapping[str, str]  # the columns of the parcel, the job, the address and the customer
     template: TemplateReport | None
     suggested_template: str | None
     searched: Sequence[str]
@@ -186,6 +209,8 @@ class ImportReport(Struct, frozen=True, kw_only=True):
     joins: Sequence[JoinReport]
     outlines: OutlineReport | None
     customers: CustomerReport | None
+    lines_without_customer: Sequence[int]
+    sample: SampleHome | None  # in the preview of an upload
     moves: Sequence[Move]
     visibility: Visibility | None
     notes: Sequence[str]

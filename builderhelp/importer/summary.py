@@ -51,7 +51,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         _fields(report),
         _outlines(report.outlines) if report.outlines else (),
         (line for joins in (() if is_overlay else report.joins) for line in _joins(joins, report.source)),
-        _customers(report.customers) if report.customers else (),
+        _customers(report.customers, report) if report.customers else (),
         [*_jobs_placed(report), *moves_summary(report.moves, report.dry_run)],
         visibility_summary(report.visibility),
     ):
@@ -216,7 +216,7 @@ def _joins(joins: JoinReport, source: str) -> Iterator[str]:
         yield f"  At least {rule.more_ids:,} more would join if {which} were imported with {options}"
 
 
-def _customers(report: CustomerReport) -> Iterator[str]:
+def _customers(report: CustomerReport, whole: ImportReport) -> Iterator[str]:
     if report.unknown:
         names = some_of(f'"{one}"' if "," in one else one for one in report.unknown)
         yield f"Unknown customers, in {counted(report.unknown_rows, 'row')}: {names}"
@@ -227,6 +227,7 @@ def _customers(report: CustomerReport) -> Iterator[str]:
         yield "  Link each with: builderhelp customer link ID PARCEL_ID"
     if report.rows_without_customer:
         yield f"No customer is named in {counted(report.rows_without_customer, 'row')}."
+        yield f"  They are: {some_of(_where(whole, line) for line in whole.lines_without_customer[:11])}"
 
 
 def visibility_summary(visibility: Visibility | None) -> Iterator[str]:

@@ -108,4 +108,5 @@ def blaming(name: str) -> Iterator[None]:
     except BrokenPart:
         raise
     except SiteError as error:
-        raise SiteError(f"{name}: {error}") from None
+        error.args = (f"{name}: {error}",)  # in place, so that a question stays one
+        raise

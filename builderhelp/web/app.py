@@ -32,12 +32,15 @@ from builderhelp.web import oauth
 from builderhelp.web.account import Account
 from builderhelp.web.authority import Authority
 from builderhelp.web.consent import Authorization
-from builderhelp.web.dashboard.customers import Customers, OneCustomer
+from builderhelp.web.dashboard.customers import Customers, OneCustomer, Sale
+from builderhelp.web.dashboard.documents import Documents
 from builderhelp.web.dashboard.figures import FiguresPage, Retiring
 from builderhelp.web.dashboard.imports import Imports
 from builderhelp.web.dashboard.inspection import Audit, HealthPage, ViewAs
 from builderhelp.web.dashboard.page import ADMIN_PATH, NoSuchPage
-from builderhelp.web.dashboard.people import People
+from builderhelp.web.dashboard.people import OnePerson, People
+from builderhelp.web.dashboard.sources import OneSource, Sources
+from builderhelp.web.dashboard.start import Start
 from builderhelp.web.home.books import CustomerBooks
 from builderhelp.web.home.pages import HomePages
 from builderhelp.web.login import Login
@@ -50,6 +53,7 @@ from builderhelp.web.session import AnyRequest, Interrupted, Session
 _HERE = Path(__file__).parent
 _ASSETS = {path.name for path in (_HERE / "static").iterdir()}
 _DASHBOARD = (
+    Start,
     FiguresPage,
     Retiring,
     HealthPage,
@@ -57,8 +61,13 @@ _DASHBOARD = (
     ViewAs,
     Customers,
     OneCustomer,
+    Sale,
     People,
+    OnePerson,
     Imports,
+    Sources,
+    OneSource,
+    Documents,
     NoSuchPage,
 )
 
@@ -137,7 +146,7 @@ def _on_exit_signal(then: Callable[[], None]) -> None:
 
 
 def _answer_wrong_method(request: AnyRequest, error: Exception) -> Response[Any]:
-    """After a form that was refused, the browser's address is that of its action."""
+    """After a form that had expired, the browser's address is that of its action."""
     page, query = request.scope["path"].rpartition("/")[0], request.scope["query_string"].decode("latin-1")
     if request.method == "GET" and page.startswith(f"{ADMIN_PATH}/"):
         return Redirect(f"{page}?{query}", status_code=303)

@@ -1,8 +1,9 @@
-"""Listing and reading files. No link below the root is followed, wherever it leads."""
+"""Listing, reading and writing files. No link below the root is followed, wherever it leads."""
 
 import errno
 import os
 import re
+import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -70,3 +71,19 @@ def read_file(path: Path, limit: int) -> bytes | None:
             return stream.read(min(limit, listed.st_size + 1)) if is_the_same else None
     except (FileNotFoundError, NotADirectoryError, RuntimeError):  # the last is a loop of links
         return None
+
+
+def write_file(root: str, path: str, body: bytes) -> None:
+    """By way of a hidden draft, so that no one is served half of it."""
+    *folders, name = path.split("/")
+    folder = Path(root)
+    for part in folders:
+        (folder := folder / part).mkdir(exist_ok=True)
+        if folder.is_symlink():
+            raise NotADirectoryError(errno.ENOTDIR, "A link is not followed", str(folder))
+    draft = folder / f".{secrets.token_hex(8)}"
+    try:
+        draft.write_bytes(body)
+        draft.replace(folder / name)
+    finally:
+        draft.unlink(missing_ok=True)

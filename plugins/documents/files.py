@@ -10,9 +10,28 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from builderhelp import File, Files, Rejected, Row, Setup, SharedFolder, SourceDown, field_name
+from builderhelp import (
+    File,
+    Filing,
+    Rejected,
+    Row,
+    Setup,
+    SharedFolder,
+    SourceDown,
+    WritableFiles,
+    field_name,
+)
 
-from .disk import entries_of, files_in, folder_name, folders_in, is_real_folder, read_file, status_of
+from .disk import (
+    entries_of,
+    files_in,
+    folder_name,
+    folders_in,
+    is_real_folder,
+    read_file,
+    status_of,
+    write_file,
+)
 from .uris import EARLIER, mime_type_of, uri_of
 
 MAX_FILES = 10_000  # in one parcel's folder, or one shared folder
@@ -45,7 +64,7 @@ def _is_for_a_customer(path: str) -> bool:
     return "/" in path and path.partition("/")[0].lower() == "customers"
 
 
-class Folder(Files):
+class Folder(WritableFiles):
     def __init__(self, root: Path, max_megabytes: float, setup: Setup) -> None:
         self.max_bytes = int(max_megabytes * 1_000_000)
         self._root = str(root)
@@ -154,6 +173,38 @@ class Folder(Files):
     def read(self, file: File) -> bytes | None:
         with _as_outage():
             return read_file(Path(self._root).resolve() / file.path, self.max_bytes + 1)
+
+    def path_for(self, filing: Filing, name: str) -> str:
+        if filing.home:
+            within = [] if filing.is_for_staff else ["shared"]
+            within = ["customers", folder_name(filing.customer)] if filing.customer else within
+            return "/".join([self._parcel_folder(self._setup.spell(filing.home)), *within, name])
+        shared = (
+            f"{BY}/{filing.section}.{filing.field}/{folder_name(filing.value)}" if filing.section else ALL
+        )
+        return f"{shared}/{name}"
+
+    def filing_of(self, file: File) -> Filing:
+        names = file.path.split("/")
+        if names[0] == ALL:
+            return Filing()
+        if names[0] == BY:
+            section, _, field = map(field_name, unquote(names[1]).partition("."))
+            return Filing(section=section, field=field, value=unquote(names[2]))
+        depth = 2 if self._setup.full_ids else 1
+        owner, customer, _ = _owner_of("/".join(names[depth:]), "staff")
+        return Filing(
+            home=":".join(map(unquote, names[:depth])), customer=customer, is_for_staff=owner == "staff"
+        )
+
+    def write(self, path: str, body: bytes) -> None:
+        self.require_root()
+        with _as_outage():
+            write_file(self._root, path, body)
+
+    def delete(self, path: str) -> None:
+        with _as_outage():
+            os.unlink(f"{self._root}/{path}")
 
     def misfiled(self) -> Iterator[tuple[str, str]]:
         holders = [""]  # the folders that are to hold nothing but folders

@@ -6,10 +6,12 @@ import re
 import pytest
 
 from builderhelp.testing import CommandFailed, ScratchSite
+from builderhelp.web.dashboard.wording import for_a_page
 from tests.oauth.flows import App, query_of
 from tests.web.dashboard import routes
 from tests.web.dashboard.conftest import Browser
 
+PERSON, SALE = "/admin/person?name=bo", "/admin/sale"
 CUSTOMERS, BOYD, PEOPLE = "/admin/customers", "/admin/customer?id=boyd", "/admin/people"
 # In order, on one site. Each is a command, and the page, action and fields that do the same.
 STEPS = [
@@ -18,6 +20,21 @@ STEPS = [
     ("customer rename boyd Boyd", BOYD, "rename", {"name": "Boyd"}),
     ("customer link boyd 2 --from 2026-01-05", BOYD, "link", {"parcel": "2", "since": "2026-01-05"}),
     ("customer link boyd 2 --until 2020-01-01", BOYD, "link", {"parcel": "2", "until": "2020-01-01"}),
+    ("customer link boyd 2 --clear from", BOYD, "dates", {"parcel": "2", "since": ""}),
+    (
+        "customer sale 2 --to dunn --on 2026-02-01",
+        SALE,
+        "record",
+        {"parcel": "2", "buyer": "dunn", "on": "2026-02-01"},
+    ),
+    (
+        "customer sale 2 --to dunn --on 2026-03-01 --end-access",
+        SALE,
+        "change",
+        {"parcel": "2", "buyer": "dunn", "on": "2026-03-01", "end_access": "on"},
+    ),
+    ("customer sale 2 --call-off", SALE, "call_off", {"parcel": "2"}),
+    ("customer sale 2 --call-off", SALE, "call_off", {"parcel": "2"}),
     ("customer link boyd nowhere", BOYD, "link", {"parcel": "nowhere"}),
     ("customer unlink boyd 2", BOYD, "unlink", {"parcel": "2"}),
     ("customer unlink boyd 2", BOYD, "unlink", {"parcel": "2"}),
@@ -40,6 +57,10 @@ STEPS = [
     ("user disconnect di {client}", PEOPLE, "disconnect", {"person": "di", "client": "{client}"}),
     ("user disconnect bo nobody", PEOPLE, "disconnect", {"person": "bo", "client": "nobody"}),
     ("revoke --subject Bo", PEOPLE, "end_tokens", {"subject": "Bo"}),
+    ("user link bo", PERSON, "sign_in_link", {"person": "bo"}),
+    ("user role bo lender", PERSON, "role", {"person": "bo", "role": "lender"}),
+    ("user reset-second-factor bo", PERSON, "reset_second_factor", {"person": "bo"}),
+    ("user remove bo", PEOPLE, "remove", {"person": "bo"}),
 ]
 
 
@@ -85,14 +106,15 @@ def test_each_action_is_the_same_from_a_command_and_from_a_page(sites):
             said, is_done = by_command.run(*words.format(client=by_command.client).split()), True
         except CommandFailed as refusal:
             said, is_done = str(refusal).removeprefix("Error: "), False
-        shown = by_page.admin.post(
+        shown = by_page.admin.do(
             page, action, **{name: text.format(client=by_page.client) for name, text in fields.items()}
         )
         assert shown.status_code == (200 if is_done else 422), words
-        if "/welcome/" in said:
-            assert "/welcome/" in shown.text
+        if link := re.search("/welcome/|/enter/", said):
+            assert link[0] in shown.text
         else:
-            assert said.strip().replace(by_command.client, by_page.client) in Browser.text_of(shown), words
+            headline = said.replace(by_command.client, by_page.client).splitlines()[0]
+            assert for_a_page(headline) in Browser.text_of(shown), words
         assert state(by_command) == state(by_page), words
         ours, theirs = records(by_command), records(by_page)
         assert len(ours) == len(theirs) == before + is_done, words
@@ -107,25 +129,27 @@ def test_each_action_is_the_same_from_a_command_and_from_a_page(sites):
 @pytest.mark.slow
 def test_an_import_is_the_same_from_a_command_and_from_a_page(sites):
     by_command, by_page = sites
-    content = b"Parcel,Customer,Tile,Margin,Buyer Phone\n1,boyd,Slate,40,555-0101\n"
-    choices = {"jurisdiction": "test", "parcel": "parcel", "customer": "customer", "scope": "selections:read"}
+    content = b"Parcel,Customer,Room,Item,Margin,Buyer Phone\n1,boyd,Hall,Tile,40,555-0101\n"
     (file := by_command.folder / "tile.csv").write_bytes(content)
-    by_command.run("import", file, "--as=tile", *(f"--{name}={value}" for name, value in choices.items()))
-    page = by_page.admin.post("/admin/import", "upload", {"file": ("tile.csv", content)}, name="tile")
-    for action in ("preview", "import"):
-        hidden = re.findall(r'type="hidden" name="((?!csrf)\w+)" value="([^"]*)"', page.text)
-        fields = {name: [value for its, value in hidden if its == name] for name, _ in hidden}
-        page = by_page.admin.post("/admin/import", action, **fields, **choices)
+    by_command.run("import", file, "--template=selections", "--as=tile", "--jurisdiction=test")
+    admin = by_page.admin
+    admin.press(
+        admin.post(
+            "/admin/import", "upload", {"file": ("tile.csv", content)}, kind="selections", name="tile"
+        ),
+        "Import",
+    )
     assert what_was_done(records(by_command)[0]) == what_was_done(records(by_page)[0])
     assert records(by_page)[0]["reason"] == "tile.csv as tile"
     assert len({(site.folder / "sources/tile.toml").read_text() for site in sites}) == 1
 
 
 def test_no_action_of_a_page_is_left_out():
-    steps_of_an_upload = {"upload", "preview", "import", "discard"}
+    with_files = {"upload", "preview", "import", "discard", "invite_list", "delete"}
+    tested_with_their_pages = with_files | {"labels", "refresh", "undo", "erase"}
     assert {path.rpartition("/")[2] for path in routes.ACTIONS} == {
         step[2] for step in STEPS
-    } | steps_of_an_upload
+    } | tested_with_their_pages
 
 
 def test_a_role_for_customers_needs_a_customer_however_it_is_given(site):

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import secrets
+import subprocess
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx2
@@ -40,6 +41,11 @@ def served(shared_site):
 
 def records_of(site):
     return site.server.app.worker.site.store.records
+
+
+def is_stored(site, secret):
+    """Another process looks, since closing a file here would drop SQLite's locks on it."""
+    return subprocess.run(["grep", "-rqFe", secret, site.folder / "data"]).returncode != 1
 
 
 def query_of(url):

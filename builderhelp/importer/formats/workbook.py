@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
 
@@ -64,6 +65,14 @@ def read_workbook(file: BinaryIO, sought: Sought, sheet_name: str | None) -> Gri
             "Open the file in a spreadsheet, save it, and import it again.",
         )
     return Grid(batches=_batches(sheet, merged), dialect="typed", place="row", notes=notes)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """The visible ones. None for a file that is no workbook, or that `read_workbook` would refuse."""
+    with suppress(CalamineError, SiteError, zipfile.BadZipFile, ValueError), path.open("rb") as file:
+        _refuse_oversize(file)
+        return _visible(CalamineWorkbook.from_filelike(file))
+    return []
 
 
 def _has_password(file: BinaryIO) -> bool:

@@ -64,3 +64,17 @@ async def forget_uploads(database: Database, now: float, subject: str | None = N
     gone = or_(upload_parts.c.expires_at <= now, upload_parts.c.subject == subject)
     async with database.writing() as connection:
         await connection.execute(delete(upload_parts).where(gone))
+
+
+async def is_waiting(database: Database, id: str, now: float) -> bool:
+    first = select(upload_parts.c.id).filter_by(id=id, position=0).where(upload_parts.c.expires_at > now)
+    async with database.reading() as connection:
+        return await connection.scalar(first) is not None
+
+
+async def forget_upload(database: Database, id: str, subject: str) -> bool:
+    """False if it was not there."""
+    async with database.writing() as connection:
+        return bool(
+            (await connection.execute(delete(upload_parts).filter_by(id=id, subject=subject))).rowcount
+        )

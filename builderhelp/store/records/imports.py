@@ -217,6 +217,12 @@ async def last_import(database: Database, source: str) -> LastImport | None:
     return None if undo is None else msgspec.json.decode(undo, type=LastImport)
 
 
+async def amend_last_import(database: Database, source: str, last: LastImport) -> None:
+    amended = update(tables.imported_sources).values(undo=msgspec.json.encode(last).decode())
+    async with database.writing() as connection:
+        await connection.execute(amended.filter_by(name=source))
+
+
 async def withdraw(
     database: Database, found: ImportedSource, last: LastImport, definition: str | None, now: float
 ) -> None:

@@ -121,7 +121,7 @@ def _page(dashboard: Dashboard, template: str, report: Report, **values: Any) ->
 
 
 class FiguresPage(DashboardController):
-    path = ADMIN_PATH
+    path = f"{ADMIN_PATH}/figures"
 
     @get()
     async def show(self, dashboard: CurrentDashboard) -> Page:

@@ -1,204 +1,245 @@
-"""An upload: choose a file, preview who would see which column, then import it."""
+"""An upload: say what the file is, preview who would see what, then import it."""
 
-import hashlib
-import re
-from typing import Any
+import csv
+import io
+from collections import Counter
 
-import msgspec
-from litestar import post
-from litestar.datastructures import UploadFile
-from litestar.params import MultipartBody, URLEncodedBody
+from litestar import get, post
 
+from builderhelp.admin.import_findings import as_spreadsheet, findings_in
 from builderhelp.admin.operator import Done
-from builderhelp.admin.upload import SampledColumn, UploadOutcome, import_upload
+from builderhelp.admin.upload import read_upload
+from builderhelp.admin.upload_orders import Findings
 from builderhelp.api import SiteError
-from builderhelp.api.ids import JOB
-from builderhelp.api.offers import OPEN
-from builderhelp.importer.options import ImportOptions
-from builderhelp.sources.definition import checked_source_name
+from builderhelp.importer.report import FieldReport
+from builderhelp.sources.labelling import PASSED_OVER
+from builderhelp.sources.templates.matching import JOB_NUMBER, headings_of
 from builderhelp.store.activity import uploads
-from builderhelp.values.columns import TableColumn, likely_customer, plain_parcel
-from builderhelp.web.dashboard.page import ADMIN_PATH, CurrentDashboard, Dashboard, PageWithActions, TypedForm
-from builderhelp.web.session import Page, each_of
+from builderhelp.values.columns import fold
+from builderhelp.values.wording import counted
+from builderhelp.web.dashboard.customers import Customers
+from builderhelp.web.dashboard.import_choices import (
+    NONE,
+    Choices,
+    jurisdictions_of,
+    sheet_templates,
+    values_by_column,
+)
+from builderhelp.web.dashboard.outcomes import Outcome, key_of
+from builderhelp.web.dashboard.page import (
+    ADMIN_PATH,
+    TAKES_FILES,
+    CurrentDashboard,
+    Dashboard,
+    PageWithActions,
+)
+from builderhelp.web.dashboard.sources import OneSource, report_values
+from builderhelp.web.dashboard.wording import for_a_page
+from builderhelp.web.session import Page
 
-UPLOAD_MEGABYTES = 50
-LEFT_OUT = "-"
-_CHOICES = ("jurisdiction", "customer", "rows", "scope", "sheet", "dates", "decimal")
-
-
-class ChoicesForm(TypedForm):
-    """Each column's label comes beside these, as `label:FIELD`."""
-
-    upload: str = ""
-    file_name: str = ""
-    name: str = ""
-    sheet: str = ""
-    jurisdiction: str = ""
-    customer: str = ""
-    rows: str = ""
-    scope: str = ""
-    dates: str = ""
-    decimal: str = ""
-    force: str = ""
-    public_record: str = ""
-    previewed: str = ""
-    parcel: list[str] | str = ""
-    id_rule: list[str] | str = ""
-    column: list[str] | str = ""
-
-
-class UploadForm(TypedForm):
-    file: UploadFile | None = None
-    name: str = ""
-    sheet: str = ""
+_OF_THE_COLUMNS = (
+    "label:",
+    "type:",
+    "map:",
+    "list:",
+    "parcel",
+    "job",
+    "address",
+    "customer",
+    "only",
+    "except",
+    "chosen",
+)
 
 
 class Imports(PageWithActions):
     path = f"{ADMIN_PATH}/import"
 
-    async def page(self, dashboard: Dashboard, **outcome: Any) -> Page:
-        names = sorted(
-            name for name, file in dashboard.site.loader.assembly.source_files.items() if file.is_import
-        )
-        return dashboard.page("upload.html", sources=names, upload_megabytes=UPLOAD_MEGABYTES, **outcome)
+    async def page(self, dashboard: Dashboard) -> Page:
+        if dashboard.outcome.findings:
+            return await _preview_page(dashboard, dashboard.outcome.findings)
+        files, templates = dashboard.site.loader.assembly.source_files, sheet_templates()
+        names = sorted(name for name, file in files.items() if file.is_import)
+        return dashboard.page("upload.html", sources=names, templates=templates)
 
-    @post(
-        "/upload",
-        request_max_body_size=(UPLOAD_MEGABYTES + 1) << 20,
-        opt={"too_large": f"Past {UPLOAD_MEGABYTES} MB, use `builderhelp import`."},
-    )
-    async def upload(self, dashboard: CurrentDashboard, data: MultipartBody[UploadForm]) -> Page:
-        return await self.act(dashboard, _receive(dashboard, data))
+    @post("/upload", **TAKES_FILES)
+    async def upload(self, dashboard: CurrentDashboard) -> Page:
+        return await self.act(dashboard, _receive(dashboard))
 
     @post("/preview")
-    async def preview(self, dashboard: CurrentDashboard, data: URLEncodedBody[ChoicesForm]) -> Page:
-        return await self.act(dashboard, _preview(dashboard, data))
+    async def preview(self, dashboard: CurrentDashboard) -> Page:
+        return await self.act(dashboard, _preview(dashboard))
 
     @post("/import")
-    async def run(self, dashboard: CurrentDashboard, data: URLEncodedBody[ChoicesForm]) -> Page:
-        return await self.act(dashboard, _import(dashboard, data))
+    async def run(self, dashboard: CurrentDashboard) -> Page:
+        return await self.act(dashboard, _import(dashboard))
 
     @post("/discard")
     async def discard(self, dashboard: CurrentDashboard) -> Page:
-        await _forget_upload(dashboard)
-        return dashboard.onward(Done("Discarded the upload. Nothing was changed."))
+        async def discarded() -> Done:
+            if not await _forget_upload(dashboard):
+                raise SiteError(
+                    "That upload was no longer waiting. To take back an import, look under Sources."
+                )
+            return Done("Discarded the upload. Nothing was changed.")
 
+        return await self.act(dashboard, discarded())
 
-async def _receive(dashboard: Dashboard, sent: UploadForm) -> Page:
-    if sent.file is None or not sent.file.filename:
-        raise SiteError("Choose a file to upload.")
-    form = ChoicesForm(name=checked_source_name(sent.name), sheet=sent.sheet, file_name=sent.file.filename)
-    form.upload = await uploads.keep_upload(
-        dashboard.site.store.activity, dashboard.admin, sent.file.read, dashboard.session.now
-    )
-    is_new = _is_new(dashboard, form)
-    try:
-        options = _options(dashboard, form)
-        outcome = await import_upload(dashboard.operator, form.upload, options, columns_only=is_new)
-        if not outcome.columns:
-            raise SiteError(outcome.error)
-    except BaseException:
-        await _forget_upload(dashboard)
-        raise
-    if is_new:
-        columns = [TableColumn(one.heading, one.field) for one in outcome.columns]
-        form.parcel, form.customer = (
-            one.field if one else "" for one in (plain_parcel(columns), likely_customer(columns))
+    @get("/findings")
+    async def findings(self, dashboard: CurrentDashboard) -> Page:
+        if not ((found := dashboard.outcome.findings) and found.report):
+            return dashboard.not_found(
+                "Nothing to download", "That preview is over an hour old. Upload the file again."
+            )
+        return dashboard.download(
+            f"{found.report.source}-findings.csv", "text/csv", as_spreadsheet(found.report, for_a_page)
         )
-        if len(places := _jurisdictions(dashboard)) == 1:
-            form.jurisdiction = places[0]
-    return _preview_page(dashboard, form, options, outcome)
+
+    @get("/blank")
+    async def blank(self, dashboard: CurrentDashboard) -> Page:
+        for template in (one for one in sheet_templates() if one.name == dashboard.asked("kind")):
+            csv.writer(text := io.StringIO()).writerow(template.columns)
+            return dashboard.download(f"{template.name}.csv", "text/csv", text.getvalue().encode("utf-8-sig"))
+        return dashboard.not_found("Nothing to download", "There is no such kind of file.")
 
 
-async def _preview(dashboard: Dashboard, form: ChoicesForm, **values: Any) -> Page:
-    options = _options(dashboard, form)
-    outcome = await import_upload(dashboard.operator, form.upload, options, columns_only=False)
-    return _preview_page(dashboard, form, options, outcome, **values)
+async def _receive(dashboard: Dashboard) -> Outcome:
+    site, fields = dashboard.site, dashboard.fields
+    (choices := Choices(site, fields)).require_named()
+    if not dashboard.files:
+        raise SiteError("Choose a file to upload.")
+    file = dashboard.files[0]
+    upload = await uploads.keep_upload(site.store.activity, dashboard.admin, file.read, dashboard.session.now)
+    fields |= {"upload": [upload], "file_name": [file.filename]}
+    if len(places := jurisdictions_of(site)) == 1 and not (
+        choices.is_list or choices.recipe.jurisdiction_column
+    ):
+        fields.setdefault("jurisdiction", places)
+    outcome = await _preview(dashboard)
+    # A message that names an option has an answer on the preview's page. Any other is about the file itself.
+    if (found := outcome.findings) and not (
+        found.columns or len(found.sheets) > 1 or "--" in (found.error or "")
+    ):
+        await _forget_upload(dashboard)
+        raise SiteError(found.error)
+    return outcome
 
 
-async def _import(dashboard: Dashboard, form: ChoicesForm) -> Page:
-    options = _options(dashboard, form)
-    if form.previewed != _fingerprint(dashboard, options):
+async def _preview(dashboard: Dashboard, caution: str | None = None) -> Outcome:
+    fields = dashboard.fields
+    if suggested := fields.pop("take_rules", None):
+        fields["id_rules"] = suggested[0].splitlines()
+    if suggested := fields.pop("take_template", None):
+        fields["kind"] = suggested
+    if suggested or fields.get("sheet") != fields.pop("sheet_read", fields.get("sheet")):
+        for name in [name for name in fields if name.startswith(_OF_THE_COLUMNS)]:
+            del fields[name]
+    choices = Choices(dashboard.site, fields)
+    choices.require_named()
+    try:
+        order = choices.order(dry_run=True)
+    except SiteError as error:  # the page needs the file's columns all the same
+        plain = Choices(
+            dashboard.site, {name: fields[name] for name in ("kind", "name", "sheet") if name in fields}
+        )
+        findings = await read_upload(
+            dashboard.operator, choices.one("upload"), choices.one("file_name"), plain.order(dry_run=True)
+        )
+        findings.error, findings.report, findings.lines, findings.warnings = str(error), None, [], []
+    else:
+        findings = await read_upload(
+            dashboard.operator, choices.one("upload"), choices.one("file_name"), order
+        )
+        findings.previewed = _fingerprint(dashboard, choices)
+    return Outcome(findings=findings, error=findings.error or caution)
+
+
+async def _import(dashboard: Dashboard) -> Outcome:
+    choices = Choices(dashboard.site, dashboard.fields)
+    if not choices.one("previewed"):
+        return await _preview(
+            dashboard, "Nothing was imported. Read the warnings, and tick the box to go ahead."
+        )
+    try:
+        is_as_previewed = choices.one("previewed") == _fingerprint(dashboard, choices)
+    except SiteError:
+        is_as_previewed = False
+    if not is_as_previewed:
         caution = (
             "Nothing was imported: the choices, or the site, changed after the preview. Check this new one."
         )
-        return await _preview(dashboard, form, caution=caution)
-    for_real = msgspec.structs.replace(options, dry_run=False)
-    outcome = await import_upload(dashboard.operator, form.upload, for_real, columns_only=False)
-    if outcome.report is None:
-        return _preview_page(dashboard, form, options, outcome)
+        return await _preview(dashboard, caution)
+    order = choices.order(dry_run=False)
+    found = await read_upload(dashboard.operator, choices.one("upload"), choices.one("file_name"), order)
+    if found.error:
+        return Outcome(findings=found, error=found.error)
     await _forget_upload(dashboard)
-    await dashboard.worker.refresh()
-    return dashboard.page("imported.html", outcome=outcome, file_name=options.files[0])
+    if (report := found.report) is None:
+        return dashboard.onward(Done("\n".join(found.lines), found.warnings), Customers.path)
+    if faults := sum(group.count for group in findings_in(report) if group.is_fault):
+        found.warnings.append(f"Rows and cells to look at: {faults:,}. They are listed below.")
+    done = Done(
+        f"Imported {report.rows_taken:,} of {counted(report.rows_read, 'row')} as {report.source}.",
+        found.warnings,
+    )
+    return dashboard.onward(done, OneSource.path, name=report.source)
 
 
-async def _forget_upload(dashboard: Dashboard) -> None:
-    await uploads.forget_uploads(dashboard.site.store.activity, dashboard.session.now, dashboard.admin)
+async def _forget_upload(dashboard: Dashboard) -> bool:
+    upload = dashboard.fields.get("upload", [""])[0]
+    return await uploads.forget_upload(dashboard.site.store.activity, upload, dashboard.admin)
 
 
-def _is_new(dashboard: Dashboard, form: ChoicesForm) -> bool:
-    return form.name not in dashboard.site.loader.assembly.source_files
-
-
-def _jurisdictions(dashboard: Dashboard) -> list[str]:
-    return sorted(dashboard.site.snapshot.jurisdictions - {JOB})
-
-
-def _options(dashboard: Dashboard, form: ChoicesForm) -> ImportOptions:
-    """For a dry run. The file has its name, and as yet no folder."""
-    labels = {
-        name.removeprefix("label:"): label
-        for name, label in dashboard.form.items()
-        if name.startswith("label:") and label
-    }
-    left_out = {field for field, label in labels.items() if label == LEFT_OUT}
-    labels = {field: label for field, label in labels.items() if field not in left_out}
-    if left_out and left_out.issuperset(each_of(form.column)):
-        raise SiteError("Every column was left out. Upload the file again, and keep at least one.")
-    given = {
-        **{choice: getattr(form, choice) or None for choice in _CHOICES},
-        "files": [re.sub(r"[/\\\x00-\x1f]", "_", form.file_name)[-60:].lstrip(".~") or "upload"],
-        "name": form.name,
-        "parcel": each_of(form.parcel) or None,
-        "id_rules": each_of(form.id_rule) or None,
-        "labels": labels,
-        # A source that exists serves a further column only once it is named.
-        "fields": [] if _is_new(dashboard, form) else list(labels),
-        "left_out": sorted(left_out),
-        "public_record": bool(form.public_record),
-        "force": bool(form.force),
-        "dry_run": True,
-    }
-    try:
-        return msgspec.convert(given, ImportOptions)
-    except msgspec.ValidationError as error:
-        raise SiteError(f"That choice is not one of those offered: {error}.") from None
-
-
-def _fingerprint(dashboard: Dashboard, options: ImportOptions) -> str:
+def _fingerprint(dashboard: Dashboard, choices: Choices) -> str:
     """Only what was previewed is imported: the same file and choices, under the same roles."""
-    previewed = dashboard.site.snapshot.digest, options
-    return hashlib.sha256(msgspec.json.encode(previewed, enc_hook=str, order="sorted")).hexdigest()
+    return key_of(dashboard.site.snapshot.digest, choices.one("upload"), choices.order(dry_run=True))
 
 
-def _preview_page(
-    dashboard: Dashboard, form: ChoicesForm, options: ImportOptions, outcome: UploadOutcome, **values: Any
-) -> Page:
-    snapshot = dashboard.site.snapshot
+def _column_rows(found: Findings) -> list[tuple[str, FieldReport | None, list[str]]]:
+    """Each column, under a name that means it alone, with what the import made of it and some cells."""
+    examples = {one.name: one.examples for one in found.columns}
+    if found.report is None:
+        return [(name, None, some) for name, some in examples.items()]
+    times = Counter(fold(one.heading) for one in found.report.fields)
+    return [
+        (
+            one.heading
+            if one.heading and times[fold(one.heading)] == 1 and not one.name.startswith(PASSED_OVER)
+            else one.name,
+            one,
+            examples.get(one.heading or one.name, []) if times[fold(one.heading)] == 1 else [],
+        )
+        for one in found.report.fields
+    ]
+
+
+def _filter_boxes(found: Findings, choices: Choices) -> dict[str, dict[str, bool]]:
+    """For each column that rows can be chosen by, its values and whether each is ticked."""
+    boxes = {one.name: dict.fromkeys(one.values, False) for one in found.columns if one.values}
+    for column, values in values_by_column(choices.shown("only")).items():
+        own = boxes.setdefault(next((name for name in boxes if fold(name) == fold(column)), column), {})
+        for value in map(str.strip, values):
+            own[next((one for one in own if one.casefold() == value.casefold()), value)] = True
+    return boxes
+
+
+async def _preview_page(dashboard: Dashboard, found: Findings) -> Page:
+    site, choices = dashboard.site, Choices(dashboard.site, dashboard.outcome.fields)
+    is_waiting = await uploads.is_waiting(site.store.activity, choices.one("upload"), dashboard.session.now)
+    own_fields = headings_of(choices.template.name) if choices.template else {}
     return dashboard.page(
-        "preview.html",
-        outcome.error,
-        upload=form.upload,
-        options=options,
-        outcome=outcome,
-        columns=outcome.columns or [SampledColumn(one, one, []) for one in each_of(form.column)],
-        chosen={choice: each_of(getattr(form, choice)) for choice in (*_CHOICES, "parcel")},
-        is_new=_is_new(dashboard, form),
-        previewed=_fingerprint(dashboard, options),
-        jurisdictions=_jurisdictions(dashboard),
-        scopes=[scope for scope in sorted(snapshot.scopes) if scope.endswith(":read")],
-        labels=[OPEN, *sorted(snapshot.labels)],
-        meanings=snapshot.labels,
-        left_out=LEFT_OUT,
-        **values,
+        "list_preview.html" if choices.is_list else "preview.html",
+        found=found,
+        choices=choices,
+        is_waiting=is_waiting,
+        none_mark=NONE,
+        columns=[one.name for one in found.columns],
+        column_rows=_column_rows(found),
+        filter_boxes=_filter_boxes(found, choices),
+        template_fields=[field for field in own_fields if field != JOB_NUMBER],
+        jurisdictions=jurisdictions_of(site),
+        other_sources=sorted(set(site.loader.assembly.state.imported) - {choices.name}),
+        scopes={scope: meaning for scope, meaning in site.snapshot.scopes.items() if scope.endswith(":read")},
+        meanings=site.snapshot.labels,
+        **report_values(found.report),
     )

@@ -2,9 +2,13 @@ import html
 import re
 
 import httpx2
+import lxml.html
 import pytest
 
 from builderhelp.testing import ScratchSite
+
+# An option, a command, or one of the site's files. The audit trail has a client named builderhelp.
+TERMINAL_WORDS = re.compile(r"(?<![\w-])--[a-z]|(?<!by )builderhelp [a-z]|`|\.toml|command line|policies/")
 
 
 class Browser:
@@ -26,6 +30,35 @@ class Browser:
         return self.http.post(
             page.copy_with(path=f"{page.path}/{action}"), data={"csrf": self.csrf, **fields}, files=files
         )
+
+    def do(self, page, action, **fields):
+        """Posts, and agrees to each question."""
+        return self.agree(self.post(page, action, **fields))
+
+    def agree(self, page):
+        while 'name="agreed"' in page.text:
+            [button] = lxml.html.fromstring(page.text).xpath("//form[input[@name='agreed']]//button")
+            page = self.press(page, button.text)
+        return page
+
+    def press(self, page, label, files=None, **changes):
+        """Sends the form of the first button whose name starts so, as a browser would."""
+        button = next(
+            one
+            for one in lxml.html.fromstring(page.text).iter("button")
+            if (one.get("aria-label") or one.text_content().strip()).startswith(label)
+        )
+        form, fields = next(button.iterancestors("form")), {}
+        for name, value in [*form.form_values(), (button.get("name"), button.get("value"))]:
+            fields.setdefault(name, []).append(value)
+        fields.pop(None, None)
+        answer = self.http.post(button.get("formaction") or form.action, data=fields | changes, files=files)
+        assert answer.request.method == "GET", "a reload would send the form again"
+        assert not TERMINAL_WORDS.search(self.text_of(answer)), self.text_of(answer)
+        return answer
+
+    def reload(self, page):
+        return self.http.get(page.url)
 
     @staticmethod
     def value_of(page, name):

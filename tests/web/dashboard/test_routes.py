@@ -3,15 +3,16 @@ import sys
 
 import pytest
 
-from builderhelp.web.dashboard.imports import UPLOAD_MEGABYTES
+from builderhelp.web.dashboard.page import UPLOAD_MEGABYTES
 from tests.web.dashboard import routes
+from tests.web.dashboard.conftest import TERMINAL_WORDS
 
-PAGES = [f"{path}?id=boyd" for path in routes.PAGES]
+PAGES = [f"{path}?id=boyd&name={'ada' if 'person' in path else 'paint'}" for path in routes.PAGES]
 
 
 def test_without_a_session_every_address_leads_to_sign_in(office):
     bearer = {"Authorization": f"Bearer {office.token('admin')}"}
-    for path in [*PAGES, "/admin/", "/admin/nothing"]:
+    for path in [*PAGES, *routes.DOWNLOADS, "/admin/", "/admin/nothing"]:
         answer = office.http.get(office.url + path, headers=bearer)
         assert (answer.status_code, answer.text) == (303, "")
         assert answer.headers["location"].startswith("/sign-in?next=%2Fadmin")
@@ -19,7 +20,7 @@ def test_without_a_session_every_address_leads_to_sign_in(office):
 
 def test_someone_who_is_no_admin_gets_nothing(office, sign_in):
     clerk = sign_in(office, "clerk", "finance")
-    answers = [clerk.get(path) for path in [*PAGES, "/admin/nothing"]] + [
+    answers = [clerk.get(path) for path in [*PAGES, *routes.DOWNLOADS, "/admin/nothing"]] + [
         clerk.http.post(f"{path}?id=boyd", data={"csrf": clerk.csrf, "customer": "new", "person": "x"})
         for path in routes.ACTIONS
     ]
@@ -42,10 +43,22 @@ def test_a_form_without_its_token_changes_nothing(office, admin, path):
     assert "forged" not in office.run("customer", "list")
 
 
-def test_the_address_of_a_refused_form_leads_back_to_its_page(admin):
+def test_a_refusal_can_be_reloaded_and_is_its_admins_alone(office, admin, sign_in):
     refused = admin.post("/admin/customer?id=boyd", "link", parcel="nowhere")
-    assert refused.status_code == 422
-    assert admin.http.get(refused.url).url.raw_path == b"/admin/customer?id=boyd"
+    assert refused.status_code == 422 and admin.value_of(admin.reload(refused), "parcel")
+    assert 'No parcel "nowhere"' in admin.text_of(admin.reload(refused))
+    assert "nowhere" not in sign_in(office, "other", "admin").reload(refused).text
+
+
+def test_the_address_of_a_form_leads_back_to_its_page(admin):
+    assert admin.get("/admin/customer/link?id=boyd").url.raw_path == b"/admin/customer?id=boyd"
+
+
+@pytest.mark.parametrize("path", [path for path in routes.ACTIONS if path != "/admin/sources/refresh"])
+def test_an_empty_form_is_answered_with_a_page_that_reports_no_success(admin, path):
+    page = admin.http.post(f"{path}?id=nobody&name=nothing", data={"csrf": admin.csrf})
+    assert page.request.method == "GET" and page.status_code in (404, 422)
+    assert "notice good" not in page.text and not TERMINAL_WORDS.search(admin.text_of(page))
 
 
 @pytest.mark.parametrize("fields", [{"customer": "a\0b"}, {"customer": ["a", "b"]}])
@@ -61,6 +74,7 @@ def test_a_page_needs_nothing_from_outside(admin, path):
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert page.headers["cache-control"] == "no-store"
     assert not any(mark in page.text for mark in ("<script", "style=", "://", '="//'))
+    assert not TERMINAL_WORDS.search(admin.text_of(page))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +82,8 @@ def test_a_page_needs_nothing_from_outside(admin, path):
 )
 def test_odd_values_in_an_address_never_break_a_page(admin, odd):
     names = ("week", "id", "q", "after", "before", "since", "parcel", "customer", "person", "role", "done")
-    for path in routes.PAGES:
+    names += ("name", "kind")
+    for path in [*routes.PAGES, *routes.DOWNLOADS]:
         for query in (
             dict.fromkeys(names, odd),
             {"since": odd, "role": "admin", "parcel": f"test:{odd}"},
@@ -103,6 +118,6 @@ def test_an_outage_never_reads_as_no_data(office, admin, monkeypatch):
         raise ConnectionRefusedError
 
     monkeypatch.setattr(office.server.app.worker.site.store.activity, "reading", refuse)
-    for path in ("/admin", "/admin/audit"):
+    for path in ("/admin", "/admin/figures", "/admin/audit"):
         page = admin.get(path)
         assert page.status_code == 503 and "cannot be reached" in page.text
