@@ -11,7 +11,7 @@ from builderhelp.api.hooks import CallRecord
 from builderhelp.site.folder import find_site
 from builderhelp.store import tables
 from builderhelp.store.activity import audit
-from builderhelp.store.opening import migrate
+from builderhelp.store.opening import upgrade
 
 SUBJECTS = ["ann", "Ann", "a_n", "100%", "a/b", "[ann", "ann\nbo", "Zoë"]
 PARCELS = [f"test:{n}" for n in range(12)]
@@ -69,8 +69,7 @@ async def test_refusals_from_before_they_were_listed_among_the_names_are_found(a
     async with activity.writing() as connection:
         await connection.execute(insert(tables.audit_batches), row)
         await connection.execute(text("UPDATE activity_version SET version_num = '0002'"))
-
-    await migrate(activity, "activity")
+        await connection.run_sync(upgrade, "activity", "0003")
 
     query = audit.AuditQuery(parcel="test:1", means_parcel=means_first_parcel, decision="denied")
     assert (await audit.search(activity, query, most_sifted=40)).records == [record]
