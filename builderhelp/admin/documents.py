@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from msgspec import Struct
 
 from builderhelp.api import File, Files, SourceDown
-from builderhelp.documents.extract import STALLED, Format, format_of, is_current
+from builderhelp.documents.extract import STALLED, UNKNOWN_FORMAT, Format, format_of, is_current
 from builderhelp.documents.extractor import Extractor, ExtractorFault
 from builderhelp.documents.library import MODEL_RETRY_SECONDS, read_digest
 from builderhelp.documents.ocr import has_tesseract
@@ -25,6 +25,10 @@ _LOCK_RETRY_SECONDS = 0.5
 _FILES_A_WRITE = 500
 _BYTES_A_WRITE = 200_000_000
 _STALLED_RETRY_SECONDS = 86_400  # the machine may have been short of memory
+_EMPTIED = (
+    "The folder of {} is empty, as when a share is not mounted, so the text of its files is kept. "
+    "If you emptied it, make any folder in it, such as _all."
+)
 
 
 class IndexReport(Struct):
@@ -70,7 +74,7 @@ class Indexer:
         for state in states:
             if state.unread is not None:
                 report.unread += [(file.path, state.unread) for _, file in places[state.digest]]
-        report.unread.sort()
+        report.unread.sort(key=lambda one: (one[1] == UNKNOWN_FORMAT, one))
         return report
 
     async def _states(self, places: Collection[str]) -> list[TextState]:
@@ -109,6 +113,9 @@ class Indexer:
             files = sources[name]
             try:
                 found = await asyncio.to_thread(_walk, files, report)
+                had_files = any(source == name for source, _ in known)
+                if had_files and not found and await asyncio.to_thread(files.is_bare):
+                    raise SourceDown(_EMPTIED.format(name))
             except SourceDown as fault:  # an outage is not "no files"
                 report.outages.append(fault.detail)
                 continue
@@ -188,8 +195,10 @@ def _is_to_be_read(state: TextState) -> bool:
 
 def _walk(files: Files, report: IndexReport) -> list[File]:
     began = time.monotonic()
-    found = [file for file in files.walk() if format_of(file.path) is not None]
+    every = list(files.walk())
     report.looking_seconds += time.monotonic() - began
+    found = [file for file in every if format_of(file.path) is not None]
+    report.unread += [(file.path, UNKNOWN_FORMAT) for file in every if format_of(file.path) is None]
     report.files += len(found)
     report.unread += [(file.path, too_large(files)) for file in found if file.size > files.max_bytes]
     return [file for file in found if file.size <= files.max_bytes]

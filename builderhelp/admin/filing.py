@@ -15,7 +15,7 @@ from builderhelp.api import File, Filing, SiteError, SourceDown, WritableFiles
 from builderhelp.api.errors import suggest
 from builderhelp.engine.block_format import values_of
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.live.files import SharedOrigin, spellings_of
+from builderhelp.sources.live.files import SharedOrigin, is_buyer, spellings_of
 from builderhelp.sources.templates import template_named
 from builderhelp.store.records.imported_keys import all_blocks
 from builderhelp.values.wording import counted, some_of
@@ -136,6 +136,10 @@ async def file_documents(
             fault = f"is over {files.max_bytes / 1e6:g} MB, so no one could open it" if body else "is empty"
             raise SiteError(f"{name} {fault}. Nothing was filed.")
     try:
+        # A second folder, named by the id alone, would take the place of the one that the home has.
+        buyer = await asyncio.to_thread(files.buyer_named, filing.home) if filing.home else ""
+        if buyer and await is_buyer(site.services.records, parcels[0], buyer):
+            filing = replace(filing, buyer=buyer)
         await asyncio.to_thread(_write, files, filing, bodies, replaces)
     except SourceDown as fault:
         raise SiteError(f"The documents could not all be filed: {fault.detail}") from None

@@ -191,7 +191,9 @@ async def _look(
 
     while True:
         source = parse_source(name, _text(keys))
-        reader, web = open_reader(source, driver, site.site.folder, IdSpelling(columns=("id",)))
+        reader, web = open_reader(
+            source, driver, site.site.folder, IdSpelling(columns=("id",)), site.services.records
+        )
         try:
             with guarded(web):
                 if found := await by_deadline(_SECONDS, partial(look, reader)):

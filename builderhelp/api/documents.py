@@ -64,6 +64,14 @@ class SharedFolder(Struct, frozen=True):
     value: str = ""
 
 
+class ParcelFolder(Struct, frozen=True):
+    """With `buyer`, it is that id's only if `Setup.is_buyer` says so."""
+
+    path: str
+    id: str
+    buyer: str = ""
+
+
 class Files(ABC):
     """The files behind a reader's rows, each of which has a `name` and a `uri`.
 
@@ -91,8 +99,12 @@ class Files(ABC):
         """For a parcel that the core has found the folder to be for."""
         return []
 
-    def parcel_folders(self) -> Iterator[tuple[str, str]]:
-        """For `check`: the path of each parcel's folder, and the id that it is filed under."""
+    def is_bare(self) -> bool:
+        """Whether there is not even a folder, as where a share is not mounted."""
+        return False
+
+    def parcel_folders(self) -> Iterator[ParcelFolder]:
+        """For `check`: each parcel's folder, once for each way to read its name."""
         return iter(())
 
     def misfiled(self) -> Iterator[tuple[str, str]]:
@@ -104,6 +116,7 @@ class Filing(Struct, frozen=True, kw_only=True):
     """Whom a file is for: one home; each home with this value in this field; or, with neither, every home."""
 
     home: str = ""
+    buyer: str = ""  # the name on that home's folder, where it is a buyer's
     customer: str | None = None  # of that home, alone
     is_for_staff: bool = False
     section: str = ""
@@ -113,6 +126,10 @@ class Filing(Struct, frozen=True, kw_only=True):
 
 class WritableFiles(Files):
     """Those that the dashboard can add to and delete from."""
+
+    def buyer_named(self, home: str) -> str:
+        """The name on the folder that may be this parcel's, if that bears one."""
+        return ""
 
     @abstractmethod
     def path_for(self, filing: Filing, name: str) -> str:

@@ -5,7 +5,7 @@ A driver only reads. Deadlines, retries, caching, the check on each row's id and
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -131,6 +131,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     http: Http
     # For a request that bypasses `http`. It takes a function that words it, which `source test` calls.
     show: Callable[[Callable[[], str]], None]
+    # Given a parcel's full id and a word: whether that is in the name of one who holds the parcel or held it.
+    is_buyer: Callable[[str, str], Awaitable[bool]]
 
 
 class Driver(Struct, frozen=True, kw_only=True):

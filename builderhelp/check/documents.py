@@ -1,7 +1,7 @@
 """Folders of documents that no one is served, since they match no home or no row."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from itertools import islice
 
@@ -10,8 +10,9 @@ from builderhelp.api.errors import suggest
 from builderhelp.check import Finding, warning
 from builderhelp.engine.catalog.source import SectionEntry
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.live.files import folders_of, spellings_of
+from builderhelp.sources.live.files import folders_of, is_buyer, spellings_of
 from builderhelp.sources.live.registry import LiveSource
+from builderhelp.store.records.directory import list_customers
 from builderhelp.store.records.documents import stored_values
 
 _MOST_NAMED = 20  # of each kind, for each source
@@ -28,8 +29,10 @@ async def check_documents(site: OpenSite) -> list[Finding]:
                 await asyncio.to_thread(list, files.misfiled()),
                 await _without_a_home(site, live, files),
                 await _without_a_row(site, files),
+                await _without_a_customer(site, files),
             ]
-        except SourceDown:  # which is reported as any source's outage is
+        except SourceDown as fault:
+            findings.append(warning(f"{live.source.file.path}: Its folders were not checked. {fault.detail}"))
             continue
         for faults in kinds:
             findings += [warning(f"{live.source.file.path}: {line}") for line in _worded(faults)]
@@ -44,14 +47,40 @@ def _worded(faults: list[tuple[str, str]]) -> Iterator[str]:
 
 async def _without_a_home(site: OpenSite, live: LiveSource, files: Files) -> list[tuple[str, str]]:
     keys, filed_ids = live.client.back_end.spec.keys, site.loader.assembly.state.filed_ids
-    faults = []
-    for path, filed_under in await asyncio.to_thread(list, files.parcel_folders()):
-        parcel = keys.key_of([filed_under], live.source.definition.jurisdiction)
+    renamed = {old: new for new, ids in filed_ids.items() for old in ids}
+    faults, matched = {}, set()
+    for folder in await asyncio.to_thread(list, files.parcel_folders()):
+        parcel = keys.key_of([folder.id], live.source.definition.jurisdiction)
         if parcel is None or not (parcel in filed_ids or await site.has_parcel(parcel)):
-            faults.append((path, "matches no home: no row or link has that id. Name it by the id alone."))
-        elif keys.spell(parcel) != filed_under:
-            faults.append((path, f'matches no home. The site asks for it as "{keys.spell(parcel)}".'))
-    return faults
+            faults[folder.path] = (
+                "matches no home: no row or link has that id, or another folder has it too. "
+                "Name it by the id, alone or with its buyer."
+            )
+        elif keys.spell(parcel) != folder.id:
+            faults[folder.path] = f'matches no home. The site asks for it as "{keys.spell(parcel)}".'
+        elif folder.buyer and not await is_buyer(
+            site.services.records, renamed.get(parcel, parcel), folder.buyer
+        ):
+            faults[folder.path] = (
+                f'matches no home: no buyer of {parcel} is called "{folder.buyer}". Name it by the id alone.'
+            )
+        else:
+            matched.add(folder.path)
+    return [(path, fault) for path, fault in faults.items() if path not in matched]
+
+
+async def _without_a_customer(site: OpenSite, files: Files) -> list[tuple[str, str]]:
+    paths = await asyncio.to_thread(lambda: {file.customer: file.path for file in files.walk()})
+    known = {one.id for one in await list_customers(site.store.records)}
+    by_case = {one.casefold(): one for one in known}
+    return [
+        (
+            path,
+            f'is for staff: no customer has the id "{customer}".{_nearest(customer.casefold(), by_case)}',
+        )
+        for customer, path in paths.items()
+        if customer is not None and customer not in known
+    ]
 
 
 async def _without_a_row(site: OpenSite, files: Files) -> list[tuple[str, str]]:
@@ -86,6 +115,6 @@ async def _values(site: OpenSite, section: SectionEntry, field: str) -> dict[str
     return {text: cell for cell in cells for text in spellings_of(cell)}
 
 
-def _nearest(value: str, values: dict[str, object]) -> str:
+def _nearest(value: str, values: Mapping[str, object]) -> str:
     close = get_close_matches(value, list(islice(values, _MOST_COMPARED)), n=1)
     return f' Did you mean "{values[close[0]]}"?' if close else ""

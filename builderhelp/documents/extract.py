@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 # Raise it with any change to what a file's bytes become. Every file is then read again.
-VERSION = 1
+VERSION = 2
 
 MAX_PAGES = 5_000
 MAX_CHARACTERS = 10_000_000
@@ -26,6 +26,7 @@ UNKNOWN_FORMAT = "Its format is not one that is read: PDF, Word (.docx), text, M
 LOCKED = "It is locked with a password."
 DAMAGED = "It is damaged, or is not what its name says."
 TOO_LONG = f"It is too large to read: over {MAX_PAGES:,} pages or {MAX_CHARACTERS:,} characters."
+PARTLY_PASTED = "Partly searched. Large pictures or other files were pasted into it, and those are not read."
 STALLED = "Reading it took too much time or memory. It may be damaged."
 
 
@@ -64,6 +65,7 @@ class Extract(Struct):
     illegible: list[int] = []  # those that OCR could not make out
     problem: str | None = None  # why there are no pages
     index: WordIndex = WordIndex()
+    has_inserts: bool = False  # a Word file's large pictures and embedded files, which are not read
 
     @property
     def unread(self) -> str | None:
@@ -71,7 +73,9 @@ class Extract(Struct):
         if self.problem is not None:
             return self.problem
         if not (missing := sorted({*self.scans, *self.illegible})):
-            return None if any(self.pages) else "No text was found in it."
+            if not any(self.pages):
+                return "No text was found in it."
+            return PARTLY_PASTED if self.has_inserts else None
         why = "has not been read" if self.scans else "could not be made out"
         if len(missing) == len(self.pages):
             return f"It is a scan or picture, whose text {why}."

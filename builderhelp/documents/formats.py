@@ -75,13 +75,14 @@ def html_text(body: bytes) -> str:
 
 
 _WORD_PARTS = re.compile(r"word/(document\d*|footnotes|endnotes)\.xml")
+_LARGE_PICTURE = 25 * 914_400**2  # 25 square inches, in Word's units: more than a logo or a diagram
 _MARKS = {"tab": " ", "cr": "\n", "noBreakHyphen": "-", "lastRenderedPageBreak": PAGE_BREAK}
 # Settings, text that a tracked change took out, and the second copy of a text box.
 _NOT_SHOWN = frozenset({"pPr", "rPr", "del", "moveFrom", "Fallback"})
 
 
-def word_text(body: bytes) -> str:
-    """With its tables, text boxes and notes, as it reads once tracked changes are accepted."""
+def word_text(body: bytes) -> tuple[str, bool]:
+    """As it reads once tracked changes are accepted, and whether what was pasted in may say more."""
     if body.startswith(_OFFICE_CONTAINER):
         raise Unreadable(LOCKED if "EncryptedPackage".encode("utf-16-le") in body else DAMAGED)
     with zipfile.ZipFile(io.BytesIO(body)) as archive:
@@ -90,7 +91,15 @@ def word_text(body: bytes) -> str:
             raise Unreadable(DAMAGED)
         if sum(part.file_size for part in parts) > _MAX_MARKUP_BYTES:
             raise Unreadable(TOO_LONG)
-        return "\n".join("".join(_runs(fromstring(archive.read(part)))) for part in parts)
+        roots = [fromstring(archive.read(part)) for part in parts]
+    return "\n".join("".join(_runs(root)) for root in roots), any(map(_has_inserts, roots))
+
+
+def _has_inserts(root: Element) -> bool:
+    if any(root.find(f".//{{*}}{tag}") is not None for tag in ("altChunk", "OLEObject")):
+        return True
+    sizes = root.iterfind(".//{*}pic/{*}spPr/{*}xfrm/{*}ext")
+    return any(int(one.get("cx", 0)) * int(one.get("cy", 0)) > _LARGE_PICTURE for one in sizes)
 
 
 def _runs(element: Element) -> Iterator[str]:

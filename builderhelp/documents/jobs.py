@@ -19,7 +19,7 @@ from builderhelp.documents.passages import Searchable, index_pages, tidy
 MAX_MEMORY = 2_000_000_000
 _SCAN_SECONDS = 5  # then what has been read is stored, and other files get their turn
 
-_TEXT_OF = {"word": formats.word_text, "html": formats.html_text, "text": formats.plain_text}
+_TEXT_OF = {"html": formats.html_text, "text": formats.plain_text}
 _model = cache(Model)
 
 
@@ -30,6 +30,9 @@ def read(format: Format, body: bytes) -> Extract:
         if format == "image":
             ocr.check_picture(body)
             return Extract([""], scans=[0])
+        if format == "word":
+            text, has_inserts = formats.word_text(body)
+            return _indexed(Extract(formats.pages_of(text), has_inserts=has_inserts))
         return _indexed(Extract(formats.pages_of(_TEXT_OF[format](body))))
     except Unreadable as reason:
         return Extract(problem=str(reason))

@@ -16,7 +16,9 @@ from builderhelp.documents.extract import (
     Unreadable,
 )
 
-_STAMP_CHARACTERS = 400  # a scan may bear a recorder's or a signing service's stamp as real text
+# A scan may bear a heading, or a recorder's or a signing service's stamp, as real text. So a page is a scan
+# if pictures cover this share of it, and it has fewer characters than this.
+_SCANS = ((0.2, 400), (0.8, 1000))
 _OCR_DPI = 250
 _MAX_PIXELS_A_SIDE = 7000
 
@@ -50,7 +52,7 @@ def read_pdf(body: bytes) -> Extract:
                 continue
             if len(_NO_LETTER.findall(text)) * 4 > len(text) > 20:  # a font that names none of its letters
                 text = ""
-            if len(text) < _STAMP_CHARACTERS and _is_picture(page, has_text=len(text.strip()) > 20):
+            if len(text) < _SCANS[-1][1] and _is_picture(page, len(text.strip())):
                 extract.scans.append(number)
             extract.pages.append(text + _filled_in(page))
             page.close()
@@ -62,10 +64,10 @@ def read_pdf(body: bytes) -> Extract:
     return extract
 
 
-def _is_picture(page: pdfium.PdfPage, *, has_text: bool) -> bool:
+def _is_picture(page: pdfium.PdfPage, characters: int) -> bool:
     kinds = Counter(one.type for one in page.get_objects())
     images, paths = kinds[raw.FPDF_PAGEOBJ_IMAGE], kinds[raw.FPDF_PAGEOBJ_PATH]
-    if not has_text:  # letters may also be drawn as outlines
+    if characters <= 20:  # letters may also be drawn as outlines
         return images > 0 or paths + kinds[raw.FPDF_PAGEOBJ_TEXT] > 10
     if not images or paths > 10:  # a cover, or a drawing with its labels
         return False
@@ -73,7 +75,14 @@ def _is_picture(page: pdfium.PdfPage, *, has_text: bool) -> bool:
     area = sum(
         (right - left) * (top - low) for left, low, right, top in (one.get_bounds() for one in holders)
     )
-    return bool(area > 0.5 * page.get_width() * page.get_height())
+    covered = area / (page.get_width() * page.get_height() or 1)
+    return any(covered > share and characters < most for share, most in _SCANS) and not _has_text_layer(page)
+
+
+def _has_text_layer(page: pdfium.PdfPage) -> bool:
+    """A scanner that has read a page lays its words over the picture, unseen."""
+    texts = page.get_objects([raw.FPDF_PAGEOBJ_TEXT])
+    return any(raw.FPDFTextObj_GetTextRenderMode(one) == raw.FPDF_TEXTRENDERMODE_INVISIBLE for one in texts)
 
 
 def _filled_in(page: pdfium.PdfPage) -> str:

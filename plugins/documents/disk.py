@@ -11,9 +11,11 @@ from pathlib import Path
 MAX_DEPTH = 10
 
 _UNSAFE_IN_A_NAME = re.compile(r"^\.|[%/\\]|^_(?=all$|by$)")
-# Hidden files, Office's locks, Windows' notes on a folder, and names that are no text.
+# Hidden files, Office's locks, what a system keeps on a share and may let no one open, and names of no text.
 _NOT_A_DOCUMENT = re.compile(
-    r"^(\.|~\$|thumbs\.db$|desktop\.ini$)|[\x00-\x1f\x7f\ud800-\udfff]", re.IGNORECASE
+    r"^(\.|~\$)|[\x00-\x1f\x7f\ud800-\udfff]"
+    r"|^(thumbs\.db|desktop\.ini|lost\+found|\$recycle\.bin|system volume information|#recycle|@eadir)$",
+    re.IGNORECASE,
 )
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 

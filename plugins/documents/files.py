@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from builderhelp import (
     File,
     Filing,
+    ParcelFolder,
     Rejected,
     Row,
     Setup,
@@ -32,10 +33,11 @@ from .disk import (
     status_of,
     write_file,
 )
+from .misfiled import outside_any_home, withheld
+from .names import ALL, BY, Named, is_for_a_customer, named_folders
 from .uris import EARLIER, mime_type_of, uri_of
 
 MAX_FILES = 10_000  # in one parcel's folder, or one shared folder
-ALL, BY = "_all", "_by"
 
 _SHARED = (f"{ALL}/", f"{BY}/")
 _CLOCK_TICK_SECONDS = 0.02  # a second write so soon after the first may leave the file's times as they are
@@ -52,16 +54,11 @@ def _as_outage() -> Iterator[None]:
 def _owner_of(path: str, default: str) -> tuple[str, str | None, list[str]]:
     """Whose a file is, by its path in a parcel's folder; their id; and the folders that say no more."""
     folders = path.split("/")[:-1]
-    if folders[:1] == ["shared"]:
+    if folders[:1] == ["shared"] and not is_for_a_customer(path):
         return "parcel", None, folders[1:]
     if folders[:1] == ["customers"] and len(folders) > 1:
         return "customer", unquote(folders[1]).strip(), folders[2:]
     return default, None, folders
-
-
-def _is_for_a_customer(path: str) -> bool:
-    """In a shared folder, where it would go to every home."""
-    return "/" in path and path.partition("/")[0].lower() == "customers"
 
 
 class Folder(WritableFiles):
@@ -70,14 +67,37 @@ class Folder(WritableFiles):
         self._root = str(root)
         self._too_large = f"Over {max_megabytes:g} MB, so it cannot be sent. Ask the builder for a copy."
         self._setup = setup
+        self._named: dict[str, tuple[str | None, Named]] = {}  # by the folder that holds them, with its stamp
 
     def require_root(self) -> None:
         """A missing root is an outage, as when a share is not mounted: it does not mean "no documents"."""
         if not os.path.isdir(self._root):
             raise SourceDown(f"The folder {self._root} does not exist.")
 
-    def _parcel_folder(self, asked: str) -> str:
+    def is_bare(self) -> bool:
+        with _as_outage():
+            return not entries_of(self._root)
+
+    def _plain_folder(self, asked: str) -> str:
         return "/".join(map(folder_name, asked.split(":", 1) if self._setup.full_ids else [asked]))
+
+    def parcel_folder(self, asked: str) -> ParcelFolder:
+        """The one named by that id, or else the only one named by it and a buyer."""
+        path = self._plain_folder(asked)
+        holder, slash, name = path.rpartition("/")
+        with _as_outage():
+            if not status_of(f"{self._root}/{path}") and (named := self._named_in(holder).get(name)):
+                return ParcelFolder(holder + slash + named[0], asked, named[1])
+        return ParcelFolder(path, asked)
+
+    def _named_in(self, holder: str) -> Named:
+        status = status_of(folder := f"{self._root}/{holder}/")
+        if status is None:
+            return {}
+        stamp, known = _stamp(status), self._named.get(holder)
+        if known is None or stamp is None or known[0] != stamp:
+            known = self._named[holder] = stamp, named_folders(folders_in(folder))
+        return known[1]
 
     def _listed(self, folder: str) -> list[tuple[str, os.stat_result]]:
         with _as_outage():
@@ -88,18 +108,19 @@ class Folder(WritableFiles):
             raise Rejected(f"{self._root}/{folder} holds over {MAX_FILES:,} files.")
         return files
 
-    def parcel_rows(self, parcel_id: str, asked: str) -> list[Row]:
+    def parcel_rows(self, parcel_id: str, asked: str) -> tuple[ParcelFolder, list[Row]]:
+        """A uri has the id and never the folder's name, which may be that of an earlier owner."""
         self.require_root()
-        folder, rows = self._parcel_folder(asked), []
-        self._setup.show(lambda: f"List {self._root}/{folder}")
-        for path, status in self._listed(folder):
+        folder, rows = self.parcel_folder(asked), []
+        self._setup.show(lambda: f"List {self._root}/{folder.path}")
+        for path, status in self._listed(folder.path):
             owner, customer, folders = _owner_of(path, "staff")
             # A parcel's own folder may hold one named like the shared ones.
             if asked != self._setup.spell(parcel_id) or path.startswith(_SHARED):
                 path = f".was/{folder_name(asked)}/{path}"
             whose = {"parcel": asked, "belongs_to": owner, "customer": customer}
             rows.append(whose | self._row(parcel_id, path, folders, status))
-        return rows
+        return folder, rows
 
     def shared_rows(self, parcel_id: str, folder: SharedFolder) -> list[Row]:
         under = [folder.value] if folder.value else []
@@ -107,7 +128,7 @@ class Folder(WritableFiles):
             {"belongs_to": "parcel"}
             | self._row(parcel_id, f"{folder.path}/{path}", under + _owner_of(path, "parcel")[2], status)
             for path, status in self._listed(folder.path)
-            if not _is_for_a_customer(path)
+            if not is_for_a_customer(path)
         ]
 
     def _row(self, parcel_id: str, path: str, folders: list[str], status: os.stat_result) -> Row:
@@ -134,25 +155,33 @@ class Folder(WritableFiles):
                     ]
         return found
 
-    def parcel_folders(self) -> Iterator[tuple[str, str]]:
+    def _holders(self) -> list[str]:
+        """The folders that hold those of parcels."""
+        if not self._setup.full_ids:
+            return [""]
+        return [f"{name}/" for name in folders_in(self._root) if name not in (ALL, BY)]
+
+    def parcel_folders(self) -> Iterator[ParcelFolder]:
         self.require_root()
         with _as_outage():
-            for name in folders_in(self._root):
-                if name in (ALL, BY):
-                    continue
-                if not self._setup.full_ids:
-                    yield name, unquote(name)
-                    continue
-                for inner in folders_in(f"{self._root}/{name}"):
-                    yield f"{name}/{inner}", f"{unquote(name)}:{unquote(inner)}"
+            for holder in self._holders():
+                names = folders_in(f"{self._root}/{holder}")
+                named = {name: (id, buyer) for id, (name, buyer) in named_folders(names).items()}
+                for name in names:
+                    if holder or name not in (ALL, BY):
+                        place = unquote(holder.replace("/", ":"))
+                        yield ParcelFolder(holder + name, place + unquote(name))
+                        if name in named:
+                            id, buyer = named[name]
+                            yield ParcelFolder(holder + name, place + unquote(id), buyer)
 
     def walk(self) -> Iterator[File]:
         for shared in self.shared_folders():
             with suppress(SourceDown):  # which those who ask for that folder are told
                 for path, status in self._listed(shared.path):
-                    if not _is_for_a_customer(path):
+                    if not is_for_a_customer(path):
                         yield _file(f"{shared.path}/{path}", status)
-        for folder, _ in self.parcel_folders():
+        for folder in (one.path for one in self.parcel_folders() if not one.buyer):
             with suppress(SourceDown):
                 for path, status in self._listed(folder):
                     yield _file(f"{folder}/{path}", status, _owner_of(path, "staff")[1])
@@ -161,9 +190,9 @@ class Folder(WritableFiles):
     def find(self, parcel_id: str, uri: str) -> File | None:
         path = unquote(uri.split("/", 5)[-1])
         if earlier := EARLIER.match(path):
-            path = f"{self._parcel_folder(unquote(earlier[1]))}/{path[earlier.end() :]}"
+            path = f"{self.parcel_folder(unquote(earlier[1])).path}/{path[earlier.end() :]}"
         elif not path.startswith(_SHARED):
-            path = f"{self._parcel_folder(self._setup.spell(parcel_id))}/{path}"
+            path = f"{self.parcel_folder(self._setup.spell(parcel_id)).path}/{path}"
         with _as_outage():
             status = status_of(f"{self._root}/{path}")
         if status is None:
@@ -174,11 +203,16 @@ class Folder(WritableFiles):
         with _as_outage():
             return read_file(Path(self._root).resolve() / file.path, self.max_bytes + 1)
 
+    def buyer_named(self, home: str) -> str:
+        return self.parcel_folder(self._setup.spell(home)).buyer
+
     def path_for(self, filing: Filing, name: str) -> str:
         if filing.home:
             within = [] if filing.is_for_staff else ["shared"]
             within = ["customers", folder_name(filing.customer)] if filing.customer else within
-            return "/".join([self._parcel_folder(self._setup.spell(filing.home)), *within, name])
+            folder = self.parcel_folder(self._setup.spell(filing.home))
+            home = folder.path if folder.buyer == filing.buyer else self._plain_folder(folder.id)
+            return "/".join([home, *within, name])
         shared = (
             f"{BY}/{filing.section}.{filing.field}/{folder_name(filing.value)}" if filing.section else ALL
         )
@@ -207,36 +241,19 @@ class Folder(WritableFiles):
             os.unlink(f"{self._root}/{path}")
 
     def misfiled(self) -> Iterator[tuple[str, str]]:
-        holders = [""]  # the folders that are to hold nothing but folders
+        shared = [one.path for one in self.shared_folders()]
+        homes = [one.path for one in self.parcel_folders() if not one.buyer]
         with _as_outage():
-            if self._setup.full_ids:
-                holders += [f"{name}/" for name in folders_in(self._root) if name not in (ALL, BY)]
-            if is_real_folder(self._root, BY):
-                holders.append(f"{BY}/")
-                for named in folders_in(f"{self._root}/{BY}"):
-                    if all(map(field_name, unquote(named).partition(".")[::2])):
-                        holders.append(f"{BY}/{named}/")
-                    else:
-                        yield f"{BY}/{named}", "names no field. Write SECTION.FIELD, such as equipment.model."
-            place = f"a home's folder, {ALL}/ or {BY}/SECTION.FIELD/VALUE/"
-            for holder in holders:
-                for entry in entries_of(f"{self._root}/{holder}"):
-                    if entry.is_file(follow_symlinks=False):
-                        yield (
-                            holder + entry.name,
-                            f"matches no home, so no one gets it. Move it into {place}.",
-                        )
-            for shared in self.shared_folders():
-                for name in folders_in(f"{self._root}/{shared.path}"):
-                    if _is_for_a_customer(f"{name}/"):
-                        yield (
-                            f"{shared.path}/{name}",
-                            "is given to no one. Move it into that home's own folder.",
-                        )
+            yield from outside_any_home(self._root, dict.fromkeys(["", *self._holders()]))
+            yield from withheld(self._root, homes, shared)
+
+
+def _stamp(status: os.stat_result) -> str | None:
+    """A copy may keep a file's size and date, so the stamp also has what no program can set."""
+    is_settled = abs(time.time() - status.st_ctime) > _CLOCK_TICK_SECONDS
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return stamp if is_settled else None
 
 
 def _file(path: str, status: os.stat_result, customer: str | None = None) -> File:
-    """A copy may keep a file's size and date, so the stamp also has what no program can set."""
-    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-    is_settled = abs(time.time() - status.st_ctime) > _CLOCK_TICK_SECONDS
-    return File(path, status.st_size, stamp if is_settled else None, customer)
+    return File(path, status.st_size, _stamp(status), customer)

@@ -1,6 +1,7 @@
 """A parcel's files as rows, and each as a resource."""
 
 import asyncio
+from contextlib import suppress
 
 from builderhelp import Column, Contents, Description, Pages, Parcel, Query, Reader, Resource, Setup, resource
 
@@ -25,7 +26,10 @@ class FolderReader(Reader):
 
     async def rows(self, query: Query) -> Pages:
         if query.key is not None:
-            yield await asyncio.to_thread(self._folder.parcel_rows, query.key, query.matches[0].text)
+            folder, rows = await asyncio.to_thread(self._folder.parcel_rows, query.key, query.matches[0].text)
+            # A number alone may be a house's or a year's, so the name on the folder must agree too.
+            if not folder.buyer or await self._setup.is_buyer(query.key, folder.buyer):
+                yield rows
 
     def files(self) -> Folder:
         return self._folder
@@ -44,7 +48,8 @@ class FolderReader(Reader):
             found = await document_at(parcel, setup.name, path)
             body, mime_type = await found.content(), mime_type_of(path)
             if mime_type.startswith("text/"):
-                return Contents(found.uri, mime_type, text=body.decode("utf-8-sig", errors="replace"))
+                with suppress(UnicodeDecodeError):
+                    return Contents(found.uri, mime_type, text=body.decode("utf-8-sig"))
             return Contents(found.uri, mime_type, blob=body)
 
         return [document]

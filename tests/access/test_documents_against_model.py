@@ -102,7 +102,9 @@ async def probe_parcel(prober, caller, papers, files, parcel, chance):
         }
         assert {(one["uri"], one["text"]) for one in result["passages"]} == expected
         unread = {one["name"] for one in result.get("unsearched", ())}
-        assert unread == {one.name for one in theirs if one.name.endswith(".pdf")}
+        is_former = not (caller.is_staff or caller.linked("parcel", parcel) or parcel in caller.granted)
+        left_out = {"Other files in papers"} if is_former else set()
+        assert unread == {one.name for one in theirs if one.name.endswith(".pdf")} | left_out
     near = [file for file in files if file.parcel in (None, parcel)]
     for file in [*chance.sample(near, 8), *chance.sample(theirs, min(2, len(theirs)))]:
         uri = file.uri(parcel)

@@ -53,6 +53,13 @@ def raw_pdf(content, *objects, page=b"", resources=b""):
     return b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF"
 
 
+def stamped_scan(height, stamp, mode=0):
+    """A picture as wide as the page, and typed text. In mode 3 that is unseen."""
+    image = b"<</Subtype/Image/Width 1/Height 1/ColorSpace/DeviceGray/BitsPerComponent 8/Length 1>>"
+    content = b"q 612 0 0 %d 0 0 cm /I Do Q BT /F 1 Tf %d Tr 9 9 Td (%b) Tj ET" % (height, mode, stamp)
+    return raw_pdf(content, image + b"stream\nx\nendstream", resources=b"/XObject<</I 5 0 R>>")
+
+
 def stream(content, keys=b""):
     packed = zlib.compress(content)
     return b"<<%b/Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (keys, len(packed), packed)

@@ -7,13 +7,14 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from docx.shared import Inches
 
 from builderhelp.documents import extract, formats
 from builderhelp.documents.jobs import read, read_scans
 from builderhelp.documents.passages import Searchable
 from builderhelp.documents.ranking import rank
 from builderhelp.documents.terms import parse_query
-from tests.documents.making import pdf, png, raw_pdf, scan
+from tests.documents.making import pdf, png, raw_pdf, scan, stamped_scan
 
 RULE = "No fence may be higher than six feet.\nEvery fence needs the approval of the committee.\n" * 4
 
@@ -117,11 +118,29 @@ def test_scanned_pages_are_named_until_they_are_read_even_upside_down():
     assert ["higher than six feet" in page for page in made.pages] == [False, True, True, False]
 
 
-def test_a_scan_with_a_typed_stamp_is_still_a_scan():
-    image = b"<</Subtype/Image/Width 1/Height 1/ColorSpace/DeviceGray/BitsPerComponent 8/Length 1>>"
-    content = b"q 612 0 0 792 0 0 cm /I Do Q BT /F 8 Tf 9 9 Td (Recorded in book 41 at page 207) Tj ET"
-    body = raw_pdf(content, image + b"stream\nx\nendstream", resources=b"/XObject<</I 5 0 R>>")
-    assert read("pdf", body).scans == [0]
+@pytest.mark.parametrize(
+    ("height", "lines", "mode", "scans"),
+    [
+        (792, 1, 0, [0]),
+        (792, 20, 0, [0]),
+        (250, 3, 0, [0]),
+        (60, 3, 0, []),
+        (250, 20, 0, []),
+        (792, 20, 3, []),
+    ],
+    ids=["stamp", "long stamp", "under a heading", "logo", "illustration", "read by the scanner"],
+)
+def test_a_scan_with_some_typed_text_is_still_a_scan(height, lines, mode, scans):
+    body = stamped_scan(height, b"Recorded in book 41 at page 207. " * lines, mode)
+    assert read("pdf", body).scans == scans
+
+
+@pytest.mark.parametrize(("inches", "reason"), [(1, None), (6, extract.PARTLY_PASTED)])
+def test_a_word_file_with_a_page_pasted_in_is_only_partly_searched(inches, reason):
+    document = docx.Document()
+    document.add_paragraph("Covenants")
+    document.add_picture(io.BytesIO(png(scan(RULE))), width=Inches(inches))
+    assert read("word", word_file(document)).unread == reason
 
 
 def test_a_picture_of_a_page_is_read():

@@ -168,3 +168,22 @@ def test_two_indexers_at_once_read_each_file_once_and_both_wait_for_the_end(site
     with ThreadPoolExecutor(2) as threads:
         runs = list(threads.map(lambda _: (index(site).read, len(stored_pages(site))), range(2)))
     assert sorted(runs) == [(0, 6), (6, 6)]
+
+
+def test_a_share_that_is_not_mounted_loses_no_text_and_is_no_silence(site, ann):
+    put(site, "1/shared/a.txt", "Gutters")
+    index(site)
+    root = site.folder / "files"
+    away = root.rename(site.folder / "away")
+    root.mkdir()
+    with pytest.raises(CommandFailed, match="as when a share is not mounted"):
+        site.run("refresh", "documents")
+    assert "out of reach" in unsearched(ann)["Other files in documents"]
+    root.rmdir()
+    away.rename(root)
+    assert found(ann, "gutters") == [("a.txt", 1)]
+
+
+def test_refresh_names_a_file_of_another_format(site):
+    put(site, "1/shared/covenants.doc", "Old")
+    assert f"1/shared/covenants.doc: {extract.UNKNOWN_FORMAT}" in site.run("refresh", "documents")

@@ -110,10 +110,15 @@ def test_check_reports_each_folder_that_no_one_is_served(site, ann):
         "_by/equipment.model/loose.txt": "no one gets it",
         "_all/customers": "given to no one",
         "1 Smith": "matches no home",
+        "1/Shared": 'name it "shared"',
+        "1/shared/old/Customers": "for staff alone",
+        "1/customers/Ann/a.txt": 'no customer has the id "Ann". Did you mean "ann"?',
         "_All": "matches no home",
     }
     for path in expected:
         put(site, path if path.endswith(".txt") else f"{path}/ann/a.txt", "Text")
+    (site.folder / "files/1/shared/link.txt").symlink_to("../../_all/customers/ann/a.txt")
+    expected["1/shared/link.txt"] = "symbolic link"
     lines = {line.split('"')[1]: line for line in warnings(site)}
     assert lines.keys() == expected.keys()
     assert [path for path, advice in expected.items() if advice not in lines[path]] == []
@@ -160,3 +165,62 @@ def test_source_add_takes_a_share_of_job_folders(site, tmp_path):
     site.add_customer("ann", "job:1042")
     index(site)
     assert found(site.agent("homeowner", "ann"), "clay", "job:1042") == [("soil.txt", 1)]
+
+
+@pytest.mark.parametrize("folder", ["1/shared/customers", "_all/Closings/Customers", "_all/shared/customers"])
+def test_a_customers_folder_within_a_shared_one_goes_to_no_owner(site, ann, folder):
+    put(site, f"{folder}/bob/loan.txt", "The loan")
+    index(site)
+    assert (uris(ann), found(ann, "loan"), unsearched(ann)) == ({}, [], {})
+
+
+@pytest.fixture(params=[('jurisdiction = "job"', ""), ("full_ids = true", "job/")], ids=["share", "full"])
+def jobs(site, request):
+    """Ann Smith has bought job 1042, on test:1, from Cy O'Dell. Gives the folder of jobs."""
+    keys, holder = request.param
+    site.write("sources/documents.toml", SOURCE.replace('jurisdiction = "test"', keys))
+    sheet = site.write("jobs.csv", "Job,Parcel,Plan\n1041,2,Birch\n1042,1,Cedar\n")
+    site.run("import", sheet, "--template=job", "--jurisdiction=test")
+    site.run("customer", "rename", "ann", "Ann Smith")
+    site.run("customer", "add", "cy", "--name", "Cy O'Dell")
+    site.run("customer", "link", "cy", "test:1", "--until", "2020-01-01")
+    return holder
+
+
+def test_a_folder_named_by_job_and_buyer_is_that_jobs_and_shows_no_name(site, ann, jobs):
+    folder = put(site, f"{jobs}1042/shared/soil.txt", "The soil is clay").parents[1]
+    put(site, f"{jobs}1042/bids.txt", "Bids for clay")
+    index(site)
+    uri = uris(ann)["soil.txt"]
+    for name in (
+        "1042 Smith",
+        "1042-SMITH, Lot 3",
+        "#1042_the Smith house",
+        "Smith, Ann (1042)",
+        "1042 ODell",
+    ):
+        folder = folder.rename(folder.with_name(name))
+        assert found(ann, "clay") == [("soil.txt", 1)], name
+        assert uris(ann) == {"soil.txt": uri}
+        assert "The soil is clay" in ann.call("read_document", uri=uri)
+    assert (index(site).files, warnings(site)) == (2, [])
+    assert found(site.agent("homeowner", "bob"), "clay", "test:2") == []
+
+
+def test_a_folder_whose_number_may_be_something_elses_is_no_ones(site, ann, jobs):
+    folder = put(site, f"{jobs}x/shared/soil.txt", "The soil is clay").parents[1]
+    index(site)
+    for name in ("1042 Heron Way", "1042-B Smith", "10420 Smith", "Smith Lot 1042", "1042 Jones"):
+        folder = folder.rename(folder.with_name(name))
+        assert found(ann, "clay") == [], name
+    (line,) = warnings(site)
+    assert 'no buyer of job:1042 is called "Jones"' in line
+    folder.rename(folder.with_name("1042 Smith"))
+    put(site, f"{jobs}1042 Smith old/shared/old.txt", "Clay")
+    assert (found(ann, "clay"), unsearched(ann), len(warnings(site))) == ([], {}, 2)
+
+
+def test_what_a_system_keeps_on_a_share_is_never_opened(site, ann):
+    put(site, "lost+found/1/shared/a.txt", "Text")
+    put(site, "1/shared/@eaDir/b.txt", "Text")
+    assert (index(site).files, uris(ann)) == (0, {})

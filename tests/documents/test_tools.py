@@ -5,8 +5,22 @@ import json
 import os
 import re
 
+import pytest
+
 from builderhelp.documents import extract
-from tests.documents.making import SOURCE, found, index, pdf, png, put, scan, search, unsearched, uris
+from tests.documents.making import (
+    SOURCE,
+    found,
+    index,
+    pdf,
+    png,
+    put,
+    scan,
+    search,
+    stamped_scan,
+    unsearched,
+    uris,
+)
 
 MANUAL = ("Safety first.", "Replace the air filter every three months.", "The blower is oiled for life.")
 
@@ -86,7 +100,7 @@ def test_whatever_is_not_searched_is_listed_with_its_reason(site, ann, monkeypat
     }
     for name, body in files.items():
         put(site, f"1/shared/{name}", body)
-    assert len(index(site).unread) == 4
+    assert len(index(site).unread) == 5
     assert found(ann, "fences") == [("good.txt", 1)]
     put(site, "1/shared/new.txt", "More on fences")
     reasons = unsearched(ann)
@@ -242,3 +256,25 @@ def test_a_file_is_found_and_read_whatever_its_name(site, ann):
     assert {one["name"] for one in passages} == set(names)
     for one in passages:
         assert one["text"] in ann.call("read_document", uri=one["uri"])
+
+
+def test_a_former_owner_is_told_that_the_homes_files_were_not_searched(site, ann):
+    put(site, "1/shared/covenants.txt", "No fences")
+    index(site)
+    site.run("customer", "link", "ann", "test:1", "--until", "2020-01-01")
+    former = site.agent("homeowner", "ann")
+    assert found(former, "fences") == []
+    assert "former owner" in unsearched(former)["Other files in documents"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_text_that_is_not_utf_8_is_sent_as_its_bytes(site, ann, encoding):
+    put(site, "1/shared/a.txt", body := "Peña's plan".encode(encoding))
+    (contents,) = ann.request("resources/read", uri=uris(ann)["a.txt"])["contents"]
+    assert base64.b64decode(contents["blob"]) == body
+
+
+def test_a_page_that_is_partly_a_scan_is_read_as_far_as_it_is_typed(site, ann):
+    put(site, "1/shared/a.pdf", stamped_scan(300, b"Exhibit B, the rules of the committee"))
+    text = ann.call("read_document", uri=uris(ann)["a.pdf"])
+    assert "Exhibit B" in text and "The rest of this page is a scan" in text

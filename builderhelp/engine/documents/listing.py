@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import structlog
 
 from builderhelp.api import Document, File, Files, NotFound, Row, SourceDown, ToolError, Unavailable
-from builderhelp.documents.extract import UNKNOWN_FORMAT, format_of
+from builderhelp.documents.extract import PARTLY_PASTED, UNKNOWN_FORMAT, format_of
 from builderhelp.documents.extractor import ExtractorFault
 from builderhelp.engine.block_format import values_of
 from builderhelp.engine.rows.reader import Reached, read_rows
@@ -16,6 +16,7 @@ from builderhelp.engine.rows.sections import sections_of
 log = structlog.get_logger()
 
 _GONE = "That document has been moved or removed."
+_ALSO_A_SCAN = "(The rest of this page is a scan or picture, whose text could not be read.)"
 
 
 def too_large(files: Files) -> str:
@@ -74,7 +75,11 @@ class Listed(Document):
         if not any(extract.pages):
             raise ToolError(extract.unread)
         unread = {*extract.scans, *extract.illegible}
-        return [None if number in unread else page for number, page in enumerate(extract.pages)]
+        pages = [
+            page if number not in unread else f"{page}\n{_ALSO_A_SCAN}" if page else None
+            for number, page in enumerate(extract.pages)
+        ]
+        return [f"({PARTLY_PASTED})\n{pages[0]}", *pages[1:]] if extract.has_inserts else pages
 
 
 async def list_documents(parcel: Reached) -> tuple[list[Listed], dict[str, str]]:

@@ -10,8 +10,9 @@ from builderhelp.documents.extract import UNKNOWN_FORMAT, format_of
 from builderhelp.documents.library import Loaded
 from builderhelp.documents.meaning import Model
 from builderhelp.engine.block_format import encode
-from builderhelp.engine.documents.listing import Listed, list_documents, too_large
+from builderhelp.engine.documents.listing import Listed, as_outage, list_documents, too_large
 from builderhelp.engine.rows.reader import Reached
+from builderhelp.engine.rows.sections import FORMER_OWNER
 
 PAGES = 5
 MAX_CHARACTERS = 7_500
@@ -21,6 +22,7 @@ MAX_HASHED_BYTES = 100_000_000  # in one call, of files that the indexer has not
 _UNSEARCHED_CHARACTERS = 2_000
 
 NOT_YET = "It is not indexed yet. read_document can read it now."
+_BARE = "The builder's folder is empty: nothing is filed yet, or it is out of reach."
 _NO_URI = "You may see it listed, but not open it."
 _NO_ANSWER = "It cannot be opened just now."
 
@@ -29,6 +31,7 @@ async def search_documents(parcel: Reached, query: str) -> Passages:
     listed, gaps = await list_documents(parcel)
     if gaps and not listed:
         raise Unavailable(f"The documents could not be searched. {next(iter(gaps.values()))}")
+    gaps |= await _left_out(parcel, listed)
     library = parcel.call.services.library
     digests, reasons = await _digests(parcel, listed)
     loaded = await library.loaded(list(set(digests.values())))
@@ -51,6 +54,21 @@ async def search_documents(parcel: Reached, query: str) -> Passages:
         else:
             await asyncio.to_thread(ranking)
     return result
+
+
+async def _left_out(parcel: Reached, listed: Sequence[Listed]) -> dict[str, str]:
+    """The sections whose files the caller's rows do not list, though they may well expect them to."""
+    gaps = {}
+    for name, section in parcel.call.admission.catalog.sections.items():
+        if not (held := {files for view in section.sources if (files := view.source.origin.files)}):
+            continue
+        if not parcel.standing.current:
+            gaps[name] = FORMER_OWNER
+        elif not listed:
+            with as_outage():
+                if any([await asyncio.to_thread(files.is_bare) for files in held]):
+                    gaps[name] = _BARE
+    return gaps
 
 
 def _look_at(document: Listed) -> File | str | None:

@@ -1,5 +1,6 @@
 """Checks a live source's definition, and opens the client that it describes. No I/O."""
 
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -8,9 +9,11 @@ from msgspec import Struct
 from builderhelp.api import BadSetting, Description, Driver, Pages, Query, Reader, Rejected, Secret, Setup
 from builderhelp.api.errors import suggest
 from builderhelp.api.ids import IdRules, field_name
+from builderhelp.engine.records import Records
 from builderhelp.sources.definition import SourceDefinition, SourceFile, own_keys
 from builderhelp.sources.live.backend import BackEnd, LiveContext
 from builderhelp.sources.live.client import CachePolicy, LiveClient
+from builderhelp.sources.live.files import is_buyer
 from builderhelp.sources.live.http import SourceHttp
 from builderhelp.sources.live.retry import show
 from builderhelp.sources.live.shape import IdSpelling, LiveSpec
@@ -60,7 +63,7 @@ class _WithoutSecret(Reader):
 
 
 def open_reader(
-    source: SourceFile, driver: Driver, folder: Path, keys: IdSpelling
+    source: SourceFile, driver: Driver, folder: Path, keys: IdSpelling, records: Records
 ) -> tuple[Reader, SourceHttp]:
     """Does no I/O."""
     file = source.file
@@ -76,6 +79,7 @@ def open_reader(
         folder=folder,
         http=web,
         show=lambda request: show(lambda: web.scrubbed(request())),
+        is_buyer=partial(is_buyer, records),
     )
     try:
         return driver.reader(settings, setup), web
@@ -91,7 +95,7 @@ def open_client(source: SourceFile, driver: Driver, folder: Path, context: LiveC
     _driver_settings(source, driver, lazily=True)
     keys = _without_ids(source, driver) if source.definition.overlay else _id_spelling(source)
     try:
-        reader, web = open_reader(source, driver, folder, keys)
+        reader, web = open_reader(source, driver, folder, keys, context.records)
     except BrokenPart as problem:
         if context.needs_secrets or not _names_unset_secret(source.driver_keys):
             raise
