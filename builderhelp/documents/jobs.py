@@ -53,8 +53,15 @@ def read_scans(format: Format, body: bytes, extract: Extract) -> Extract:
             if text is None:
                 extract.illegible.append(number)
             else:
-                extract.pages[number] = max(extract.pages[number], text, key=len)
+                extract.pages[number] = _with_scanned(extract.pages[number], text)
     return _indexed(extract)
+
+
+def _with_scanned(typed: str, scanned: str) -> str:
+    """What is typed on a page is exact, so OCR only adds to it."""
+    known = "".join(typed.split())
+    added = (line for line in scanned.split("\n") if "".join(line.split()) not in known)
+    return "\n".join(filter(None, [typed, *added]))
 
 
 def _indexed(extract: Extract) -> Extract:

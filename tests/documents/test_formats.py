@@ -143,6 +143,14 @@ def test_a_word_file_with_a_page_pasted_in_is_only_partly_searched(inches, reaso
     assert read("word", word_file(document)).unread == reason
 
 
+def test_reading_a_scan_keeps_what_was_typed_on_its_page():
+    body = pdf(scan(RULE))
+    made = read("pdf", body)
+    made.pages[0] = "Serial: O0-I1"
+    (page,) = read_scans("pdf", body, made).pages
+    assert page.startswith("Serial: O0-I1") and "higher than six feet" in page
+
+
 def test_a_picture_of_a_page_is_read():
     body = png(scan(RULE))
     assert "approval of the committee" in read_scans("image", body, read("image", body)).pages[0]

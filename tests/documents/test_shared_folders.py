@@ -1,9 +1,14 @@
 """Files that are filed once, in _all/ and _by/, and folders that are keyed on the job."""
 
+import asyncio
 import json
 
 import pytest
 
+from builderhelp import Filing
+from builderhelp.admin.filing import file_documents
+from builderhelp.admin.operator import open_operator
+from builderhelp.site.folder import find_site
 from tests.documents.making import SOURCE, found, index, put, unsearched, uris
 
 EQUIPMENT = [
@@ -218,6 +223,25 @@ def test_a_folder_whose_number_may_be_something_elses_is_no_ones(site, ann, jobs
     folder.rename(folder.with_name("1042 Smith"))
     put(site, f"{jobs}1042 Smith old/shared/old.txt", "Clay")
     assert (found(ann, "clay"), unsearched(ann), len(warnings(site))) == ([], {}, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("1042 Smith", {"soil.txt", "new.txt"}), ("1042 Heron Way", {"new.txt"})]
+)
+def test_an_upload_goes_into_a_named_folder_only_if_that_is_the_homes(site, ann, jobs, name, expected):
+    put(site, f"{jobs}{name}/shared/soil.txt", "Clay")
+
+    async def upload():
+        folder = find_site(site.folder)
+        async with open_operator(
+            type(folder)(site.folder, {**folder.environment, **site.environment})
+        ) as one:
+            await file_documents(
+                one, "documents", Filing(home="test:1"), [("new.txt", b"New")], replaces=False
+            )
+
+    asyncio.run(upload())
+    assert uris(ann).keys() == expected
 
 
 def test_what_a_system_keeps_on_a_share_is_never_opened(site, ann):
