@@ -61,7 +61,7 @@ CONSTANTS = {
     "Reading one scanned page": "documents.extractor:_SCAN_TIMES",
     "A query": "plugins.documents.tools:MAX_QUERY documents.terms:MAX_QUERY_WORDS",
     "One page in `read_document`": "api.results:RESULT_BYTES",
-    "Upload to the dashboard": "web.dashboard.imports:UPLOAD_MEGABYTES",
+    "Upload to the dashboard": "web.dashboard.page:UPLOAD_MEGABYTES",
     "CSV line": "importer.formats.delimited:MAX_LINE_BYTES",
     "Workbook, unpacked": "importer.formats.workbook:MAX_UNPACKED_BYTES",
     "Zip, unpacked": "importer.formats.archive:MAX_UNZIPPED_BYTES importer.formats.archive:MAX_GROWTH "
