@@ -13,7 +13,7 @@ def test_it_shows_incidents_verdicts_and_sources(office, admin):
     assert "test://same it differed between callers" in text
     assert "private claimed public, and found to depend on the caller 1" in text
     assert "paint ok import test 2 rows" in text and "odd broken" in text
-    assert "Cross-user contamination missed 1" in admin.text_of(admin.get("/admin"))
+    assert "Cross-user contamination missed 1" in admin.text_of(admin.get("/admin/figures"))
 
 
 def test_it_shows_how_the_last_refresh_went(site, sign_in):

@@ -125,7 +125,7 @@ def test_upload_a_spreadsheet_invite_its_homeowner_view_as_them_and_revoke_them(
 ):
     rows = [["Parcel", "Customer", "Color", "Cost"], ["1", "ames", "Amber", 711], ["2", "boyd", "Blue", 822]]
     preview(page, workbook(tmp_path / "paint.xlsx", rows))
-    assert text_of(page, "[aria-label='Who sees cost']") == "admin"
+    assert text_of(page, "[aria-label='Who sees cost']") == "admin finance"
     assert "get_paint" not in site.agent("admin").tools()
     press(page, "Import 2 rows")
     press(page, "Add ames", "link")
@@ -177,7 +177,8 @@ def test_markup_in_a_client_customer_or_file_is_shown_as_text(chromium, page, si
 
     page.set_viewport_size({"width": 360, "height": 700})
     for path in routes.PAGES:
-        page.goto(f"{path}?{urlencode({'id': MARKUP, 'person': 'zed'})}")
+        name = "zed" if "person" in path else "paint"
+        page.goto(f"{path}?{urlencode({'id': MARKUP, 'person': 'zed', 'name': name})}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     page.goto("/admin/people")
     press(page, "Disconnect")
