@@ -52,7 +52,7 @@ def test_everything_moves_and_the_site_goes_on(tmp_path, postgres, postgres_url)
         before = answers(agent)
         assert before[1]["parcels"] and before[2]["todos"][0]["notes"] == AWKWARD
     (site.folder / "plugins/keys.py").unlink()  # its tables move without it
-    execute(site, "INSERT INTO users VALUES ('ann', 'office', 1.5, NULL, 1)")
+    execute(site, "INSERT INTO users VALUES ('ann', 'office', 1.5, NULL, 1, NULL)")
 
     with on_sqlite(site.folder) as site:
         site.run("store", "move", postgres_url)
