@@ -12,6 +12,7 @@ from builderhelp.web.session import HOME_PATH, Page
 
 class CustomerBooks(DashboardController):
     path = f"{HOME_PATH}/customer-book"
+    opt = {"tab": "Customers"}  # noqa: RUF012
 
     @get()
     async def show(self, dashboard: CurrentDashboard) -> Page:
