@@ -128,6 +128,26 @@ def test_the_book_is_one_book_from_the_command_the_dashboard_and_home(awkward):
     assert Person(awkward, "finance", []).get(url).status_code == 403
 
 
+def test_the_book_of_one_who_is_two_customers_has_the_records_of_both(site, tmp_path):
+    site.add_customer("ames", HOME)
+    site.add_customer("bell", HOME)
+    (file := tmp_path / "deposits.csv").write_text("who,item,price\names,Earnest,100\nbell,Options,20\n")
+    site.run(
+        "import",
+        file,
+        "--as=deposits",
+        "--customer=who",
+        "--scope=finance:read",
+        "--label=item=open",
+        "--label=price=price",
+    )
+    site.write(
+        "sources/deposits.toml", f'sums = ["price"]\n{(site.folder / "sources/deposits.toml").read_text()}'
+    )
+    text = text_of(Person(site, "homeowner", ["ames", "bell"]).get(f"/home/book?parcel={HOME}").text)
+    assert "Earnest $100" in text and "Options $20" in text and "Price, in all $120" in text
+
+
 def test_where_the_packets_tool_is_withheld_so_is_the_home(site):
     site.add_rows("property", [{"parcel": "1", "address": "1 Elm St"}], "--scope=property:read")
     site.add_customer("ames", HOME)

@@ -24,7 +24,7 @@ from builderhelp.engine.places.outlines import outline_of
 from builderhelp.engine.rows import paging
 from builderhelp.engine.rows.filters import Narrowing, Sums
 from builderhelp.engine.rows.reader import Reached, VisibleRows, allowed_plan, read_rows
-from builderhelp.engine.rows.sections import sections_of
+from builderhelp.engine.rows.sections import merged, sections_of
 from builderhelp.presentation import markup
 from builderhelp.presentation.home import Home
 
@@ -147,7 +147,11 @@ class BoundParcel(Bound, Parcel):
         """The whole packet as a person reads it, with the sections of `others`."""
         sections = await self.sections(names, sys.maxsize)
         for other in others:
-            sections = sections | await other.sections(names, sys.maxsize)
+            for name, section in (await other.sections(names, sys.maxsize)).items():
+                if name in sections:
+                    section = merged(sections[name], section)
+                    self._add_sums({name: section})
+                sections[name] = section
         return await present(self, sections, None if names else await self.lot_map())
 
     async def html(self, section: str | None = None, page: int = 1) -> str:

@@ -32,7 +32,7 @@ def sections_of(reached: Reached, rows: VisibleRows) -> tuple[dict[str, Section]
             if key in rows.fetched:
                 section = _dated(call, section, rows.fetched[key])
             if name in sections:
-                section = _merged(sections[name], section)
+                section = merged(sections[name], section)
         sections[name] = section
     for name in rows.plan.not_covered:
         sections[name] = Section("not_covered", [], "", timestamp(int(call.now)), reason=_NOT_COVERED)
@@ -65,7 +65,7 @@ def _dated(call: CallState, section: Section, fetched: Fetched | str) -> Section
     return section
 
 
-def _merged(first: Section, second: Section) -> Section:
+def merged(first: Section, second: Section) -> Section:
     if "not_covered" in (first.status, second.status):  # an overlay of somewhere else
         return first if second.status == "not_covered" else second
     rows = as_encoded(first.rows, second.rows)
