@@ -21,7 +21,8 @@ class Display(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     headings: Mapping[str, str] = {}
     formats: Mapping[str, Format] = {}
     headline: bool = False  # whether the leading fields go under the home's address
-    ends: str | None = None  # the last day on which a row is in force
+    starts: str | None = None  # the first day on which a row is in force
+    ends: str | None = None  # and the last
     # Either makes rows open items: those with one of these values, and those with none of these.
     open_when: Mapping[str, Sequence[str]] | None = None
     open_unless: Mapping[str, Sequence[str]] | None = None

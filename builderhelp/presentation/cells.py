@@ -12,7 +12,7 @@ from msgspec import Struct
 from builderhelp.access.fields import PRICE, Field
 from builderhelp.api.display import Format
 from builderhelp.values.columns import TableColumn
-from builderhelp.values.headings import hint_of, says_money
+from builderhelp.values.headings import hint_of, is_amount, is_measure, says_money
 from builderhelp.values.terms import IN_FORCE
 from builderhelp.values.wording import written_day
 
@@ -23,10 +23,10 @@ _CAPITALS = {"id", "hoa", "hvac", "apr", "apn", "pin", "sku", "zip", "po", "co",
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d\S*)?")
 SAYS_PERCENT = re.compile(r"(?:^|_)(?:percent(?:age)?|pct)(?:_|$)")
 _SAYS_RATE = re.compile(r"(?:^|_)(?:(?<!tax_)rate|interest|apr|retainage)$")
+_COUNTS = re.compile(r"(?:^|_)(?:points|term|day|month|rooms|number|no)$")
 _HIGHEST_RATE = 0.25  # above it, a "rate" is likelier so much per hundred, or per hour
 _UNBROKEN = 16  # characters: a code or a phone number stays on one line
 _PROSE, _PROSE_EMS = 28, 7.5  # longer text needs more room than its longest word
-_WORD = re.compile(r"[^\W\d]{4}")
 _EMS = (
     dict.fromkeys(ascii_uppercase, 0.74)
     | dict.fromkeys("mwMW@%#&<>=+~", 1)
@@ -55,11 +55,6 @@ class Cell(Struct, frozen=True):
     def is_wide(self) -> bool:
         """Whether it takes a whole line of a stacked row."""
         return self.is_prose or self.look == "long" or (self.look == "figure" and len(self.text) > 11)
-
-    @property
-    def is_name(self) -> bool:
-        """Whether it makes sense with no heading, as `Furnace` does and `4` does not."""
-        return _WORD.search(self.text) is not None
 
     @property
     def ems(self) -> float:
@@ -144,11 +139,22 @@ def _likely_format(field: Field, numbers: Sequence[int | Decimal], values: Seque
         return "percent"
     if highest:
         return None
-    if numbers and (field.label == PRICE or says_money(TableColumn(name, name))):
+    if numbers and _is_money(field):
         return "money"
     if hint_of(name, name) == "identifier":
         return "plain"
     return "date" if any(isinstance(one, str) and _ISO_MOMENT.fullmatch(one) for one in values) else None
+
+
+def _is_money(field: Field) -> bool:
+    """A loan's term may be labelled a price, and `Total rooms` is headed like one."""
+    column = TableColumn(field.name, field.name)
+    rest = field.name.removeprefix("total_")
+    if is_amount(field.name) or "_per_" in field.name:
+        return field.label == PRICE or says_money(column)
+    if is_measure(column) or _COUNTS.search(field.name):
+        return False
+    return field.label == PRICE or says_money(TableColumn(rest, rest))
 
 
 def _moment(value: object, zone: tzinfo) -> str | None:

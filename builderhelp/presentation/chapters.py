@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
 
 from builderhelp.access.fields import Field
-from builderhelp.api import Display, Row, Section
+from builderhelp.api import Display, Row, Section, day_of
 from builderhelp.api.ids import JOB
 from builderhelp.presentation.cells import Cell, Column, Style, column_of, heading_of
 from builderhelp.values.terms import IN_FORCE, mark_in_force
@@ -18,6 +18,7 @@ from builderhelp.values.wording import written_day
 PAGE_ROWS = 250  # on a screen; the book has them all
 _HOME_IDS = ("parcel", "parcel_id", "job_number")
 _DIGITS = re.compile(r"(\d{1,18})", re.ASCII)
+_WORD = re.compile(r"[^\W\d]{3}")
 _WIDTHS = (20, 30, 40, 50, 60)  # in ems, as home.css has them
 _BOLD, _PADDING = 1.12, 1.1
 
@@ -33,6 +34,7 @@ class Records(Struct, frozen=True, kw_only=True):
     source: str
     note: str | None
     customer_fields: Collection[str] = ()
+    end_fields: Sequence[str] = ()  # each source may have its own
     sums_by: str | None = None
     has_files: bool = False
 
@@ -94,6 +96,11 @@ class Chapter(Struct, frozen=True, kw_only=True):
         cells = ((column, column.cell(row.get(column.name), self.style)) for column in columns)
         return [(column, cell) for column, cell in cells if cell.text]
 
+    def has_names(self, lines: Sequence[Line]) -> bool:
+        """Whether the first column makes sense with no heading, as `Furnace` does and `4` does not."""
+        texts = [text for line in lines if (text := line.cells[0].text)]
+        return self.records.has_files or all(map(_WORD.search, texts))
+
     def figures_in(self, lines: Sequence[Line]) -> set[str]:
         """The columns that line up on the right."""
         cells = (pair for line in lines for pair in zip(self.columns[1:], line.cells[1:], strict=True))
@@ -130,8 +137,7 @@ def _group_name(name: str, records: Records) -> str:
 def chapter_of(records: Records, style: Style, holders: Collection[str]) -> Chapter:
     """`holders` are the home's customers, whose ids would only repeat its heading."""
     display, rows = records.display, records.rows
-    if display.ends:
-        mark_in_force((row for row in rows if IN_FORCE not in row), display.ends, (), style.today)
+    _mark_cover(records, style.today)
     known = {field.name: field for field in records.fields}
     filled = dict.fromkeys(key for row in rows for key, value in row.items() if value is not None)
     columns = []
@@ -145,6 +151,15 @@ def chapter_of(records: Records, style: Style, holders: Collection[str]) -> Chap
         rows = sorted(rows, key=lambda row: [_rank(row.get(name)) for name in order])
     title = display.title or heading_of(records.name)
     return Chapter(records=records, style=style, title=title, columns=columns, rows=rows)
+
+
+def _mark_cover(records: Records, today: date) -> None:
+    for field in records.end_fields:
+        mark_in_force((row for row in records.rows if IN_FORCE not in row), field, (), today)
+    if starts := records.display.starts:
+        for row in records.rows:
+            if row.get(IN_FORCE) is True and (day_of(row.get(starts)) or today) > today:
+                row[IN_FORCE] = "Not begun"
 
 
 def _repeats_home(records: Records, name: str, values: Sequence[Any], holders: Collection[str]) -> bool:

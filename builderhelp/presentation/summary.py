@@ -1,5 +1,6 @@
 """What a reader wants first: what is in force, what ends soon, and what is open."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
@@ -14,6 +15,7 @@ from builderhelp.values.wording import counted, written_day
 
 SOON_DAYS = 90
 SHOWN_ITEMS = 6
+_REMARK = re.compile(r" ?[-\N{EN DASH}:(/,].*", re.DOTALL)
 
 
 class Item(Struct, frozen=True):
@@ -52,16 +54,15 @@ def panels_of(chapters: Sequence[Chapter]) -> list[Panel]:
 
 def _in_force(chapters: Sequence[Chapter]) -> Iterator[tuple[date | None, Chapter, Row]]:
     for chapter in chapters:
-        if chapter.display.ends:
+        if fields := chapter.records.end_fields:
             for row in chapter.rows:
                 if row.get(IN_FORCE) is True:
-                    yield day_of(row.get(chapter.display.ends)), chapter, row
+                    yield next(filter(None, (day_of(row.get(one)) for one in fields)), None), chapter, row
 
 
 def _cover(last_day: date | None, chapter: Chapter, row: Row) -> Item:
-    names = (
-        cell.text for one, cell in chapter.leading(row) if one.name not in (chapter.display.ends, IN_FORCE)
-    )
+    told = (*chapter.records.end_fields, IN_FORCE)
+    names = (cell.text for one, cell in chapter.leading(row) if one.name not in told)
     name = next(names, chapter.title)
     if last_day is None:
         return Item(name, "No end date")
@@ -81,9 +82,14 @@ def _is_open(chapter: Chapter, row: Row) -> bool:
 
 def _has_any(row: Row, values: Mapping[str, Sequence[str]]) -> bool:
     return any(
-        row.get(field) is not None and (ANY_VALUE in some or folded(row[field]) in map(folded, some))
+        row.get(field) is not None and (ANY_VALUE in some or _is_among(row[field], some))
         for field, some in values.items()
     )
+
+
+def _is_among(value: object, some: Sequence[str]) -> bool:
+    """`Closed - no defect` is `Closed`."""
+    return not {folded(value), folded(_REMARK.sub("", str(value)))}.isdisjoint(map(folded, some))
 
 
 def _open_item(chapter: Chapter, row: Row) -> Item:

@@ -42,7 +42,11 @@ def as_written(display: Display, tally: FileTally) -> Display:
         name: "number" for name in tally.columns if is_text and SAYS_PERCENT.search(name)
     }
     signed = {name: column.sign for name, column in tally.columns.items() if column.sign}
-    return msgspec.structs.replace(display, formats={**bare, **signed, **display.formats})
+    # A template takes a draw's amount for money, but 10% is never $0.10.
+    stated = {
+        name: one for name, one in display.formats.items() if (one, signed.get(name)) != ("money", "percent")
+    }
+    return msgspec.structs.replace(display, formats={**bare, **signed, **stated})
 
 
 def _renamed(keys: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
@@ -53,7 +57,7 @@ def _renamed(keys: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any
         **keys,
         **{key: list(map(named, keys[key])) for key in _LISTS if key in keys},
         **{key: {named(one): value for one, value in keys[key].items()} for key in _TABLES if key in keys},
-        **({"ends": named(keys["ends"])} if "ends" in keys else {}),
+        **{key: named(keys[key]) for key in ("starts", "ends") if key in keys},
     }
 
 

@@ -8,7 +8,17 @@ import pytest
 
 from builderhelp.testing import CommandFailed, ScratchSite
 from builderhelp.values.wording import written_day
-from tests.presentation.awkward import ADDRESS, HOME, MARKUP, box, day, import_map, in_the_chat, text_of
+from tests.presentation.awkward import (
+    ADDRESS,
+    HOME,
+    MARKUP,
+    box,
+    day,
+    import_map,
+    import_template,
+    in_the_chat,
+    text_of,
+)
 from tests.test_manual import ROOT
 from tests.trust.filling import STAYER
 from tests.trust.test_earlier_versions import each_version
@@ -105,6 +115,62 @@ def test_a_number_is_a_share_or_an_amount_only_where_something_says_so(site):
         "Interest rate 6.5% Tax rate 0.154 Hourly rate 85 Slope 0.05 Bags 12 Percent off 0.5 Bond $950 "
         "Permit number 20240001"
     ) in text_of(book(site))
+
+
+@pytest.mark.parametrize("label", ["price", "open"])
+def test_a_count_or_a_measure_is_never_an_amount(site, label):
+    counts = [
+        "term_months",
+        "points",
+        "fee_count",
+        "payment_day",
+        "total_sq_ft",
+        "total_doors" if label == "open" else "total_rooms",
+    ]
+    amounts = ["total", "total_price", "amount_paid", "price_per_sq_ft", "area_fee", "fee_per_day"]
+    row = dict.fromkeys(counts, "36") | dict.fromkeys(amounts, "75")
+    own_rows(site, "loan", [row], *(f"--label={name}={label}" for name in row))
+    assert re.findall(r"\$\d+", text_of(book(site))) == ["$75"] * len(amounts)
+
+
+def test_draws_written_as_shares_are_not_cents(site):
+    site.add_customer("ann", HOME)
+    rows = ["1", "ann", 1, "10%"], ["1", "ann", 2, "15%"]
+    import_template(site, "draws", "Parcel,Customer,Draw number,Amount", *rows)
+    assert "1 10% 2 15% Amount, in all 25%" in text_of(book(site))
+
+
+def test_cover_that_has_not_begun_is_not_in_force(site):
+    site.add_customer("ann", HOME)
+    rows = ["1", "ann", "Roof", day(5), day(900)], ["1", "ann", "Slab", day(0), day(900)]
+    import_template(site, "warranties", "Parcel,Customer,Item,Start date,End date", *rows)
+    text = text_of(book(site))
+    assert "In force 1 Slab" in text and "Roof Not begun" in text
+
+
+def test_each_source_of_a_section_has_its_own_end_date(site):
+    for name, field, days in (("Roof", "until", 300), ("Deck", "expires", 400)):
+        own_rows(site, field, [{"item": name, field: day(days)}])
+        text = (site.folder / f"sources/{field}.toml").read_text()
+        text = re.sub(r"(?m)^(section|in_force_until).*", "", text)
+        site.write(f"sources/{field}.toml", f'section = "cover"\nin_force_until = "{field}"\n{text}')
+    assert f"Roof Until {written_day(day(300))} Deck Until {written_day(day(400))}" in text_of(book(site))
+
+
+def test_a_claim_closed_with_a_remark_is_not_open(site):
+    site.add_customer("ann", HOME)
+    statuses = ["Closed - no defect", "Denied (wear)", "Work Complete", "Not fixed", "Open - fixed in part"]
+    import_template(
+        site, "claims", "Parcel,Customer,Item,Status", *(["1", "ann", "Door", one] for one in statuses)
+    )
+    summary = text_of(book(site)).partition("Contents")[0]
+    assert "Open items 2" in summary and "Not fixed" in summary and "fixed in part" in summary
+
+
+@pytest.mark.parametrize(("items", "named"), [(("Tub", "Furnace"), 2), (("4", "Final"), 0)])
+def test_a_sections_cards_are_all_headed_alike(site, items, named):
+    own_rows(site, "parts", [{"item": one, "room": "Hall"} for one in items], "--label=item=open")
+    assert len(re.findall(r'<td [^>]*\bname"', book(site))) == named
 
 
 def test_a_workbooks_percentages_read_as_they_do_in_it(site, tmp_path):
