@@ -16,7 +16,13 @@ from builderhelp.api.offers import OPEN
 from builderhelp.importer.report import Visibility
 from builderhelp.importer.source_file import try_definition
 from builderhelp.site.open_site import OpenSite
-from builderhelp.sources.definition import by_field, checked_source_name, parse_source, source_path
+from builderhelp.sources.definition import (
+    PUBLIC_MAP_SCOPE,
+    by_field,
+    checked_source_name,
+    parse_source,
+    source_path,
+)
 from builderhelp.sources.labelling import Setting, guess_label
 from builderhelp.sources.live.backend import guarded
 from builderhelp.sources.live.retry import by_deadline
@@ -72,6 +78,8 @@ async def add_source(
         raise SiteError(
             "Say whose parcel ids it holds with --jurisdiction, or key it on --customer COL alone."
         )
+    if given.get("overlay") and given.get("public_record"):
+        given = {"scope": PUBLIC_MAP_SCOPE, **given}
     site = await operator.site()
     driver, keys = _choose_driver(site, address, driver_name)
     text = await _propose(site, name, driver, keys | given, example)

@@ -73,6 +73,8 @@ def _listed_fields(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[str
         )
         return [column.field for column in own if column.field not in options.left_out]
     chosen = [column.field for name in options.fields for column in require_columns(name, columns, "--field")]
+    for name, option in ((options.latitude, "--latitude"), (options.longitude, "--longitude")):
+        chosen += [require_columns(name, columns, option)[0].field] if name else []
     # A label names a new column, but does not bring back one that was taken off the list.
     stored = {name for generation in plan.found.generations.values() for name in generation.kinds}
     labelled = [name for name in by_column_given(options.labels, columns, "--label") if name not in stored]

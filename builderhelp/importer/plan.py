@@ -12,7 +12,7 @@ from builderhelp.importer.formats.files import FileLayout
 from builderhelp.importer.key_columns import KeyNames
 from builderhelp.importer.options import ImportOptions
 from builderhelp.importer.source_file import FoundSource
-from builderhelp.sources.definition import Recipe, SourceDefinition, job_sheets, source_path
+from builderhelp.sources.definition import PUBLIC_MAP_SCOPE, Recipe, SourceDefinition, job_sheets, source_path
 from builderhelp.sources.templates import Template, template_behind
 from builderhelp.store.records.imports import ColumnTally, Generation
 from builderhelp.values.conventions import Conventions
@@ -174,6 +174,8 @@ def make_plan(options: ImportOptions, found: FoundSource, definition: SourceDefi
     IdRules(recipe.id_rules)
     if options.overlay or definition.overlay:
         recipe = _of_overlay(options, found, recipe, jurisdiction)
+        if options.public_record and found.governing is None and not (options.scope or definition.scope):
+            options = replace(options, scope=PUBLIC_MAP_SCOPE)
     if jurisdiction is not None:
         recipe = replace(recipe, jurisdiction_column=None)
     if options.parcel and JOB in found.generations and not recipes.get(JOB, recipe).parcel:

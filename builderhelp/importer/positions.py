@@ -1,6 +1,5 @@
 """Where each row's shape comes from: its file's geometry, or its columns of latitude and longitude."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,10 +12,7 @@ from builderhelp.importer.report import Ledger, Reason
 from builderhelp.places import wkb
 from builderhelp.places.wkb import RawShapes
 from builderhelp.values.columns import TableColumn, fold, require_columns
-
-_OF_THE_PARCEL = "(?:parcel|property|site|situs|lot|home|job|centroid|center|gis|gps|location|point)?"
-_LATITUDE = re.compile(rf"{_OF_THE_PARCEL}(?:latitude|lat)(?:dd|deg|degrees)?")
-_LONGITUDE = re.compile(rf"{_OF_THE_PARCEL}(?:longitude|long?|lng)(?:dd|deg|degrees)?")
+from builderhelp.values.coordinates import LATITUDE, LONGITUDE
 
 
 class Positions:
@@ -56,9 +52,7 @@ def _columns(plan: ImportPlan, columns: Sequence[TableColumn]) -> list[TableColu
             raise SiteError("--latitude and --longitude go together. Give both.")
         named = (("--latitude", recipe.latitude), ("--longitude", recipe.longitude))
         return [require_columns(name, columns, option)[0] for option, name in named]
-    found = [
-        [one for one in columns if axis.fullmatch(fold(one.heading))] for axis in (_LATITUDE, _LONGITUDE)
-    ]
+    found = [[one for one in columns if axis.fullmatch(fold(one.heading))] for axis in (LATITUDE, LONGITUDE)]
     return [own[0] for own in found] if all(len(own) == 1 for own in found) else []
 
 

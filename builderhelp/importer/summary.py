@@ -11,6 +11,7 @@ from builderhelp.importer.formats.table import where_in
 from builderhelp.importer.report import (
     LAYOUT,
     CustomerReport,
+    FieldReport,
     ImportReport,
     JoinReport,
     OutlineReport,
@@ -49,7 +50,7 @@ def import_summary(report: ImportReport) -> Iterator[str]:
         report.notes,
         _set_aside(report),
         _fields(report),
-        _outlines(report.outlines) if report.outlines else (),
+        _outlines(report.outlines, report.fields) if report.outlines else (),
         (line for joins in (() if is_overlay else report.joins) for line in _joins(joins, report.source)),
         _customers(report.customers, report) if report.customers else (),
         [*_jobs_placed(report), *moves_summary(report.moves, report.dry_run)],
@@ -181,11 +182,13 @@ def _fields(report: ImportReport) -> Iterator[str]:
         yield f"Served, but missing from this file: {', '.join(report.missing_fields)}"
 
 
-def _outlines(report: OutlineReport) -> Iterator[str]:
+def _outlines(report: OutlineReport, fields: Sequence[FieldReport]) -> Iterator[str]:
     found = [counted(report.areas, "polygon" if report.is_overlay else "outline")] * bool(report.areas)
     source = f" from {' and '.join(report.fields)}" * bool(report.fields)
     found += [counted(report.points, "point") + source] * bool(report.points)
     yield f"On the map: {', '.join(found) or 'nothing'}."
+    if unserved := [f"--field {one.name}" for one in fields if one.name in report.fields and not one.served]:
+        yield f"  No one gets a position until its columns are served: add {' '.join(unserved)}"
     if report.repaired:
         yield f"  Repaired {counted(report.repaired, 'invalid polygon')}."
     if report.missing:

@@ -11,12 +11,13 @@ from builderhelp.api import SiteError
 from builderhelp.places.grid import Box
 
 _CODE = re.compile(r"(?:(EPSG|ESRI):)?(\d{1,8})", re.IGNORECASE)
+_BY_NAME = {"WGS84": "4326", "NAD83": "4269"}
 
 
 @lru_cache(maxsize=16)
 def _transformer(crs: str) -> pyproj.Transformer:
     """A code or WKT alone: PROJ's own syntax can name files to read."""
-    code = _CODE.fullmatch(crs.strip())
+    code = _CODE.fullmatch(_BY_NAME.get(crs.upper().replace(" ", ""), crs.strip()))
     # ArcGIS writes EPSG's codes and its own alike, as bare numbers.
     for authority in (code[1] or "EPSG", "ESRI") if code else ("",):
         try:

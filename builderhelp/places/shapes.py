@@ -41,6 +41,7 @@ def cleaned(raw: RawShapes, where: Callable[[int], str]) -> Cleaned:
     ).tolist():
         shapes[index] = _areas_of(shapes[index])
     shapes[~np.isin(shapely.get_type_id(shapes), _POINTS + _AREAS) | shapely.is_empty(shapes)] = None
+    shapes[(shapely.bounds(shapes) == 0).all(axis=1)] = None  # where a geocoder failed
     _divide_long_edges(shapes)
     shapes = shapely.transform(shapes, lambda vertices: _in_degrees(vertices, raw.crs))
     repaired = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
@@ -196,6 +197,10 @@ def overlap(parcel: Shape, pieces: Sequence[bytes]) -> Shape:
         return parcel
     parts = shapely.intersection(each, parcel)
     return _areas_of(parts[0] if len(parts) == 1 else shapely.union_all(parts))
+
+
+def joint_area(shapes: Sequence[Shape]) -> float:
+    return float(shapely.union_all(shapes).area)
 
 
 def _in_meters(shape: Shape, origin: tuple[float, float], scale: tuple[float, float]) -> Shape:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from builderhelp.access.calls import Audience
-from builderhelp.access.fields import PERSONAL, STAFF, Field, check_label, label_of
+from builderhelp.access.fields import STAFF, Field, check_label, label_of
 from builderhelp.access.rows import Owner, owner_of_rows
 from builderhelp.api import Kind
 from builderhelp.api.errors import suggest
@@ -23,6 +23,7 @@ from builderhelp.sources.labelling import described_fields, ordering_date
 from builderhelp.store.records.imports import Generation, ImportedSource
 from builderhelp.values.addresses import part_of, searched_fields
 from builderhelp.values.columns import TableColumn
+from builderhelp.values.coordinates import coordinate_fields
 
 FiledIds = Mapping[str, tuple[str, ...]]
 
@@ -99,7 +100,7 @@ def describe_source(
     if customer_field:
         types[customer_field] = "text"
     descriptions = checked("descriptions", definition.descriptions)
-    fields = described_fields(names, types, definition, source.scope).values()
+    fields = _hiding_with_address(described_fields(names, types, definition, source.scope).values(), origin)
     owner = owner or owner_of_rows(definition.rows, source.scope, customer_field is not None)
     only_for = None if definition.customers is None else frozenset(definition.customers)
     until = columns("in_force_until", [definition.in_force_until] if definition.in_force_until else [])
@@ -175,33 +176,34 @@ def sources_of_import(
             generation.row_count,
             generation.layer,
         )
+        places = [generation.jurisdiction, *generation.also_covers]
+        # An overlay has no rows to move with a parcel. Of several maps, none is known to be a job's.
+        if generation.layer and generation.layer.is_overlay and len(generations) == 1:
+            places += [JOB, *renamed_from(places, filed_ids)]
         described = describe_source(
             source,
             stored,
             labels,
-            jurisdictions=[generation.jurisdiction, *generation.also_covers],
+            jurisdictions=places,
             keyed_on_customer=not generation.jurisdiction,
             kinds={**anywhere, **generation.kinds},
             id_rules=generation.id_rules,
         )
         fitted = _as_tallied(described, source, generation)
-        if generation.layer and generation.layer.fields:
-            fitted = _hiding_with_address(fitted, generation.layer.fields)
         if generation.layer and generation.layer.is_overlay:
             fitted = as_overlay(fitted, StoredOverlay(stored))
         sources.append(narrowed(fitted, generation.jurisdiction, filed_ids))
     return sources
 
 
-def _hiding_with_address(source: Source, position: Collection[str]) -> Source:
-    """Where suppression hides a row's address, it hides its latitude and longitude too."""
-    addresses = [one for one in source.fields if part_of(one.name) in ("address", "street")]
-    if not addresses or any(
-        one.label not in (PERSONAL, STAFF) and not one.looks_personal for one in addresses
-    ):
-        return source
-    fields = (replace(one, looks_personal=True) if one.name in position else one for one in source.fields)
-    return replace(source, fields=tuple(fields))
+def _hiding_with_address(fields: Collection[Field], origin: Origin) -> list[Field]:
+    """A suppressed parcel's row keeps its coordinates only beside a street address that shows too."""
+    shown = {part_of(one.name) for one in fields if one.label in (None, OPEN) and not one.looks_personal}
+    if "address" in shown or {"number", "street"} <= shown:
+        return list(fields)
+    position = coordinate_fields([one.name for one in fields])
+    position.update(name for one in origin.stored if one.layer for name in one.layer.fields)
+    return [replace(one, looks_personal=True) if one.name in position else one for one in fields]
 
 
 def _as_tallied(source: Source, file: SourceFile, generation: Generation) -> Source:

@@ -19,7 +19,7 @@ from builderhelp.values.toml_file import TomlFile
 T = TypeVar("T")
 SOURCE_NAME = re.compile(r"[a-z][a-z0-9_]{0,49}")
 
-
+PUBLIC_MAP_SCOPE = "property:read"  # of a government's overlay that is given none
 IMPORT_DRIVER = "import"
 _IMPORT_KEYS = {"revision", "template", "imports", "warn_of_losses"}
 _LIVE_KEYS = {"full_ids", "ask_as", "timeout", "serve_stale_for", "concurrency", "allow_http"}

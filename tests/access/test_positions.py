@@ -193,3 +193,30 @@ def test_a_point_shows_only_to_those_who_read_its_columns(site):
     ann = site.agent("homeowner", "ann")
     assert maps.found(site.agent("office"), 0, 10) == {"1": 10}
     assert maps.found(ann, 0, 10) == {} and "place" not in ann.call("get_owner_packet", parcel_id="1")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Address": "1 Mill Rd", "LAT": 37.7, "LON": -79.3},
+        {"Latitude": 37.7, "Longitude": -79.3},
+        {"House No": "1", "Street": "Mill Rd", "POINT_X": 11250000, "POINT_Y": 3790000},
+        {"the_geom": "POINT (-79.3 37.7)"},
+    ],
+)
+def test_no_column_of_coordinates_places_a_suppressed_parcel_that_shows_no_address(site, columns):
+    hidden = [f"--label={name}=personal" for name in columns if name in ("Address", "House No")]
+    add_street(site, [({"PIN": pin, **columns}, lot(1)) for pin in "12"], *hidden)
+    site.run("parcel", "suppress", "test:1")
+    office = site.agent("office")
+    (suppressed,), (other,) = (office.call("get_property", parcel_id=pin)["rows"] for pin in "12")
+    assert suppressed.keys() - {"street"} == {"pin"}
+    assert len(other) == len(columns) + 1
+
+
+def test_a_street_without_a_house_number_does_not_place_a_suppressed_parcel(site):
+    addresses = ["5th Ave", "0 Mill Rd", "12B Mill Rd"]
+    add_street(site, [({"PIN": str(n), "Address": one}, lot(n)) for n, one in enumerate(addresses, 1)])
+    for pin in "123":
+        site.run("parcel", "suppress", f"test:{pin}")
+    assert maps.found(site.agent("office"), 0, 0, within_meters=500).keys() == {"3"}

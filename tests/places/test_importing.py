@@ -297,3 +297,26 @@ def test_the_manuals_examples_run(site, tmp_path, monkeypatch):
     ann, row = site.agent("homeowner", "ann"), json.loads(re.search(r"```json\n(.*)", page)[1])
     assert ann.call("get_flood", parcel_id="101")["rows"] == [row]
     assert '<svg viewBox="0 0 35.28 44.4">' in str(ann.call("sketch_lot", parcel_id="101")).replace("\\", "")
+
+
+def test_columns_named_as_the_position_are_served_and_others_are_said_to_need_it(site):
+    options = ("--scope=property:read", "--public-record", "--field=parcel")
+    report = site.add_rows("guessed", [{"parcel": "1", **at(0, 0)}], *options)
+    assert "until its columns are served: add --field latitude --field longitude" in report
+    row = {"parcel": "2", **dict(zip("NE", at(0, 10).values(), strict=True))}
+    site.add_rows("named", [row], *options, "--latitude=N", "--longitude=E")
+    assert found(site.agent("office"), 0, 0) == {"2": 10}
+
+
+def test_a_point_at_zero_is_no_position(site, tmp_path):
+    features = [
+        {"type": "Feature", "properties": {"PIN": pin}, "geometry": {"type": "Point", "coordinates": point}}
+        for pin, point in (("1", [0, 0]), ("2", [-79.3, 37.7]))
+    ]
+    (file := tmp_path / "points.geojson").write_text(json.dumps({"features": features}))
+    assert "1 point.\n  No polygon or point in 1 row." in import_parcels(site, file)
+
+
+def test_a_projection_may_be_stated_as_wgs84(site, tmp_path):
+    import_parcels(site, maps.geojson(tmp_path / "named.geojson", STREET, named="WGS84"))
+    assert found(site.agent("office"), 30, 20) == {"1": 0}

@@ -220,3 +220,44 @@ def test_what_cannot_be_an_overlay_is_refused_with_the_cause(site, tmp_path):
     }.items():
         with pytest.raises(CommandFailed, match=message):
             site.run("import", "--overlay", *arguments)
+
+
+def test_a_parcel_that_is_mapped_only_in_part_says_so(town):
+    assert "reason" not in flood(town, "1")
+    assert "unmapped" in flood(town, "2")["reason"]
+
+
+def test_overlapping_polygons_do_not_pass_for_a_whole_map(site):
+    add_street(site)
+    add_overlay(site, "flood", [({"Zone": zone}, shapely.box(20, 0, 40, 24)) for zone in "XY"])
+    assert "unmapped" in flood(site, "1", "office")["reason"]
+
+
+def test_one_maps_gap_is_not_told_where_another_has_the_parcel(site):
+    add_street(site)
+    add_overlay(site, "around", [({"Zone": "A"}, maps.lot(n)) for n in (1, 5)], "--section=flood")
+    add_overlay(site, "within", [({"Zone": "X"}, shapely.box(55, -5, 85, 45))], "--section=flood")
+    section = flood(site, "3", "office")
+    assert (section["rows"], section.get("reason")) == ([{"zone": "X", "share": 1}], None)
+
+
+def test_a_homeowner_reads_a_governments_map_that_was_given_no_scope(site, tmp_path):
+    add_street(site)
+    site.add_customer("ann", "test:1")
+    file = maps.geojson(tmp_path / "map.geojson", ZONES)
+    site.run("import", file, "--as=soils", "--overlay", "--jurisdiction=test", "--public-record")
+    site.run("import", file, "--as=phases", "--overlay", "--jurisdiction=test")
+    with MapServer(ZONES) as server:
+        site.run("source", "add", server.url, "--as=flood", "--overlay", "--public-record")
+        packet = site.agent("homeowner", "ann").call("get_owner_packet", parcel_id="1")
+    assert {name for name, one in packet["sections"].items() if one["rows"]} == {"property", "soils", "flood"}
+
+
+def test_an_overlay_lies_over_a_job_and_follows_a_parcel_to_another_jurisdiction(site, tmp_path):
+    add_street(site)
+    add_overlay(site, "flood", [({"Zone": "AE"}, shapely.box(0, -5, 200, 20))])
+    plat = maps.geojson(tmp_path / "plat.geojson", [({"Job": "41", "Address": "9 Teal Ln"}, maps.lot(8))])
+    site.run("import", plat, "--template=job")
+    site.run("parcel", "rename", "test:1", "city:1")
+    for parcel in ("job:41", "city:1"):
+        assert flood(site, parcel, "office")["rows"] == [{"zone": "AE", "share": 0.5}]

@@ -39,7 +39,7 @@ class Fetched(Struct, gc=False):
     stale_because: str | None = None
     outage: str | None = None  # why there is nothing newer, for a caller who may see none of these rows
     not_covered: str | None = None  # why an overlay has nothing to say of this parcel
-    if_empty: str | None = None  # what it means that there are no rows
+    caveat: str | None = None  # what it means that rows are lacking
 
 
 class RowRequest(Struct, gc=False):

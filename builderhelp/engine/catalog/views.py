@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, starmap
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from builderhelp.access.fields import Field, hides_amounts, judge_field, readable_labels
 from builderhelp.access.rows import Sight
@@ -46,7 +47,9 @@ class SourceView:
         return [field for field in self.source.fields if self.judge(field, sight, suppressed)[0]]
 
     def shows(self, names: Sequence[str], sight: Sight, suppressed: bool) -> bool:
-        return not names or {field.name for field in self.fields_for(sight, suppressed)}.issuperset(names)
+        """By their labels alone. Whether a position gives an address away is for the asker to judge."""
+        own = (replace(field, looks_personal=False) for field in self.source.fields if field.name in names)
+        return not names or sum(self.judge(field, sight, suppressed)[0] for field in own) == len(names)
 
     def is_screened(self, field: Field) -> bool:
         labels = readable_labels(self._role_labels, Sight.WHOLE, suppressed=False)

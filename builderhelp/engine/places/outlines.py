@@ -1,6 +1,7 @@
 """A parcel's outline as one caller may see it. Packets, search by position and overlays all go by this."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ from builderhelp.places.grid import Box, meters_a_degree
 from builderhelp.values.addresses import part_of
 
 _LONG_BYTES = 100_000
+# Not a street's own number, as in 5th Ave, nor the 0 of a lot that has none.
+_HOUSE_NUMBER = re.compile(r"0*[1-9]\d*[a-z]?\b", re.IGNORECASE)
 T = TypeVar("T")
 
 
@@ -71,8 +74,8 @@ async def _shows_address(reached: Reached) -> bool:
         searched = visible.plan.views[key].source.search
         for row in values_of(rows):
             parts = {part_of(field): str(row[field]) for field in searched if row.get(field)}
-            whole = (parts.get(part, "") for part in ("address", "location", "street"))
-            if ("number" in parts and "street" in parts) or any(text[:1].isdigit() for text in whole):
+            starts = ("address", "location", "street", *["number"] * ("street" in parts))
+            if any(_HOUSE_NUMBER.match(text) for part, text in parts.items() if part in starts):
                 return True
     return False
 

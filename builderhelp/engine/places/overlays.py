@@ -22,9 +22,8 @@ SHARE = Field("share", "number", OPEN, "The part of the parcel's area that this 
 MARGINAL = Field("marginal", "boolean", OPEN, "A sliver under 1 m wide, which may be only the maps' error")
 _NO_OUTLINE = "This section comes from a map, and the parcel has no outline to lay on it."
 _OUTSIDE = "The parcel lies outside this map."
-_UNMAPPED = (
-    "No polygon of this map meets the parcel. That may mean that it is unmapped, not that none applies."
-)
+_UNMAPPED = "Where this map has no polygon, that may mean that the land is unmapped, not that none applies."
+_ALL_BUT_SLIVERS = 0.99  # of a parcel's area
 
 Polygon = tuple[bytes, bytes]  # a block of its one row, and its WKB
 
@@ -64,7 +63,17 @@ class Overlay(Origin, frozen=True, eq=False):
             alike[project(block)].append(shape)
         size = outline.size * len(alike) + sum(len(shape) for _, shape in polygons)
         parts = await measuring(size, _parts, outline, alike)
-        return fetched if parts else replace(fetched, if_empty=_UNMAPPED), parts
+        is_mapped = await measuring(size, _fill, parts, outline)
+        return fetched if is_mapped else replace(fetched, caveat=_UNMAPPED), parts
+
+
+def _fill(parts: Sequence[Part], outline: Outline) -> bool:
+    """Whether they leave none of the parcel bare. They may overlap, so the sum of shares cannot say so."""
+    from builderhelp.places.shapes import joint_area
+
+    if parts and parts[0].row[SHARE.name] >= _ALL_BUT_SLIVERS:
+        return True
+    return len(parts) > 1 and joint_area([part.shape for part in parts]) >= _ALL_BUT_SLIVERS * outline.area
 
 
 def _parts(outline: Outline, alike: dict[bytes, list[bytes]]) -> list[Part]:

@@ -54,14 +54,14 @@ def _dated(call: CallState, section: Section, fetched: Fetched | str) -> Section
     section.as_of = timestamp(int(fetched.as_of))
     if fetched.not_covered is not None:
         section.status, section.reason = "not_covered", fetched.not_covered
-    elif fetched.if_empty is not None:
-        section.reason = fetched.if_empty
+    elif fetched.caveat is not None:
+        section.reason = fetched.caveat
     if fetched.fresh_until < call.fresh_until:
         call.fresh_until = fetched.fresh_until
     if fetched.stale_because is not None:
         section.stale, section.reason = True, fetched.stale_because
-        if fetched.not_covered or fetched.if_empty:
-            section.reason += f" {fetched.not_covered or fetched.if_empty}"
+        if fetched.not_covered or fetched.caveat:
+            section.reason += f" {fetched.not_covered or fetched.caveat}"
     return section
 
 
@@ -69,12 +69,14 @@ def merged(first: Section, second: Section) -> Section:
     if "not_covered" in (first.status, second.status):  # an overlay of somewhere else
         return first if second.status == "not_covered" else second
     rows = as_encoded(first.rows, second.rows)
+    # What one map lacks is beside the point where another has rows.
+    reasons = (part.reason for part in (first, second) if part.rows or part.stale or not rows)
     down = [part for part in (first, second) if part.status == "unavailable"]
     return Section(
         "unavailable" if down else "ok" if rows else "empty",
         rows,
         first.source if second.source in first.source else f"{first.source}; {second.source}",
         min(first.as_of, second.as_of),
-        reason=down[0].reason if down else first.reason or second.reason,
+        reason=down[0].reason if down else next(filter(None, reasons), None),
         stale=first.stale or second.stale,
     )
