@@ -116,6 +116,10 @@ def _file_name(sent: str) -> str:
     name = re.split(r"[/\\]", sent)[-1].strip().lstrip(".~")
     if not (name and name.isprintable() and len(name.encode()) <= _MAX_NAME_BYTES):
         raise SiteError(f"{sent[:60]!r} cannot name a document. Give it a shorter, plainer name.")
+    if "." not in name:  # it could take the place of a folder, such as that of the owner's files
+        raise SiteError(
+            f'"{name}" does not say what kind of file it is. End its name with one, such as .pdf.'
+        )
     return name
 
 

@@ -60,6 +60,11 @@ def test_a_document_whose_readers_are_unclear_is_not_filed(office, admin, fields
     assert page.status_code == 422 and fault in page.text and not list(office.folder.rglob("unclear.txt"))
 
 
+def test_no_file_takes_the_place_of_a_homes_folder(office, admin):
+    assert "such as .pdf" in upload(admin, "shared", homes="one", home="2", readers="staff").text
+    assert "Filed deed.txt" in upload(admin, "deed.txt", homes="one", home="2", readers="all").text
+
+
 def test_a_document_is_replaced_or_deleted_only_when_that_is_meant(office, admin):
     upload(admin, "guide.txt", b"First", homes="all")
     file = office.folder / "documents/_all/guide.txt"
