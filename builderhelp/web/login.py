@@ -17,9 +17,9 @@ from builderhelp.api import SiteError
 from builderhelp.oauth import passwords
 from builderhelp.oauth.accounts import PASSWORD_LINK_PATH, SIGN_IN_LINK_PATH
 from builderhelp.oauth.login_throttle import check_password
-from builderhelp.store.auth.sessions import Purpose, holder_of, spend_secret
+from builderhelp.store.auth.sessions import Purpose, holder_of, spend_secret, use_link
 from builderhelp.store.auth.throttles import Throttle, Throttled, count_attempt
-from builderhelp.store.auth.users import User, save_password
+from builderhelp.store.auth.users import User, find_user, save_password
 from builderhelp.web.session import (
     ACCOUNT_PATH,
     HOME_PATH,
@@ -35,6 +35,7 @@ from builderhelp.web.session import (
 FORGOT_PATH = f"{SIGN_IN_PATH}/forgot"
 _FORGOTTEN_AN_HOUR = 30  # from one address
 _SAVING_SECONDS = 0.5
+_SECOND_CLICK_SECONDS = 30
 
 
 class SignInForm(Struct):
@@ -99,9 +100,9 @@ class Login(PageController):
         self, session: CurrentSession, secret: FromPath[str], data: URLEncodedBody[PasswordForm]
     ) -> Page:
         person = await holder_of(session.database, "password link", secret, session.now)
-        return (
-            await _set_password(session, person, data, secret) if person else await _sent_twice(session, data)
-        )
+        if person:
+            return await _set_password(session, person, data, secret)
+        return await _sent_twice(session, data) or _dead_link(session).page
 
     @get(ACCOUNT_PATH + "/password")
     async def password_page(self, session: CurrentSession) -> Page:
@@ -109,6 +110,8 @@ class Login(PageController):
 
     @post(ACCOUNT_PATH + "/password")
     async def change_password(self, session: CurrentSession, data: URLEncodedBody[PasswordForm]) -> Page:
+        if session.person is None and (page := await _sent_twice(session, data)):
+            return page
         return await _set_password(session, session.require_person(), data, None)
 
     @get(SIGN_IN_LINK_PATH + "/{secret:str}")
@@ -119,9 +122,12 @@ class Login(PageController):
 
     @post(SIGN_IN_LINK_PATH + "/{secret:str}")
     async def enter(self, session: CurrentSession, secret: FromPath[str]) -> Page:
-        # The session comes first, so that a revocation finds either it or the link.
-        await session.sign_in(await _holder(session, "sign-in link", secret))
-        if not await spend_secret(session.database, secret):
+        """The link becomes this browser's alone for a moment, since a double click drops the first answer."""
+        own = session.site.store.sealer.seal(secret, "used link", session.secret)
+        await use_link(session.database, secret, own, session.now, _SECOND_CLICK_SECONDS)
+        await session.sign_in(await _holder(session, "used link", own))
+        # Asked again, so that a revocation finds either the session or the link.
+        if not await holder_of(session.database, "used link", own, session.now):
             await session.sign_out()
             raise _dead_link(session)
         return session.redirect(session.next_path())
@@ -154,27 +160,30 @@ async def _set_password(session: Session, person: User, given: PasswordForm, lin
         if given.password != given.again:
             raise SiteError("The two passwords differ. Type the same one twice.")
         if link is None and not await _checked(session, person.name, given.current):
-            raise SiteError("That is not your current password.")
+            has_changed = await find_user(session.database, person.name) != person
+            page = await _sent_twice(session, given) if has_changed else None
+            return page or form(400, "That is not your current password.")
         password_hash = await passwords.hash_password(given.password)
     except SiteError as problem:
         return form(400, str(problem))
     except Throttled as throttled:
         return asking_to_wait(form, throttled)
     if link is not None and not await spend_secret(session.database, link):
-        return await _sent_twice(session, given)
+        return await _sent_twice(session, given) or _dead_link(session).page
     if not await save_password(session.database, person, password_hash):
-        return form(409, "Your account was changed just now, so this password was not saved.")
+        unsaved = "Your account was changed just now, so this password was not saved."
+        return await _sent_twice(session, given) or form(409, unsaved)
     return await _with_new_password(session, replace(person, password_hash=password_hash))
 
 
-async def _sent_twice(session: Session, given: PasswordForm) -> Page:
-    """A double click spends the link with its first request, whose answer the browser drops."""
+async def _sent_twice(session: Session, given: PasswordForm) -> Page | None:
+    """A double click saves the password with its first request, whose answer the browser drops."""
     if given.name:
         await asyncio.sleep(_SAVING_SECONDS)
         with suppress(Throttled):
             if person := await _checked(session, given.name, given.password):
                 return await _with_new_password(session, person)
-    raise _dead_link(session)
+    return None
 
 
 async def _with_new_password(session: Session, person: User) -> Page:

@@ -131,7 +131,7 @@ class Session:
 
     @property
     def here(self) -> str:
-        query = urlencode(list(self.query.multi_items()))
+        query = urlencode(list(self.query.items()))
         return self.request.scope["path"] + (f"?{query}" if query else "")
 
     def next_path(self) -> str:
@@ -232,7 +232,7 @@ class Session:
 async def read_session(request: Any, _: BaseRouteHandler) -> None:
     session = request.state.session = Session(request, request.app.state.authority)
     # PostgreSQL cannot so much as compare text that holds a NUL.
-    request.scope["query_string"] = urlencode(list(session.query.multi_items())).encode()
+    request.scope["query_string"] = urlencode(list(session.query.items())).encode()
     await session.identify()
 
 

@@ -1,0 +1,62 @@
+"""A browser that sends a form twice drops the first answer, and the cookie that came with it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.oauth.flows import PASSWORD, Browser, invite, query_of
+
+
+def twin_of(browser):
+    twin = Browser(browser.site)
+    twin.http.cookies.update(browser.http.cookies)
+    return twin
+
+
+def double_click(browser, address, at_once, **fields):
+    """The browser as each answer would leave it."""
+    form = {"csrf": browser.csrf_of(address), **fields}
+    twins = [twin_of(browser), twin_of(browser)]
+    with ThreadPoolExecutor(2 if at_once else 1) as threads:
+        answers = list(threads.map(lambda twin: twin.http.post(address, data=form), twins))
+    assert [answer.headers.get("location", "")[:5] for answer in answers] == ["/home", "/home"]
+    return twins
+
+
+def link_for(site, name):
+    return site.run("user", "link", name, "--url", site.url).strip()
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_sign_in_link_signs_in(served, at_once):
+    link = link_for(served, invite(served)[0])
+    assert all(one.is_signed_in() for one in double_click(Browser(served), link, at_once))
+    assert Browser(served).get(link).status_code == 404
+
+
+@pytest.mark.parametrize("end", ["time", "revocation"])
+def test_a_used_link_soon_ends_for_its_own_browser_too(served, end):
+    name, browser = invite(served)[0], Browser(served)
+    link = link_for(served, name)
+    form = {"csrf": browser.csrf_of(link)}
+    assert twin_of(browser).http.post(link, data=form).status_code == 303
+    if end == "time":
+        served.seconds_ahead = 31
+    else:
+        served.run("revoke", "--subject", name)
+    assert browser.http.post(link, data=form).status_code == 404 and not browser.is_signed_in()
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_change_of_password_leaves_the_person_signed_in(served, at_once):
+    (name, link), browser, new = invite(served), Browser(served), "another long phrase"
+    browser.submit(link, password=PASSWORD, again=PASSWORD)
+    fields = {"name": name, "current": PASSWORD, "password": new, "again": new}
+    assert all(one.is_signed_in() for one in double_click(browser, "/account/password", at_once, **fields))
+    assert not browser.is_signed_in()  # as a copy of the old cookie would be
+
+
+def test_every_worker_spells_an_address_as_it_was_sent(served):
+    """A form is known again by its address, whichever process takes the second click."""
+    address = "/account?" + "&".join(f"{letter}=1" for letter in "qwertyuiop")
+    assert query_of(Browser(served).get(address).headers["location"])["next"] == address
