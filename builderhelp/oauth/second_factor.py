@@ -48,9 +48,10 @@ def sealed_key(sealer: Sealer, name: str, key: str) -> str:
 
 async def check_code(store: Store, user: User, typed: str, now: float, new_key: str | None = None) -> bool:
     """Against their second factor, or the key that is to become it. A code works once. Raises `Throttled`."""
+    whose = f"{user.name} {user.second_factor}"  # so that a reset starts the count afresh
     limits = [
-        Throttle(f"codes of {user.name}", 8, GUESSING_SECONDS),
-        Throttle(f"a day's codes of {user.name}", 40, 86400),
+        Throttle(f"codes of {whose}", 8, GUESSING_SECONDS),
+        Throttle(f"a day's codes of {whose}", 40, 86400),
     ]
     await count_attempt(store.records, limits, now)
     code = re.sub(r"[\s-]", "", normalized(typed)).lower()

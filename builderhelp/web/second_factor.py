@@ -9,6 +9,7 @@ from litestar.params import URLEncodedBody
 from msgspec import Struct
 
 from builderhelp.oauth.second_factor import Enrolment, check_code, sealed_key
+from builderhelp.store.activity import submissions
 from builderhelp.store.auth.second_factors import save_second_factor, unused_codes
 from builderhelp.store.auth.tables import digest
 from builderhelp.store.auth.throttles import Throttled
@@ -23,6 +24,7 @@ from builderhelp.web.session import (
     Session,
 )
 
+_SHOWN_SECONDS = 600  # new recovery codes, whose address stays in the browser's history
 _WRONG = "That code is wrong, or has been used. Wait for the app's next one, and try again."
 
 
@@ -55,9 +57,12 @@ class SecondFactor(PageController):
     @get(SECOND_FACTOR_PATH)
     async def settings_page(self, session: CurrentSession) -> Page:
         person = _owner(session)
-        if "setup" not in session.query:
+        left, offered = await _codes_left(session, person), _offered(session)
+        if "setup" not in session.query or (
+            _are_new(offered, left) and not await _may_show(session, offered)
+        ):
             return session.redirect(_fresh_address(session))
-        return _settings_page(session, person, await _codes_left(session, person))
+        return _settings_page(session, person, left)
 
     @post(SECOND_FACTOR_PATH)
     async def change(self, session: CurrentSession, data: URLEncodedBody[CodeForm]) -> Page:
@@ -77,6 +82,7 @@ class SecondFactor(PageController):
             await save_second_factor(store.records, person, None, (), session.secret)
             return session.redirect(_fresh_address(session))
         sealed = person.second_factor or sealed_key(store.sealer, person.name, offered.key)
+        await submissions.keep_outcome(store.activity, offered.key, session.now, session.now)
         await save_second_factor(store.records, person, sealed, offered.recovery_codes, session.secret)
         return session.redirect(session.here)
 
@@ -108,6 +114,11 @@ async def _codes_left(session: Session, person: User) -> set[str]:
 
 def _are_new(offered: Enrolment, left: set[str]) -> bool:
     return not left.isdisjoint(map(digest, offered.recovery_codes))
+
+
+async def _may_show(session: Session, offered: Enrolment) -> bool:
+    made_at = await submissions.read_outcome(session.site.store.activity, offered.key, float, session.now)
+    return made_at is not None and session.now < made_at + _SHOWN_SECONDS
 
 
 def _code_page(session: Session, status: int = 200, problem: str | None = None) -> Page:

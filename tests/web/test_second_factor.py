@@ -125,3 +125,17 @@ def test_an_invitation_accepted_by_a_double_click_signs_in(served):
         browser.http.cookies = before  # the browser drops the first answer
         assert browser.http.post(link, data=form).status_code == 303
     assert browser.is_signed_in()
+
+
+def test_recovery_codes_are_not_left_in_the_browsers_history(served, owner):
+    assert owner.codes[0] in owner.get(owner.address).text
+    served.seconds_ahead += 700
+    page = owner.http.get(owner.address, follow_redirects=True)
+    assert owner.codes[0] not in page.text and "10 recovery codes left" in page.text
+
+
+def test_wrong_codes_for_a_lost_phone_do_not_hold_up_the_next_one(served, owner):
+    browser = with_password(owner)
+    assert [browser.submit(CODE, code=str(n)).status_code for n in range(9)][-1] == 429
+    served.run("user", "reset-second-factor", owner.name)
+    assert len(enrol(with_password(owner))[1]) == 10
