@@ -125,8 +125,7 @@ def test_label_added_by_hand_at_one_replica_hides_the_field_at_all(fleet):
     first, second, _ = fleet.replicas
     file = first.folder / "sources/notes.toml"
     original = file.read_text()
-    labelled = original.replace("[labels]", '[labels]\nnote = "cost"')
-    file.write_text(labelled if labelled != original else f'{original}\n[labels]\nnote = "cost"\n')
+    file.write_text(original.replace('note = "open"', 'note = "cost"'))
     eventually(lambda: shown() == [False] * 3)
     eventually(lambda: fleet.metrics()["catalogs"] == 1)
 
