@@ -23,6 +23,7 @@ from builderhelp.store.auth.users import User, find_user, save_password
 from builderhelp.web.session import (
     ACCOUNT_PATH,
     HOME_PATH,
+    SECOND_CLICK_SECONDS,
     SIGN_IN_PATH,
     CurrentSession,
     Interrupted,
@@ -35,7 +36,6 @@ from builderhelp.web.session import (
 FORGOT_PATH = f"{SIGN_IN_PATH}/forgot"
 _FORGOTTEN_AN_HOUR = 30  # from one address
 _SAVING_SECONDS = 0.5
-_SECOND_CLICK_SECONDS = 30
 
 
 class SignInForm(Struct):
@@ -124,7 +124,7 @@ class Login(PageController):
     async def enter(self, session: CurrentSession, secret: FromPath[str]) -> Page:
         """The link becomes this browser's alone for a moment, since a double click drops the first answer."""
         own = session.site.store.sealer.seal(secret, "used link", session.secret)
-        await use_link(session.database, secret, own, session.now, _SECOND_CLICK_SECONDS)
+        await use_link(session.database, secret, own, session.now, SECOND_CLICK_SECONDS)
         await session.sign_in(await _holder(session, "used link", own))
         # Asked again, so that a revocation finds either the session or the link.
         if not await holder_of(session.database, "used link", own, session.now):

@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import re
 import secrets
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -16,6 +17,7 @@ from litestar.handlers import BaseRouteHandler
 from litestar.response import Template
 
 from builderhelp.api.settings import seconds
+from builderhelp.engine.sealing import BrokenSeal
 from builderhelp.oauth.login_throttle import mark_browser
 from builderhelp.server.addresses import FOREIGN_HOST, base_url
 from builderhelp.server.worker import Worker
@@ -66,6 +68,7 @@ CODE_PATH = f"{SIGN_IN_PATH}/code"
 SECOND_FACTOR_PATH = f"{ACCOUNT_PATH}/second-factor"
 CODE_SECONDS = 600  # to give a code in, after the password
 MARK_SECONDS = 365 * 86400
+SECOND_CLICK_SECONDS = 30
 
 Page = Response[Any]
 
@@ -118,12 +121,17 @@ class Session:
         )
         # Before sign-in the cookie is in no table, and serves only to tie forms to this browser.
         self._cookie = request.cookies.get(self._cookie_name) or secrets.token_urlsafe(32)
+        self._first_cookie = self._cookie
+        self._answer_name = f"{self._cookie_name}-answer"
         self._mark_name = f"{self._cookie_name}-known"
         self.browser_mark = request.cookies.get(self._mark_name, "")
 
     @property
     def csrf_token(self) -> str:
-        return self.site.store.sealer.seal("form", "csrf", self._cookie)
+        return self._token_of(self._cookie)
+
+    def _token_of(self, cookie: str) -> str:
+        return self.site.store.sealer.seal("form", "csrf", cookie)
 
     @property
     def secret(self) -> str:
@@ -215,9 +223,23 @@ class Session:
         return self.page("message.html", status, title=title, text=text, link=link)
 
     def redirect(self, location: str) -> Page:
-        return self._with_cookies(
-            Response("", status_code=303, headers={**security_headers(), "location": location})
-        )
+        page = Response("", status_code=303, headers={**security_headers(), "location": location})
+        if self._cookie != self._first_cookie:
+            answer = self.site.store.sealer.seal(
+                location, "answer", self._token_of(self._first_cookie), self.here
+            )
+            life, secure = SECOND_CLICK_SECONDS, self._is_https
+            page.set_cookie(
+                Cookie(self._answer_name, value=answer, max_age=life, httponly=True, secure=secure)
+            )
+        return self._with_cookies(page)
+
+    def repeat_answer(self, token: str) -> None:
+        """A form that changes the cookie may be sent again with the new one, and so with a stale token."""
+        with suppress(BrokenSeal):
+            answer = self.request.cookies.get(self._answer_name, "")
+            location = self.site.store.sealer.open(answer, str, "answer", token, self.here)
+            raise Interrupted(self.redirect(location))
 
     def _with_cookies(self, page: Page) -> Page:
         for name, value, life in (
@@ -253,6 +275,7 @@ async def require_genuine_form(request: Any, handler: BaseRouteHandler) -> None:
     is_from_here = request.headers.get("origin", session.base_url) == session.base_url
     has_token = hmac.compare_digest(str(form.get("csrf", "")).encode(), session.csrf_token.encode())
     if not (is_from_here and has_token):
+        session.repeat_answer(str(form.get("csrf", "")))
         advice = "Nothing was changed. Go back, reload the page and try again. Cookies must be allowed."
         raise Interrupted(session.message(403, "That form has expired", advice))
     if any("\0" in f"{name}{value}" for name, value in form.multi_items()):

@@ -60,3 +60,20 @@ def test_every_worker_spells_an_address_as_it_was_sent(served):
     """A form is known again by its address, whichever process takes the second click."""
     address = "/account?" + "&".join(f"{letter}=1" for letter in "qwertyuiop")
     assert query_of(Browser(served).get(address).headers["location"])["next"] == address
+
+
+def test_a_second_click_that_has_the_first_ones_cookie_gets_the_same_answer(served):
+    (name, invitation), browser = invite(served), Browser(served)
+
+    def click_twice(address, page=None, **fields):
+        form = {"csrf": browser.csrf_of(page or address), **fields}
+        first, second = (browser.http.post(address, data=form) for _ in range(2))
+        assert (second.status_code, second.headers.get("location")) == (303, first.headers["location"])
+        assert browser.http.post("/account/disconnect", data=form).status_code == 403
+        return browser.is_signed_in()
+
+    assert click_twice(invitation, password=PASSWORD, again=PASSWORD)
+    assert click_twice("/account/password", current=PASSWORD, password=PASSWORD, again=PASSWORD)
+    assert not click_twice("/sign-out", "/account")
+    assert click_twice("/sign-in", name=name, password=PASSWORD)
+    assert click_twice(link_for(served, name))
