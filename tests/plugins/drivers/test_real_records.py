@@ -23,7 +23,8 @@ def records(file, encoding="utf-8-sig"):
 
 
 def add(site, url, name, jurisdiction, *options, scope="property:read"):
-    site.run("source", "add", url, "--as", name, "--jurisdiction", jurisdiction, "--scope", scope, *options)
+    place = ("--jurisdiction", jurisdiction, "--public-record")
+    site.run("source", "add", url, "--as", name, *place, "--scope", scope, *options)
 
 
 def test_one_packet_from_a_file_postgresql_arcgis_socrata_and_ckan(site, real_data, postgres, postgres_url):
