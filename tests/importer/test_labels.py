@@ -1,5 +1,6 @@
 """A column is shown only where something vouches for it."""
 
+import asyncio
 import json
 import os
 import pty
@@ -9,8 +10,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
 from builderhelp.access.amounts import tells_amount
+from builderhelp.site.folder import Site
+from builderhelp.store import tables
 
 OWN = ("--customer=Customer", "--scope=selections:read")
 
@@ -201,7 +205,14 @@ def unlabelled(site, load):
     text += "1,Birch,5,4,late,000-00-0001,Jo Doe\n"
     load("sheet", text, "--scope=property:read")
     keys = (site.folder / "sources/sheet.toml").read_text()
-    site.write("sources/sheet.toml", keys[: keys.index("screened")] + keys[keys.index("[imports") :])
+    keys = keys[: keys.index("screened")] + keys[keys.index("[imports") :]
+    site.write("sources/sheet.toml", keys)
+
+    async def publish():
+        async with Site(site.folder, site.environment).open_store() as store, store.records.writing() as db:
+            await db.execute(update(tables.imported_sources).values(definition=keys))
+
+    asyncio.run(publish())
     return text
 
 
