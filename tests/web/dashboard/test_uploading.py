@@ -106,7 +106,8 @@ def test_import_pressed_twice_or_again_later_imports_once(site, county):
         pages = list(threads.map(lambda _: county.press(preview, "Import"), range(2)))
     assert all("Imported 2 of 2 rows" in page.text for page in [*pages, county.reload(pages[0])])
     assert "has since been imported" in county.reload(preview).text
-    assert [one["name"] for one in json.loads(site.run("audit", "--subject=ada", "--json"))] == ["import"] * 2
+    done = [one["name"] for one in json.loads(site.run("audit", "--subject=ada", "--json"))]
+    assert done == ["import", "import", "home"]  # the last is where signing in led
     county.agree(county.press(pages[0], "Undo"))
     assert rows_of(site, "cole", "warranties", "0419")[0]["item"] == "Roof"
 
