@@ -32,6 +32,7 @@ def execute(site, sql, file="records.db"):
         return connection.execute(sql).fetchall()
 
 
+@pytest.mark.sqlite_only  # it starts on SQLite and ends on PostgreSQL, whichever the other sites are on
 def test_everything_moves_and_the_site_goes_on(tmp_path, postgres, postgres_url):
     def answers(agent):
         packet = agent.call("get_owner_packet", parcel_id="test:1")["sections"]
