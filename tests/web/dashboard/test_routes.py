@@ -35,7 +35,7 @@ def test_a_revoked_admin_is_out_at_once(office, sign_in):
     assert leaver.get("/admin").url.path == "/sign-in"
 
 
-@pytest.mark.parametrize("path", routes.ACTIONS)
+@pytest.mark.parametrize("path", sorted(routes.ACTIONS))
 def test_a_form_without_its_token_changes_nothing(office, admin, path):
     assert (
         admin.http.post(f"{path}?id=boyd", data={"customer": "forged", "name": "forged"}).status_code == 403
@@ -54,7 +54,7 @@ def test_the_address_of_a_form_leads_back_to_its_page(admin):
     assert admin.get("/admin/customer/link?id=boyd").url.raw_path == b"/admin/customer?id=boyd"
 
 
-@pytest.mark.parametrize("path", [path for path in routes.ACTIONS if path != "/admin/sources/refresh"])
+@pytest.mark.parametrize("path", sorted(set(routes.ACTIONS) - {"/admin/sources/refresh"}))
 def test_an_empty_form_is_answered_with_a_page_that_reports_no_success(admin, path):
     page = admin.http.post(f"{path}?id=nobody&name=nothing", data={"csrf": admin.csrf})
     assert page.request.method == "GET" and page.status_code in (404, 422)
@@ -67,7 +67,7 @@ def test_a_form_that_no_page_would_send_is_refused(admin, fields):
     assert page.status_code == 400 and "Nothing was changed" in page.text
 
 
-@pytest.mark.parametrize("path", PAGES)
+@pytest.mark.parametrize("path", sorted(PAGES))
 def test_a_page_needs_nothing_from_outside(admin, path):
     page = admin.get(path)
     assert page.status_code == 200
