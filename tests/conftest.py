@@ -40,6 +40,11 @@ def _store(request):
     folder.open_store = open_as_before
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A zip's bytes hold the time, and every process must give a test the same name."""
+    return argname if isinstance(val, bytes | bytearray) else None
+
+
 def pytest_collection_modifyitems(items):
     if ON_POSTGRES:
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
