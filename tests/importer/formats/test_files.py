@@ -185,7 +185,7 @@ def test_a_pipe_is_read_like_a_file(tmp_path):
         ('[{"Parcel": "\\ud800"}]', "not text"),
         ('{"features": [], "exceededTransferLimit": true}', "only the first page"),
     ],
-    ids=lambda value: value[:24],
+    ids=lambda value: value[:24] if isinstance(value, str) else None,
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(save, content, message):
     with pytest.raises(SiteError, match=message):

@@ -62,7 +62,7 @@ def test_a_separator_that_cannot_be_is_refused(save, given):
         "2024,101\n2024,102\n",
         book(Roll=[[101, "Roof"], [102, "Deck"]]),
     ],
-    ids=lambda content: ascii(content[:12]),
+    ids=lambda content: ascii(content[:8]),
 )
 def test_a_first_row_that_is_a_record_is_never_taken_for_the_header(save, content, wanted):
     with pytest.raises(SiteError, match=r"no header.*--headings.*--no-header"):
