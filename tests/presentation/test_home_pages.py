@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from html import unescape
 from urllib.parse import urlencode
 
@@ -61,7 +62,11 @@ def test_a_long_section_goes_on_to_its_last_row(awkward):
 
 
 def test_documents_are_searched_among_ones_own(awkward):
-    text = text_of(awkward.ann.get("/home?find=filter").text)
+    for _ in range(300):  # the server indexes in the background
+        text = text_of(awkward.ann.get("/home?find=filter").text)
+        if "Furnace.txt page 1" in text:
+            break
+        time.sleep(0.1)
     assert "Furnace.txt page 1 Change the filter monthly." in text
     assert "staff alone" not in text and "neighbour" not in text
 
