@@ -270,6 +270,22 @@ async def probe_everything_else(prober, caller, chance):
         )
 
 
+def random_caller(chance, world):
+    """The same caller, as the server and as the model know them."""
+    subject, role = chance.choice([*SUBJECTS, "no grants"]), chance.choice(list(world.roles))
+    customers = chance.sample(CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1]))
+    scopes = frozenset(some(chance, SCOPES, 0.7)) if chance.random() < 0.3 else None
+    identity = Identity(
+        subject=subject,
+        client_id="test",
+        role=role,
+        customers=frozenset(customers),
+        scopes=scopes,
+        expires_at=math.inf,
+    )
+    return identity, model.Caller(world, subject, role, customers, scopes)
+
+
 async def probe_world(folder, seed):
     chance = random.Random(seed)
     world = worlds.random_world(chance)
@@ -283,23 +299,8 @@ async def probe_world(folder, seed):
     ) as loaded:
         endpoint = Endpoint(loaded.services)
         for _ in range(CALLERS_A_WORLD):
-            subject, role = chance.choice([*SUBJECTS, "no grants"]), chance.choice(list(world.roles))
-            customers = chance.sample(
-                CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1])
-            )
-            scopes = frozenset(some(chance, SCOPES, 0.7)) if chance.random() < 0.3 else None
-            identity = Identity(
-                subject=subject,
-                client_id="test",
-                role=role,
-                customers=frozenset(customers),
-                scopes=scopes,
-                expires_at=math.inf,
-            )
-            prober, caller = (
-                Prober(endpoint, await loaded.admit(identity)),
-                model.Caller(world, subject, role, customers, scopes),
-            )
+            identity, caller = random_caller(chance, world)
+            prober = Prober(endpoint, await loaded.admit(identity))
             try:
                 await probe_catalog(prober, caller)
                 for source in filter(caller.has_source, world.sources):

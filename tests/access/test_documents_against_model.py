@@ -1,19 +1,17 @@
 """On random sites with random files, each caller lists, finds and reads just what the model gives."""
 
 import json
-import math
 import random
 from dataclasses import dataclass
 
-from builderhelp.access.roles import Identity
 from builderhelp.admin.documents import index_documents
 from builderhelp.mcp.endpoint import Endpoint
 from builderhelp.site.folder import find_site
 from builderhelp.site.open_site import open_site
 from builderhelp.testing import ScratchSite
 from tests.access import model, worlds
-from tests.access.test_against_model import NO_PARCEL, PROBES, Prober, assert_same_answer
-from tests.access.worlds import CUSTOMERS, NOW, PARCELS, SCOPES, SUBJECTS, some, word
+from tests.access.test_against_model import NO_PARCEL, PROBES, Prober, assert_same_answer, random_caller
+from tests.access.worlds import CUSTOMERS, NOW, PARCELS, SCOPES, some, word
 
 CALLERS_A_WORLD = 12
 
@@ -139,21 +137,8 @@ async def probe_world(folder, seed):
         await index_documents(loaded)
         endpoint = Endpoint(loaded.services)
         for _ in range(CALLERS_A_WORLD):
-            subject, role = chance.choice([*SUBJECTS, "no grants"]), chance.choice(list(world.roles))
-            customers = chance.sample(
-                CUSTOMERS, chance.choice([0, 1, 1, 2] if role != "role0" else [0, 0, 1])
-            )
-            scopes = frozenset(some(chance, SCOPES, 0.7)) if chance.random() < 0.3 else None
-            identity = Identity(
-                subject=subject,
-                client_id="test",
-                role=role,
-                customers=frozenset(customers),
-                scopes=scopes,
-                expires_at=math.inf,
-            )
+            identity, caller = random_caller(chance, world)
             prober = Prober(endpoint, await loaded.admit(identity))
-            caller = model.Caller(world, subject, role, customers, scopes)
             try:
                 tools = {tool["name"] for tool in await prober.listed("tools/list")}
                 for name in ("search_documents", "read_document"):
